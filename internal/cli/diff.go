@@ -14,8 +14,8 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
-	"github.com/backfiller/backfiller/internal/cli/diff"
 	"github.com/backfiller/backfiller/internal/cli/importer"
+	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -102,7 +102,7 @@ func (f *diffFlags) addFlags(c *cobra.Command) {
 }
 
 // options checks the flags, and returns what they say about each comparison.
-func (f *diffFlags) options(now time.Time) (o diff.Options, err error) {
+func (f *diffFlags) options(now time.Time) (o compare.Options, err error) {
 	if err := errors.Join(f.check(), f.sortNames()); err != nil {
 		return o, misuse("%w", err)
 	}

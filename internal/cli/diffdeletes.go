@@ -6,8 +6,8 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/cli/deletes"
-	"github.com/backfiller/backfiller/internal/cli/diff"
-	"github.com/backfiller/backfiller/internal/cli/diff/sqlreader"
+	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/sqlreader"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -84,7 +84,7 @@ func (t *comparedTable) extraRows() deletes.Table {
 			if t.inBigQuery != nil {
 				row.Key = row.CopyKey
 			}
-			if (err != nil || row.Fault == diff.Extra) && !yield(row.Key, err) {
+			if (err != nil || row.Fault == compare.Extra) && !yield(row.Key, err) {
 				return
 			}
 		}

@@ -13,9 +13,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/backfiller/backfiller/internal/backfill"
-	"github.com/backfiller/backfiller/internal/cli/diff"
-	"github.com/backfiller/backfiller/internal/cli/diff/bqreader"
-	"github.com/backfiller/backfiller/internal/cli/diff/sqlreader"
+	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/bqreader"
+	"github.com/backfiller/backfiller/internal/compare/sqlreader"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
@@ -160,7 +160,7 @@ func splitTableName(text, defaultSchema string) (schema, name string) {
 // openTable returns misuse if the command line does not fit the table.
 func (d *diffRun) openTable(ctx context.Context, t *comparedTable) error {
 	source, err := d.sourceDB.Reader(ctx, t.Schema, t.Name)
-	if errors.Is(err, diff.ErrNoTable) {
+	if errors.Is(err, compare.ErrNoTable) {
 		return misuse("%w", err)
 	} else if err != nil {
 		return err
@@ -169,12 +169,12 @@ func (d *diffRun) openTable(ctx context.Context, t *comparedTable) error {
 		t.Target = d.unlistedTarget(source.Table().Schema, source.Table().Name)
 	}
 	copied, noCopy := d.openCopy(ctx, t)
-	if errors.Is(noCopy, diff.ErrNoTable) && t.mayLackCopy {
+	if errors.Is(noCopy, compare.ErrNoTable) && t.mayLackCopy {
 		copied = source
 	} else if noCopy != nil {
 		return noCopy
 	}
-	if t.Comparison, err = diff.New(source, copied, d.options); err != nil {
+	if t.Comparison, err = compare.New(source, copied, d.options); err != nil {
 		return misuse("%w", err)
 	}
 	if t.lacksCopy = noCopy != nil; t.lacksCopy {
@@ -193,10 +193,10 @@ func (d *diffRun) openTable(ctx context.Context, t *comparedTable) error {
 }
 
 // checkEmpty returns noCopy if the source has any row, whether or not that meets the condition.
-func (d *diffRun) checkEmpty(ctx context.Context, t *comparedTable, source diff.Reader, noCopy error) error {
+func (d *diffRun) checkEmpty(ctx context.Context, t *comparedTable, source compare.Reader, noCopy error) error {
 	all := t.CopyQuery()
 	all.Where = filter.Condition{}
-	err := source.Read(ctx, all, func(diff.Row) error { return noCopy })
+	err := source.Read(ctx, all, func(compare.Row) error { return noCopy })
 	switch {
 	case errors.Is(err, noCopy):
 		return noCopy
@@ -206,7 +206,7 @@ func (d *diffRun) checkEmpty(ctx context.Context, t *comparedTable, source diff.
 	return err
 }
 
-func (d *diffRun) openCopy(ctx context.Context, t *comparedTable) (_ diff.Reader, err error) {
+func (d *diffRun) openCopy(ctx context.Context, t *comparedTable) (_ compare.Reader, err error) {
 	if d.copyDB != nil {
 		return d.openCopyInDatabase(ctx, t)
 	}
@@ -233,13 +233,13 @@ func (d *diffRun) openCopy(ctx context.Context, t *comparedTable) (_ diff.Reader
 
 // openCopyInDatabase tries the source's own name, then the one that Datastream would give, and
 // then the name without its schema.
-func (d *diffRun) openCopyInDatabase(ctx context.Context, t *comparedTable) (diff.Reader, error) {
+func (d *diffRun) openCopyInDatabase(ctx context.Context, t *comparedTable) (compare.Reader, error) {
 	home := d.copyDB.DefaultSchema()
-	candidates := []diff.Table{{Schema: t.Schema, Name: t.Name}, {Schema: home, Name: t.Schema + "_" + t.Name}, {Schema: home, Name: t.Name}}
-	if namesake, err := d.sourceDB.Reader(ctx, "", t.Name); !errors.Is(err, diff.ErrNoTable) && (err != nil || namesake.Table().Schema != t.Schema) {
+	candidates := []compare.Table{{Schema: t.Schema, Name: t.Name}, {Schema: home, Name: t.Schema + "_" + t.Name}, {Schema: home, Name: t.Name}}
+	if namesake, err := d.sourceDB.Reader(ctx, "", t.Name); !errors.Is(err, compare.ErrNoTable) && (err != nil || namesake.Table().Schema != t.Schema) {
 		candidates = candidates[:2] // The bare name is another table's, or may be.
 	}
-	if d.copyDB.Engine() == diff.MySQL && home != "" { // There a schema is a database, and the URL has named it.
+	if d.copyDB.Engine() == compare.MySQL && home != "" { // There a schema is a database, and the URL has named it.
 		candidates = candidates[1:]
 	}
 	if d.destinationTable != "" {
@@ -250,7 +250,7 @@ func (d *diffRun) openCopyInDatabase(ctx context.Context, t *comparedTable) (dif
 	for _, c := range candidates {
 		copied, err := d.copyDB.Reader(ctx, c.Schema, c.Name)
 		switch {
-		case errors.Is(err, diff.ErrNoTable):
+		case errors.Is(err, compare.ErrNoTable):
 			tried = append(tried, words(".", c.Schema, c.Name))
 		case err == nil && d.copyDB.Same(d.sourceDB) && copied.Table().Schema == t.Schema && copied.Table().Name == t.Name:
 			return nil, misuse("%s would be compared with itself: --source and --destination are one database. Name the copy with --destination-table", t.Table)
@@ -258,7 +258,7 @@ func (d *diffRun) openCopyInDatabase(ctx context.Context, t *comparedTable) (dif
 			return copied, err
 		}
 	}
-	return nil, fmt.Errorf("%w: %s has none called %s. --destination-table can name the copy", diff.ErrNoTable, d.copyDB, strings.Join(distinct(tried), " or "))
+	return nil, fmt.Errorf("%w: %s has none called %s. --destination-table can name the copy", compare.ErrNoTable, d.copyDB, strings.Join(distinct(tried), " or "))
 }
 
 // introduceCopy names the copy, which a forgotten variable may have chosen, and says what reading it will cost.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
-	"github.com/backfiller/backfiller/internal/cli/diff"
+	"github.com/backfiller/backfiller/internal/compare"
 )
 
 // A repair holds no more keys than this in memory.
@@ -137,7 +137,7 @@ func (d *diffRun) sendRepair(ctx context.Context, t *comparedTable, sent *[]*wat
 		if err != nil {
 			return err
 		}
-		if row.Fault == diff.Extra {
+		if row.Fault == compare.Extra {
 			continue
 		}
 		for _, v := range row.Key {

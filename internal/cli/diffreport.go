@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/cli/diff"
+	"github.com/backfiller/backfiller/internal/compare"
 )
 
 // diffResult is the verdict on a table, or on a run.
@@ -28,7 +28,7 @@ const (
 type diffSummary struct {
 	Result     diffResult `json:"result"`
 	ObservedAt time.Time  `json:"observedAt,omitzero"`
-	diff.Counts
+	compare.Counts
 	// Batch has the requests of --repair.
 	Batch  string         `json:"batch,omitzero"`
 	Tables []tableSummary `json:"tables"`
@@ -41,12 +41,12 @@ type tableSummary struct {
 	// Message says why the result is unknown, or why rows were not repaired or not compared again.
 	Message    string    `json:"message,omitzero"`
 	ObservedAt time.Time `json:"observedAt,omitzero"`
-	diff.Counts
-	Columns        []diff.ColumnCount `json:"columns,omitzero"`
-	Representation []string           `json:"representation,omitzero"`
-	NotCompared    []diff.Skipped     `json:"notCompared,omitzero"`
-	Queries        int                `json:"queries,omitzero"`
-	BytesBilled    int64              `json:"bytesBilled,omitzero"`
+	compare.Counts
+	Columns        []compare.ColumnCount `json:"columns,omitzero"`
+	Representation []string              `json:"representation,omitzero"`
+	NotCompared    []compare.Skipped     `json:"notCompared,omitzero"`
+	Queries        int                   `json:"queries,omitzero"`
+	BytesBilled    int64                 `json:"bytesBilled,omitzero"`
 }
 
 func (t *comparedTable) summary() tableSummary {
@@ -120,7 +120,7 @@ func (d *diffRun) summary() diffSummary {
 // that all else is well.
 func (d *diffRun) conclude() error {
 	all := d.summary()
-	var left diff.Counts
+	var left compare.Counts
 	var doubts []string
 	for i, t := range d.compared {
 		if doubt := t.openQuestion(); doubt != "" {
@@ -159,13 +159,13 @@ func (d *diffRun) deletesAdvice() string {
 
 // diffLine is a line of diff --json about one row.
 type diffLine struct {
-	Table       string       `json:"table"`
-	Key         columnValues `json:"key"`
-	Kind        diff.Fault   `json:"kind"`
-	Columns     []string     `json:"columns,omitzero"`
-	Source      columnValues `json:"source,omitzero"`
-	Destination columnValues `json:"destination,omitzero"`
-	Repaired    bool         `json:"repaired,omitzero"`
+	Table       string        `json:"table"`
+	Key         columnValues  `json:"key"`
+	Kind        compare.Fault `json:"kind"`
+	Columns     []string      `json:"columns,omitzero"`
+	Source      columnValues  `json:"source,omitzero"`
+	Destination columnValues  `json:"destination,omitzero"`
+	Repaired    bool          `json:"repaired,omitzero"`
 }
 
 // columnValues is a JSON object that keeps its order.
@@ -210,7 +210,7 @@ func (d *diffRun) report() error {
 	return cmp.Or(d.result(d.summary(), func() {}), buffered.Flush())
 }
 
-func (d *diffRun) printRows(t *comparedTable, rows iter.Seq2[diff.WrongRow, error], repaired bool) error {
+func (d *diffRun) printRows(t *comparedTable, rows iter.Seq2[compare.WrongRow, error], repaired bool) error {
 	for row, err := range rows {
 		if err != nil {
 			return err

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/internal/backfill"
-	"github.com/backfiller/backfiller/internal/cli/diff"
-	"github.com/backfiller/backfiller/internal/cli/diff/bqreader"
-	"github.com/backfiller/backfiller/internal/cli/diff/sqlreader"
+	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/bqreader"
+	"github.com/backfiller/backfiller/internal/compare/sqlreader"
 	"github.com/backfiller/backfiller/internal/gcp"
 )
 
@@ -22,7 +22,7 @@ import (
 type diffRun struct {
 	*program
 	diffFlags
-	options diff.Options
+	options compare.Options
 
 	sourceDB *sqlreader.Database
 	// The copies are in one of these.
@@ -45,8 +45,8 @@ type comparedTable struct {
 	// Target has only the names that are known without Datastream, if the run has no stream.
 	backfill.Target
 	// Comparison is nil if it could not be set up.
-	*diff.Comparison
-	copied diff.Table
+	*compare.Comparison
+	copied compare.Table
 	// inBigQuery is the copy's reader, if it is there.
 	inBigQuery *bqreader.Reader
 	// Datastream makes a copy only for a table's first row. So an empty table may lack one, unless
@@ -119,7 +119,7 @@ func (d *diffRun) find(ctx context.Context) error {
 
 // recheck lets all the tables settle at the same time, so that many take little longer than one.
 func (d *diffRun) recheck(ctx context.Context) {
-	for range diff.MaxRechecks {
+	for range compare.MaxRechecks {
 		for _, t := range d.compared {
 			if t.doubt == nil && t.Suspects() > 0 {
 				t.doubt = orCutShort(ctx, d.letSettle(ctx, t))

@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/cli/diff"
+	"github.com/backfiller/backfiller/internal/compare"
 )
 
 // maxShownRunes bounds a value in a line for a person.
@@ -77,13 +77,13 @@ func (s tableSummary) headline() string {
 	case s.Result == resultUnknown:
 		return repaired + "No verdict: " + s.Message + "."
 	case s.Result == resultDiffer:
-		some := func(n int64, fault diff.Fault) string {
+		some := func(n int64, fault compare.Fault) string {
 			if n == 0 {
 				return ""
 			}
 			return grouped(int(n)) + " " + string(fault)
 		}
-		return fmt.Sprintf("%s%s compared: %s.", repaired, count(int(s.Rows), "row"), words(", ", some(s.Changed, diff.Changed), some(s.Missing, diff.Missing), some(s.Extra, diff.Extra)))
+		return fmt.Sprintf("%s%s compared: %s.", repaired, count(int(s.Rows), "row"), words(", ", some(s.Changed, compare.Changed), some(s.Missing, compare.Missing), some(s.Extra, compare.Extra)))
 	case s.Rows == 0:
 		return repaired + "Neither side has a row to compare."
 	case s.Changing > 0:

@@ -22,7 +22,7 @@ type Table struct {
 	Name    string
 	Columns []string
 	// Types are those of the copy's key columns, as far as they are known. A value of a known type
-	// is text, in any spelling that package diff allows for the type.
+	// is text, in any spelling that package compare allows for the type.
 	Types []destination.Type
 	// Count is the number of Keys, which are ranged over once, and not at all if it is 0.
 	Count int64

@@ -1,0 +1,177 @@
+// Package bqreader reads a table that Datastream writes to BigQuery, for diff.
+//
+// BigQuery bills a query by the columns that it scans, however few rows it returns. So each read is
+// one query, under a cap, and its result is fetched a page at a time.
+package bqreader
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/googleapis/gax-go/v2"
+
+	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/destination"
+	"github.com/backfiller/backfiller/internal/gcp"
+)
+
+// Options says who pays for the queries, and how much at most.
+type Options struct {
+	// BillingProject runs the queries and pays for them. By default it is the table's project.
+	BillingProject string
+	// MaxBytes caps what each query may bill. It must be positive.
+	MaxBytes int64
+	// NewJobID returns an ID that no job has had. By default it is random.
+	NewJobID func() string
+	// Sleep waits before a call is repeated, or until the context ends. By default it goes by the real clock.
+	Sleep func(context.Context, time.Duration) error
+}
+
+// Reader is a [compare.Reader]. Its methods are safe for concurrent use if the functions in its options are.
+type Reader struct {
+	client  *gcp.BigQuery
+	options Options
+	table   destination.Table
+	rows    int64
+
+	bytesBilled, queries atomic.Int64
+}
+
+// Open finds the one candidate that exists and that Datastream writes. If there is none, its error
+// wraps [compare.ErrNoTable].
+func Open(ctx context.Context, client *gcp.BigQuery, candidates []destination.TableID, o Options) (*Reader, error) {
+	if o.MaxBytes <= 0 {
+		return nil, errors.New("--max-bytes must be more than 0")
+	}
+	if o.NewJobID == nil {
+		o.NewJobID = func() string { return "backfiller_diff_" + rand.Text() }
+	}
+	if o.Sleep == nil {
+		o.Sleep = gax.Sleep
+	}
+	r := &Reader{client: client, options: o}
+	var blocked *destination.Obstacle
+	err := r.retry(ctx, openAttempts, func() (err error) {
+		if r.table, blocked, err = client.Find(ctx, candidates); err == nil && blocked == nil {
+			r.rows, err = client.NumRows(ctx, r.table.ID)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("looking for %s in BigQuery: %w", listOf(candidates, " or "), r.explain(err))
+	case blocked != nil:
+		return nil, notFound(blocked, candidates)
+	}
+	r.options.BillingProject = cmp.Or(o.BillingProject, r.table.ID.Project)
+	return r, nil
+}
+
+// ID names the table.
+func (r *Reader) ID() destination.TableID { return r.table.ID }
+
+// BytesBilled adds up what BigQuery billed for the queries that were seen to end.
+func (r *Reader) BytesBilled() int64 { return r.bytesBilled.Load() }
+
+// Queries counts the queries that were started. An estimate is none.
+func (r *Reader) Queries() int { return int(r.queries.Load()) }
+
+// Table describes the table as it was when it was opened. If it keeps versions, Rows counts them all.
+func (r *Reader) Table() compare.Table {
+	id := r.table.ID
+	table := compare.Table{
+		Schema: id.Project + "." + id.Dataset, Name: id.Table, Engine: compare.BigQuery,
+		Key: slices.Clone(r.table.PrimaryKey), Rows: r.rows, Staleness: r.table.MaxStaleness,
+	}
+	for _, c := range r.table.Columns {
+		table.Columns = append(table.Columns, compare.Column{Name: c.Name, Type: string(c.Type), Kind: kinds[c.Type], Zoned: c.Type == destination.Timestamp})
+	}
+	return table
+}
+
+// billed rounds the bytes that a query processes as BigQuery does: up to whole MiB, and to 10 at least.
+func billed(processed int64) int64 {
+	const mib = 1 << 20
+	return max(10, (processed+mib-1)/mib) * mib
+}
+
+// Estimate returns what a read would bill, by a dry run. If that is over the cap, it also returns
+// an error that wraps [ErrOverMaxBytes].
+func (r *Reader) Estimate(ctx context.Context, q compare.Query) (bytes int64, err error) {
+	query, _, err := r.query(q)
+	if err != nil {
+		return 0, err
+	}
+	err = r.retry(ctx, attempts, func() (err error) {
+		bytes, err = r.client.DryRun(ctx, r.job(""), query)
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("estimating the cost of reading %s: %w", r.table.ID, r.explain(err))
+	}
+	if bytes = billed(bytes); bytes > r.options.MaxBytes {
+		return bytes, fmt.Errorf("reading %s: %w", r.table.ID, r.overMaxBytes(bytes))
+	}
+	return bytes, nil
+}
+
+// Read runs one query, and emits its rows. Of a table that keeps versions, those are each key's
+// newest, unless that is a delete. It reads every row if BigQuery cannot be asked for q.Keys.
+func (r *Reader) Read(ctx context.Context, q compare.Query, emit func(compare.Row) error) error {
+	query, columns, err := r.query(q)
+	if err != nil {
+		return err
+	}
+	job := r.job(r.options.NewJobID())
+	if err := r.run(ctx, job, query); err != nil {
+		return fmt.Errorf("reading %s: %w", r.table.ID, err)
+	}
+	speller := newSpeller(columns)
+	for cells, err := range r.result(ctx, job, len(columns)) {
+		var values [][]byte
+		if err == nil {
+			values, err = speller.spell(cells)
+		}
+		if err != nil {
+			return fmt.Errorf("fetching the rows of %s: %w", r.table.ID, err)
+		}
+		if err := emit(compare.Row{Values: values}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) job(id string) destination.Job {
+	return destination.Job{Project: r.options.BillingProject, Location: r.table.Location, ID: id}
+}
+
+// query returns the query for a read, and the columns of its result.
+func (r *Reader) query(q compare.Query) (query destination.Query, _ []destination.Column, err error) {
+	if keys := len(q.Source.Key); keys == 0 || keys > len(q.Fields) {
+		return query, nil, fmt.Errorf("reading %s: the columns to read must begin with a key", r.table.ID)
+	}
+	scan := destination.Scan{Table: r.table}
+	for i, f := range q.Fields {
+		at := slices.IndexFunc(r.table.Columns, func(c destination.Column) bool { return c.Name == f.Name })
+		if at < 0 {
+			return query, nil, fmt.Errorf("%s has no column %q", r.table.ID, f.Name)
+		}
+		scan.Columns = append(scan.Columns, r.table.Columns[at])
+		if i < len(q.Source.Key) {
+			scan.Key = append(scan.Key, equality(r.table.Columns[at].Type, f.As))
+		}
+	}
+	if q.Keys != nil {
+		query, err = scan.Keys(q.Keys.Count, q.Keys.All)
+	} else {
+		query, err = scan.Where(q.Source.ForFilter(), q.Where)
+	}
+	return query, scan.Columns, err
+}
