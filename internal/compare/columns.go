@@ -9,11 +9,14 @@ import (
 type Skipped struct {
 	Column string `json:"column"`
 	Reason string `json:"reason"`
+	// Blocks is true if the stream copies the column and nobody asked to skip it, so the table cannot be said to match.
+	Blocks bool `json:"-"`
 }
 
 const (
 	skippedOnRequest = "--skip-columns names it"
 	onlyInCopy       = "the source has no such column"
+	notStreamed      = "the stream leaves it out"
 )
 
 // pairing says what is compared with what. The two lists of fields have the same order, with the key first.
@@ -24,7 +27,7 @@ type pairing struct {
 }
 
 // pair matches the columns of two tables. Its error tells why there is no key to compare by.
-func pair(source, copied Table, key, skip []string) (p pairing, err error) {
+func pair(source, copied Table, key, skip []string, streamed func(column string) bool) (p pairing, err error) {
 	if len(key) == 0 {
 		key = source.Key
 	}
@@ -51,20 +54,24 @@ func pair(source, copied Table, key, skip []string) (p pairing, err error) {
 	}
 	for _, c := range source.Columns {
 		var reason string
+		var blocks bool
 		switch {
 		case slices.Contains(p.key, c.Name):
 		case slices.ContainsFunc(skip, func(name string) bool { named, _ := source.Column(name); return named == c }):
 			reason = skippedOnRequest
+		case streamed != nil && !streamed(c.Name):
+			reason = notStreamed
 		default:
 			reason = p.add(source, copied, c, partners)
+			blocks = true
 		}
 		if reason != "" {
-			p.skipped = append(p.skipped, Skipped{c.Name, reason})
+			p.skipped = append(p.skipped, Skipped{Column: c.Name, Reason: reason, Blocks: blocks})
 		}
 	}
 	for _, c := range copied.Columns {
 		if !slices.Contains(partners, c) {
-			p.skipped = append(p.skipped, Skipped{c.Name, onlyInCopy})
+			p.skipped = append(p.skipped, Skipped{Column: c.Name, Reason: onlyInCopy})
 		}
 	}
 	return p, nil

@@ -54,8 +54,9 @@ func TestEveryColumnIsComparedOrNamed(t *testing.T) {
 		t.Error(d, c.CopyQuery().Fields[0])
 	}
 	if d := cmp.Diff([]compare.Skipped{
-		{"a-b", "the copy has no such column"}, {"address", "it is not known how the type inet is copied"},
-		{"retyped", "its type is date, but INT64 in the copy"}, {"Secret", "--skip-columns names it"}, {"dropped", "the source has no such column"},
+		{"a-b", "the copy has no such column", true}, {"address", "it is not known how the type inet is copied", true},
+		{"retyped", "its type is date, but INT64 in the copy", true}, {"Secret", "--skip-columns names it", false},
+		{"dropped", "the source has no such column", false},
 	}, c.Skipped()); d != "" {
 		t.Error(d)
 	}

@@ -16,6 +16,8 @@ import (
 type Options struct {
 	// Key replaces the catalogue's key, and Skip names columns to leave out.
 	Key, Skip []string
+	// Streamed reports whether the stream copies a column of the source. Nil means that it copies all.
+	Streamed func(column string) bool
 	// Where, Range and RangeColumns are as in a message, but the range has fixed bounds.
 	Where        string
 	Range        *events.Range
@@ -77,7 +79,7 @@ type side struct {
 // New reads no rows. Its error says why the options do not fit the tables.
 func New(source, copied Reader, o Options) (*Comparison, error) {
 	table := source.Table()
-	p, err := pair(table, copied.Table(), o.Key, o.Skip)
+	p, err := pair(table, copied.Table(), o.Key, o.Skip, o.Streamed)
 	if err != nil {
 		return nil, err
 	}
