@@ -39,7 +39,15 @@ func (p *program) catalogAt(ctx context.Context, host string) (*catalog, error) 
 		return nil, withLoginHint(err)
 	}
 	p.clients = append(p.clients, datastream)
-	return &catalog{datastream, rate.NewLimiter(callsPerSecond, callBurst)}, nil
+	return &catalog{datastream, paceFor(host)}, nil
+}
+
+// paceFor limits calls to Datastream itself. An emulator has no quota, so calls to one never wait.
+func paceFor(emulatorHost string) *rate.Limiter {
+	if emulatorHost != "" {
+		return rate.NewLimiter(rate.Inf, 0)
+	}
+	return rate.NewLimiter(callsPerSecond, callBurst)
 }
 
 // stream returns the worker's *backfill.Refusal if there is no such stream.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -124,6 +125,20 @@ func TestTheCatalogRefusesAHalfLocalEnvironment(t *testing.T) {
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", t.TempDir()+"/absent.json")
 	_, err := new(program).openCatalog(t.Context())
 	wantPrinted(t, fmt.Sprint(err), "would ask the real Datastream")
+}
+
+func TestCallsArePacedUnlessTheyGoToAnEmulator(t *testing.T) {
+	for host, want := range map[string]time.Duration{"": 18 * time.Second, "127.0.0.1:1": 0} {
+		pace := paceFor(host)
+		now := time.Unix(1, 0)
+		var wait time.Duration
+		for range 100 {
+			wait = pace.ReserveN(now, 1).DelayFrom(now)
+		}
+		if wait != want {
+			t.Errorf("with the host %q, the 100th call waits %v, want %v", host, wait, want)
+		}
+	}
 }
 
 func TestAWarningSaysWhatToDo(t *testing.T) {
