@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // maxStrikes is how many suspects must fail alone, with none succeeding, to blame the source.
@@ -66,7 +67,7 @@ func (d *decision) suspectsFirst(t *Table, ready []*Request, runs priorRuns) ([]
 // failure is a failed job, or a refusal that nothing but the filter explains.
 type failure struct {
 	reason events.Reason
-	errors []ErrorDetail
+	errors []datastream.ErrorDetail
 	// certain is true if the code says that the same filter will be refused again.
 	certain bool
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // block takes a table out of the way, without a slot, until a time.
@@ -16,15 +17,15 @@ func (d *decision) block(t *Table, why events.Reason, until time.Time) {
 }
 
 // backOff blocks a table after a failure that uses none of its requests' attempts.
-func (d *decision) backOff(t *Table, fault *Fault) {
-	d.block(t, events.ReasonRetrying, d.afterFailure(t, fault))
+func (d *decision) backOff(t *Table, callErr *datastream.CallError) {
+	d.block(t, events.ReasonRetrying, d.afterFailure(t, callErr))
 }
 
 // afterFailure counts a failure, and returns when to read the table again. A blip is soon over, but
 // a spent quota, a denial or a sick source takes longer.
-func (x Rules) afterFailure(t *Table, fault *Fault) time.Time {
+func (x Rules) afterFailure(t *Table, callErr *datastream.CallError) time.Time {
 	t.Failures++
-	if fault.is(FaultUnavailable) {
+	if callErr.HasKind(datastream.Unavailable) {
 		return x.backoff(x.Poll, t.Failures)
 	}
 	return x.backoff(x.RetryDelay, t.Failures)
@@ -38,7 +39,7 @@ func (x Rules) nextRecheck(t *Table) time.Time {
 // recheck reads a blocked table, unless there is no longer a reason to.
 func (d *decision) recheck(t *Table) {
 	switch {
-	case d.paused(t.Target) || len(d.Queue(t.Target.Key(), 1)) == 0:
+	case d.paused(t.Target) || len(d.Queue(KeyOf(t.Target), 1)) == 0:
 		d.toReview(t)
 	case !d.OverQuota:
 		t.Due = later(d.claimEnd(), d.nextRecheck(t))
@@ -56,18 +57,18 @@ func (d *decision) rechecked(t *Table, o Observation) {
 // takes the table, and perhaps its requests, to where they belong.
 func (d *decision) canStart(t *Table, o Observation) bool {
 	t.see(o.Job)
-	if o.Fault == nil {
+	if o.Err == nil {
 		t.ReadDenial = Denial{}
 	}
 	switch {
-	case o.Fault.is(FaultNotFound):
+	case o.Err.HasKind(datastream.NotFound):
 		d.tableGone(t, nil)
-	case d.denialLasts(&t.ReadDenial, o.Fault):
-		d.failQueue(t, events.ReasonPermissionDenied, o.Fault.details())
+	case d.denialLasts(&t.ReadDenial, o.Err):
+		d.failQueue(t, events.ReasonPermissionDenied, detailsOf(o.Err))
 		d.toReview(t)
-	case o.Fault != nil:
-		d.backOff(t, o.Fault)
-	case o.Job.State.running():
+	case o.Err != nil:
+		d.backOff(t, o.Err)
+	case o.Job.State.Running():
 		d.block(t, events.ReasonTableBusy, d.nextRecheck(t))
 	default:
 		return true
@@ -77,7 +78,7 @@ func (d *decision) canStart(t *Table, o Observation) bool {
 
 // tableGone has the members of a table's job, and the head of its queue, look the table up again.
 func (d *decision) tableGone(t *Table, members []*Request) {
-	requests := append(d.Queue(t.Target.Key(), max(1, MaxMembers-len(members))), members...)
+	requests := append(d.Queue(KeyOf(t.Target), max(1, MaxMembers-len(members))), members...)
 	for _, r := range requests {
 		d.resolveAgain(r)
 	}
@@ -88,8 +89,8 @@ func (d *decision) tableGone(t *Table, members []*Request) {
 }
 
 // failQueue fails the head of a table's queue. The rest follows when the table is read again.
-func (d *decision) failQueue(t *Table, reason events.Reason, errors []ErrorDetail) {
-	for _, r := range d.Queue(t.Target.Key(), MaxMembers) {
+func (d *decision) failQueue(t *Table, reason events.Reason, errors []datastream.ErrorDetail) {
+	for _, r := range d.Queue(KeyOf(t.Target), MaxMembers) {
 		d.fail(r, reason, errors)
 	}
 }

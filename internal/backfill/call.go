@@ -3,6 +3,7 @@ package backfill
 import (
 	"time"
 
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -15,7 +16,7 @@ type Call interface {
 
 // ReadTable reads a table's latest job.
 type ReadTable struct {
-	Target Target
+	Target datastream.Target
 	// Stream asks for the stream's state to be read first. The table is then read only if the stream
 	// runs, or EvenIfStopped is set.
 	Stream, EvenIfStopped bool
@@ -45,7 +46,7 @@ func (c ReadTable) Then(o Observation) Task {
 
 // StartJob is the one start call of an intent. It must not be made, or go on, after Deadline.
 type StartJob struct {
-	StartCall
+	datastream.StartCall
 	Deadline time.Time
 
 	table tableRef
@@ -85,14 +86,14 @@ type LookUp struct {
 func (c LookUp) Cost() (Share, int) { return Share{ForLookingUp, c.Ref.Stream}, 1 }
 
 // Then returns the task that stores the answer, or the fault that kept it from coming.
-func (c LookUp) Then(answer Answer, fault *Fault) Task {
-	c.next.answer, c.next.fault = answer, fault
+func (c LookUp) Then(answer Answer, callErr *datastream.CallError) Task {
+	c.next.answer, c.next.callErr = answer, callErr
 	return c.next
 }
 
 // ListTables asks for one page of a stream's tables.
 type ListTables struct {
-	Stream    Stream
+	Stream    datastream.Stream
 	PageToken string
 
 	share Share
@@ -103,8 +104,8 @@ type ListTables struct {
 func (c ListTables) Cost() (Share, int) { return c.share, 1 }
 
 // Then returns the task that stores the page, or acts on the fault that kept it from coming.
-func (c ListTables) Then(page TablePage, fault *Fault) Task {
-	c.next.page, c.next.fault = page, fault
+func (c ListTables) Then(page datastream.TablePage, callErr *datastream.CallError) Task {
+	c.next.page, c.next.callErr = page, callErr
 	return c.next
 }
 
@@ -112,7 +113,7 @@ func (c ListTables) Then(page TablePage, fault *Fault) Task {
 // stream and, if it names one, its table.
 type Locate struct {
 	Sources []string
-	Ref     Ref
+	Ref     datastream.Ref
 
 	next Deliver
 }
@@ -121,8 +122,8 @@ type Locate struct {
 func (c Locate) Cost() (Share, int) { return Share{Purpose: ForUrgent}, max(2, len(c.Sources)) }
 
 // Then returns the task that stores the message. The answer holds what was found before any fault.
-func (c Locate) Then(answer Answer, fault *Fault) Task {
-	c.next.located = new(c.next.Command.locate(answer, fault))
+func (c Locate) Then(answer Answer, callErr *datastream.CallError) Task {
+	c.next.located = new(c.next.Command.locate(answer, callErr))
 	return c.next
 }
 
@@ -137,8 +138,8 @@ type FindDestination struct {
 func (FindDestination) Cost() (Share, int) { return Share{}, 0 }
 
 // Then returns the task that acts on the table, or on why there is none.
-func (c FindDestination) Then(table destination.Table, obstacle *destination.Obstacle, fault *Fault) Task {
-	return destinationWasSought{c.verifier, table, obstacle, fault}
+func (c FindDestination) Then(table destination.Table, obstacle *destination.Obstacle, callErr *datastream.CallError) Task {
+	return destinationWasSought{c.verifier, table, obstacle, callErr}
 }
 
 // StartQuery is the one call that starts a stored query.
@@ -154,8 +155,8 @@ type StartQuery struct {
 func (StartQuery) Cost() (Share, int) { return Share{}, 0 }
 
 // Then returns the task that acts on the answer.
-func (c StartQuery) Then(fault *Fault) Task {
-	return queryWasAnswered{verifierRef: c.verifier, starting: true, fault: fault}
+func (c StartQuery) Then(callErr *datastream.CallError) Task {
+	return queryWasAnswered{verifierRef: c.verifier, starting: true, callErr: callErr}
 }
 
 // AwaitQuery asks for a query's result.
@@ -169,12 +170,9 @@ type AwaitQuery struct {
 func (AwaitQuery) Cost() (Share, int) { return Share{}, 0 }
 
 // Then returns the task that acts on the result.
-func (c AwaitQuery) Then(result destination.Result, fault *Fault) Task {
-	return queryWasAnswered{verifierRef: c.verifier, result: result, fault: fault}
+func (c AwaitQuery) Then(result destination.Result, callErr *datastream.CallError) Task {
+	return queryWasAnswered{verifierRef: c.verifier, result: result, callErr: callErr}
 }
-
-// RequestedTick is the ID of the ticks that the worker sends.
-const RequestedTick = "requested"
 
 // SendTick publishes a tick to the control topic. Nothing depends on its arriving.
 type SendTick struct{}

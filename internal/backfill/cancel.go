@@ -61,13 +61,13 @@ func (d *decision) applyCancels(r *Request) {
 		return
 	}
 	if r.Phase == Running {
-		t := d.Table(r.Target.Key())
+		t := d.Table(KeyOf(r.Target))
 		switch {
 		case t == nil || !t.runs(r): // The request's next check of its table will see the cancel.
 			return
 		case len(t.Job.Members) == 1:
 			t.Job.Abandoned = true
-			d.follow(LaneWatch, ReconcileTable{t.Target.Key()})
+			d.follow(LaneWatch, ReconcileTable{KeyOf(t.Target)})
 			return
 		}
 		t.Job.Members = without(t.Job.Members, r)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -31,7 +32,7 @@ type Command struct {
 	Asker     Asker
 
 	// Ref is the table of a backfill, or the stream or table of a pause or resume.
-	Ref Ref
+	Ref datastream.Ref
 	// Tables holds names and patterns, and RetryOf an ID. Each stands in for Ref's table.
 	Tables  []string
 	RetryOf string
@@ -100,6 +101,6 @@ func (c Command) rowsDigest() []string {
 	return append([]string{c.Plan.Digest}, c.Rows.RangeColumns...)
 }
 
-func digest(ref Ref, rows []string) string {
+func digest(ref datastream.Ref, rows []string) string {
 	return Hash(append([]string{ref.Stream, ref.Table, ref.Object}, rows...)...)
 }

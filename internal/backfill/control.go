@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // Receipt is the outbox of events that no stored request has. One that answers a message also tells a redelivery of
@@ -137,7 +138,7 @@ func (d *decision) sourceNames(source string) (names []string, known bool) {
 	sources, _ := d.Sources(false)
 	for _, s := range sources {
 		for _, name := range s.Names {
-			if sameResource(name, source) {
+			if datastream.SameResource(name, source) {
 				return nil, true
 			}
 			names = append(names, path.Join(path.Dir(name), source))
@@ -154,19 +155,19 @@ func (d *decision) sourceNames(source string) (names []string, known bool) {
 }
 
 // locate reads the answer to a Locate call. What could not be confirmed stays as it was written.
-func (c Command) locate(answer Answer, fault *Fault) located {
-	at, found := located{scope: c.scope(), unconfirmed: fault != nil}, answer.Target
+func (c Command) locate(answer Answer, callErr *datastream.CallError) located {
+	at, found := located{scope: c.scope(), unconfirmed: callErr != nil}, answer.Target
 	at.scope.Stream = cmp.Or(found.Stream.Name, at.scope.Stream)
 	switch {
-	case fault == nil && found.Object != "":
+	case callErr == nil && found.Object != "":
 		at.scope.Table, at.scope.Object = found.Table, found.Object
-	case fault == nil:
-	case c.Source != "" && fault.Kind == FaultNotFound:
+	case callErr == nil:
+	case c.Source != "" && callErr.Kind == datastream.NotFound:
 		at.refusal = noSuchSource(c.Source)
 	case c.Source == "" && found.Stream.Name == "":
-		at.refusal = StreamRefusal(c.Ref, fault)
+		at.refusal = StreamRefusal(c.Ref, callErr)
 	case c.Source == "":
-		at.refusal = TableRefusal(c.Ref, fault)
+		at.refusal = TableRefusal(c.Ref, callErr)
 	}
 	return at
 }

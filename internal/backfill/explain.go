@@ -43,7 +43,7 @@ func (d *decision) waitReason(r *Request) events.Reason {
 	case r.Phase != Queued:
 		return r.Why
 	}
-	t := d.Table(r.Target.Key())
+	t := d.Table(KeyOf(r.Target))
 	if t == nil {
 		return ""
 	}
@@ -59,7 +59,7 @@ func (d *decision) tableWaitReason(t *Table) events.Reason {
 	case t.Phase == Idle:
 		return ""
 	}
-	source := d.Source(t.Target.SourceKey())
+	source := d.Source(SourceKey(t.Target.Stream.Source))
 	if source == nil {
 		return ""
 	}

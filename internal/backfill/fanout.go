@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // A message with tables is a request that runs no job. It lists its stream, makes a request for each
@@ -52,8 +53,8 @@ func (d *decision) listTables(r *Request, task ReconcileRequests) {
 	stream, ok := d.findStream(r, task)
 	switch f := r.Fanout; {
 	case !ok:
-	case stream.Database.filterRefusal() != nil && !r.Work.Full:
-		d.reject(r, stream.Database.filterRefusal())
+	case filterRefusal(stream.Database) != nil && !r.Work.Full:
+		d.reject(r, filterRefusal(stream.Database))
 	case r.Why != "" && !d.reached(r.WakeAt), !d.reached(f.ClaimedUntil), d.result.Call != nil:
 	case d.OverQuota:
 		d.retryLookUp(r, nil)
@@ -66,10 +67,10 @@ func (d *decision) listTables(r *Request, task ReconcileRequests) {
 
 // tablesWereListed stores one page of a stream's tables, so that a crash costs only that page.
 type tablesWereListed struct {
-	key   string
-	claim time.Time
-	page  TablePage
-	fault *Fault
+	key     string
+	claim   time.Time
+	page    datastream.TablePage
+	callErr *datastream.CallError
 }
 
 func (t tablesWereListed) Subject() string { return t.key }
@@ -82,25 +83,25 @@ func (t tablesWereListed) decide(d *decision) {
 	f := r.Fanout
 	f.ClaimedUntil = time.Time{}
 	switch {
-	case t.fault == nil:
+	case t.callErr == nil:
 		d.addPage(r, t.page)
 		d.result.Again = ReconcileRequests{Keys: []string{t.key}}
-	case f.PageToken != "" && t.fault.Kind == FaultInvalid: // The token has lapsed. The names so far stay.
+	case f.PageToken != "" && t.callErr.Kind == datastream.Invalid: // The token has lapsed. The names so far stay.
 		f.PageToken = ""
-		d.retryLookUp(r, t.fault)
+		d.retryLookUp(r, t.callErr)
 	default:
-		d.lookUpFailed(r, t.fault, StreamRefusal(r.Ref, t.fault))
+		d.lookUpFailed(r, t.callErr, StreamRefusal(r.Ref, t.callErr))
 	}
 }
 
-func (d *decision) addPage(r *Request, page TablePage) {
+func (d *decision) addPage(r *Request, page datastream.TablePage) {
 	f := r.Fanout
 	names, ok := d.loadTexts(f.Names)
 	if !ok {
 		d.retryLookUp(r, nil)
 		return
 	}
-	names = append(names, mayMatch(f.Tables, page.Names)...)
+	names = append(names, datastream.MayMatch(f.Tables, page.Names)...)
 	slices.Sort(names)
 	names = slices.Compact(names)
 	f.Pages, f.PageToken, r.WakeAt = f.Pages+1, page.NextToken, d.Now
@@ -198,7 +199,7 @@ func (d *decision) tableRequests(parent *Request, tables []string) []*Request {
 
 // admitTable makes the request for one table, or reports that its ID is taken.
 func (d *decision) admitTable(parent *Request, b *Batch, table string) {
-	id, ref, f := TableRequestID(parent.ID, table), Ref{Stream: parent.Ref.Stream, Table: table}, parent.Fanout
+	id, ref, f := TableRequestID(parent.ID, table), datastream.Ref{Stream: parent.Ref.Stream, Table: table}, parent.Fanout
 	made := Request{
 		ID: id, Message: parent.Message, Token: Hash(id, parent.Token), Digest: digest(ref, f.RowsDigest), Spelling: parent.Spelling,
 		Batch: parent.ID, InBatch: Membership{Round: b.Round.Number, Parent: parent.Token, Count: ToCount},

@@ -3,6 +3,7 @@ package backfill
 import (
 	"time"
 
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -37,7 +38,7 @@ type Job struct {
 	// Refused is true if the start call was refused. A copy of the call may have started the job all the same.
 	Refused bool `json:"refused,omitzero"`
 	// Reported is the furthest state that the members have been told of: none, pending or active.
-	Reported JobState `json:"reported,omitzero"`
+	Reported datastream.JobState `json:"reported,omitzero"`
 	// StartedAt identifies the job, once it is known.
 	StartedAt time.Time `json:"startedAt,omitzero"`
 
@@ -74,7 +75,7 @@ const (
 // Judge tells our job from a stranger's, and both from a stale read.
 func (j *Job) Judge(o Observation) Finding {
 	s, settled := o.Job, o.At.After(j.NotAfter)
-	if o.Fault != nil {
+	if o.Err != nil {
 		return Unclear
 	}
 	alike := j.resembles(s)
@@ -83,9 +84,9 @@ func (j *Job) Judge(o Observation) Finding {
 		return Ours
 	case j.replacedBy(s):
 		return Lost
-	case !settled, alike && s.State.running(), j.mayOwn(s):
+	case !settled, alike && s.State.Running(), j.mayOwn(s):
 		return Unclear
-	case j.taken() || s.State.running() || j.follows(s):
+	case j.taken() || s.State.Running() || j.follows(s):
 		return Lost
 	default:
 		return NeverStarted
@@ -94,34 +95,34 @@ func (j *Job) Judge(o Observation) Finding {
 
 // replacedBy reports whether a job certainly came after ours. Without a filter to go by, a later
 // start time is no proof until ours was active: Datastream may set the time again at that point.
-func (j *Job) replacedBy(s JobSnapshot) bool {
+func (j *Job) replacedBy(s datastream.JobSnapshot) bool {
 	return !j.StartedAt.IsZero() && s.StartedAt.After(j.StartedAt) &&
-		(j.Reported == JobActive || s.Filter != "" || !s.State.running())
+		(j.Reported == datastream.JobActive || s.Filter != "" || !s.State.Running())
 }
 
 // mayOwn reports whether a job runs that could be ours although it does not show our filter, which
 // reads may not echo. Only after a refusal does another filter rule that out.
-func (j *Job) mayOwn(s JobSnapshot) bool {
-	return s.State.running() && (!j.Refused || j.taken() || s.Filter == "")
+func (j *Job) mayOwn(s datastream.JobSnapshot) bool {
+	return s.State.Running() && (!j.Refused || j.taken() || s.Filter == "")
 }
 
-func (j *Job) owns(s JobSnapshot, alike, settled bool) bool {
+func (j *Job) owns(s datastream.JobSnapshot, alike, settled bool) bool {
 	switch {
-	case s.State == JobUnsupported: // It says something of the table, and may come with no filter.
+	case s.State == datastream.JobUnsupported: // It says something of the table, and may come with no filter.
 		return j.follows(s) || settled && j.taken()
-	case !alike, s.State == JobCompleted && !j.timely(s, settled):
+	case !alike, s.State == datastream.JobCompleted && !j.timely(s, settled):
 		return false
 	case !j.StartedAt.IsZero() && s.StartedAt.Equal(j.StartedAt):
 		return true
-	case j.Reported == JobActive || s.StartedAt.Before(j.StartedAt):
+	case j.Reported == datastream.JobActive || s.StartedAt.Before(j.StartedAt):
 		return false
-	case s.State == JobPending: // The start time may still be the job before's.
+	case s.State == datastream.JobPending: // The start time may still be the job before's.
 		return true
 	case s.StartedAt.After(j.Baseline.StartedAt):
 		// One that began before a fault was seen is an older job that the baseline missed,
 		// unless reads have caught up with a call that is known to have landed.
 		return !j.older(s) || settled && j.Answered
-	case s.State == JobFailed || s.State == JobStopped: // It may have ended while pending.
+	case s.State == datastream.JobFailed || s.State == datastream.JobStopped: // It may have ended while pending.
 		return s.EndedAt.After(later(j.Baseline.EndedAt, j.NeededAfter)) || settled && j.taken()
 	default:
 		return false
@@ -129,21 +130,21 @@ func (j *Job) owns(s JobSnapshot, alike, settled bool) bool {
 }
 
 // older reports whether a job began before a member's fault was seen, by any clock.
-func (j *Job) older(s JobSnapshot) bool {
+func (j *Job) older(s datastream.JobSnapshot) bool {
 	return s.StartedAt.Before(j.NeededAfter.Add(-clockTolerance))
 }
 
 // timely reports whether a job certainly began after its members' faults were seen: its start time
 // says so, to the precision that it has, or it is known to be the one that our call began.
-func (j *Job) timely(s JobSnapshot, settled bool) bool {
+func (j *Job) timely(s datastream.JobSnapshot, settled bool) bool {
 	return !s.StartedAt.Before(j.NeededAfter) || s.StartedAt.Equal(j.NeededAfter.Truncate(time.Second)) ||
 		j.Answered && (settled || s.StartedAt.Equal(j.Vouched))
 }
 
 // resembles reports whether a job was started as ours was. One that shows no filter does, if it has
 // the start time that our call was answered with.
-func (j *Job) resembles(s JobSnapshot) bool {
-	if !s.Manual || s.State == JobNone {
+func (j *Job) resembles(s datastream.JobSnapshot) bool {
+	if !s.Manual || s.State == datastream.JobNone {
 		return false
 	}
 	if s.Filter == "" && j.Vouched.After(j.Baseline.StartedAt) && s.StartedAt.Equal(j.Vouched) {
@@ -154,24 +155,24 @@ func (j *Job) resembles(s JobSnapshot) bool {
 }
 
 // follows reports whether a job came after the baseline.
-func (j *Job) follows(s JobSnapshot) bool {
+func (j *Job) follows(s datastream.JobSnapshot) bool {
 	return s.StartedAt.After(j.Baseline.StartedAt) || s.EndedAt.After(j.Baseline.EndedAt)
 }
 
 // taken reports whether there is any sign that Datastream took the job.
-func (j *Job) taken() bool { return j.Answered || j.Reported != JobNone }
+func (j *Job) taken() bool { return j.Answered || j.Reported != datastream.JobNone }
 
 // pin notes the start time of our job, unless it is one left over from the job before.
-func (j *Job) pin(s JobSnapshot) {
-	leftOver := s.State != JobActive && j.older(s)
+func (j *Job) pin(s datastream.JobSnapshot) {
+	leftOver := s.State != datastream.JobActive && j.older(s)
 	if s.StartedAt.After(j.Baseline.StartedAt) && !leftOver {
 		j.StartedAt = s.StartedAt
 	}
 }
 
 // advances reports whether a running job's state is news to its members.
-func (j *Job) advances(state JobState) bool {
-	return state == JobPending && j.Reported == JobNone || state == JobActive && j.Reported != JobActive
+func (j *Job) advances(state datastream.JobState) bool {
+	return state == datastream.JobPending && j.Reported == datastream.JobNone || state == datastream.JobActive && j.Reported != datastream.JobActive
 }
 
 // callDeadline returns the time by which a start or a stop must have been made and answered. The

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -29,10 +30,10 @@ var answerLife = map[Topic]time.Duration{AboutStream: 5 * time.Minute, AboutTabl
 type Question struct {
 	Topic Topic
 	// Ref names the stream or the table as a message wrote it.
-	Ref Ref
+	Ref datastream.Ref
 	// Target holds the answers to the earlier topics: the stream to find a table in, or the table
 	// whose columns are wanted.
-	Target Target
+	Target datastream.Target
 }
 
 // Key returns the key of the record that holds the answer.
@@ -45,8 +46,8 @@ func (q Question) Key() string {
 
 // Answer holds what was learnt: Target.Stream, all of Target, or Columns.
 type Answer struct {
-	Target  Target   `json:"target,omitzero"`
-	Columns []Column `json:"columns,omitempty"`
+	Target  datastream.Target `json:"target,omitzero"`
+	Columns []Column          `json:"columns,omitempty"`
 }
 
 // Column is the stored twin of [filter.Column].
@@ -59,17 +60,13 @@ type Column struct {
 	Key       bool   `json:"key,omitzero"`
 }
 
-// FilterTable returns what the filter compiler needs to know of a table, or nil if its kind of
-// source is unknown.
-func (t Target) FilterTable(columns []Column) *filter.Table {
-	if !t.Stream.Database.TakesFilters() {
-		return nil
+// filterTable is [datastream.Target.FilterTable] for stored columns.
+func filterTable(t datastream.Target, stored []Column) *filter.Table {
+	var columns []filter.Column
+	for _, column := range stored {
+		columns = append(columns, filter.Column(column))
 	}
-	table := &filter.Table{Dialect: filter.Dialect(t.Stream.Database), Schema: t.Schema, Name: t.Name}
-	for _, column := range columns {
-		table.Columns = append(table.Columns, filter.Column(column))
-	}
-	return table
+	return t.FilterTable(columns)
 }
 
 // Lookup is the record of one question. All instances share it, so a burst of requests asks once.
@@ -78,9 +75,9 @@ type Lookup struct {
 	// Answer is the latest that came, and AskedAt is when it was asked for.
 	Answer  Answer    `json:"answer,omitzero"`
 	AskedAt time.Time `json:"askedAt,omitzero"`
-	// Fault is why the latest call, which was made at FailedAt, brought no answer.
-	Fault    *Fault    `json:"fault,omitzero"`
-	FailedAt time.Time `json:"failedAt,omitzero"`
+	// Err is why the latest call, which was made at FailedAt, brought no answer.
+	Err      *datastream.CallError `json:"fault,omitzero"`
+	FailedAt time.Time             `json:"failedAt,omitzero"`
 	// ClaimedUntil is set while some instance is asking.
 	ClaimedUntil time.Time `json:"claimedUntil,omitzero"`
 	KeepUntil    time.Time `json:"keepUntil,omitzero"`
@@ -108,17 +105,17 @@ const refusalLife = 5 * time.Minute
 
 // lookUp returns the record of a question, and its fault if it has no answer from after a time.
 // It returns nil if the request has to wait: for this decision's call, another's, or the quota.
-func (d *decision) lookUp(r *Request, task ReconcileRequests, q Question, after time.Time) (*Lookup, *Fault) {
+func (d *decision) lookUp(r *Request, task ReconcileRequests, q Question, after time.Time) (*Lookup, *datastream.CallError) {
 	l := d.Lookup(q.Key())
 	if l == nil {
 		return nil, nil
 	}
-	refused := q.Topic == AboutColumns && l.Fault != nil && !l.Fault.Passing() && !d.reached(l.FailedAt.Add(refusalLife))
+	refused := q.Topic == AboutColumns && l.Err != nil && !l.Err.Passing() && !d.reached(l.FailedAt.Add(refusalLife))
 	switch {
 	case d.answers(l, q, after):
 		return l, nil
-	case refused || l.Fault != nil && !l.FailedAt.Before(r.LookingUp.FailuresAfter):
-		return l, l.Fault
+	case refused || l.Err != nil && !l.FailedAt.Before(r.LookingUp.FailuresAfter):
+		return l, l.Err
 	case r.Why != "" && !d.reached(r.WakeAt): // It is backing off.
 	case !d.reached(l.ClaimedUntil) || d.result.Call != nil:
 		d.await(r, q)
@@ -152,15 +149,15 @@ func (d *decision) await(r *Request, q Question) {
 
 // retryLookUp backs a request off. Each waits a little longer than the back-off, by a share that
 // depends on its key, so that a burst does not come back all at once.
-func (d *decision) retryLookUp(r *Request, fault *Fault) {
+func (d *decision) retryLookUp(r *Request, callErr *datastream.CallError) {
 	u := &r.LookingUp
 	u.Key, u.Failures = "", u.Failures+1
 	delay := d.backoff(d.RetryDelay, u.Failures).Sub(d.Now)
-	if fault == nil {
+	if callErr == nil {
 		delay = min(delay, time.Minute)
 		delay += delay / 16 * time.Duration(r.Key()[0]%16)
 	} else {
-		r.Errors = fault.details()
+		r.Errors = detailsOf(callErr)
 	}
 	r.WakeAt, r.Why = d.Now.Add(delay), events.ReasonRetrying
 	u.FailuresAfter = later(u.FailuresAfter, d.Now).Add(delay / 2)
@@ -173,7 +170,7 @@ type lookUpWasAnswered struct {
 	topic    Topic
 	askedAt  time.Time
 	answer   Answer
-	fault    *Fault
+	callErr  *datastream.CallError
 	requests ReconcileRequests
 }
 
@@ -185,14 +182,14 @@ func (t lookUpWasAnswered) decide(d *decision) {
 		return
 	}
 	l.ClaimedUntil, l.KeepUntil = time.Time{}, d.Now.Add(d.MaxWait+d.Retention)
-	if t.fault == nil && t.topic == AboutColumns && len(t.answer.Columns) == 0 {
-		t.fault = &Fault{Kind: FaultNotFound, Code: "NOT_FOUND", Message: "discovery found no such table"}
+	if t.callErr == nil && t.topic == AboutColumns && len(t.answer.Columns) == 0 {
+		t.callErr = &datastream.CallError{Kind: datastream.NotFound, Code: "NOT_FOUND", Message: "discovery found no such table"}
 	}
-	if t.fault == nil {
-		l.Answer, l.AskedAt, l.Fault, l.FailedAt = t.answer, t.askedAt, nil, time.Time{}
+	if t.callErr == nil {
+		l.Answer, l.AskedAt, l.Err, l.FailedAt = t.answer, t.askedAt, nil, time.Time{}
 	} else {
-		l.Fault, l.FailedAt = t.fault, t.askedAt
-		if t.fault.blamesName() {
+		l.Err, l.FailedAt = t.callErr, t.askedAt
+		if t.callErr.BlamesName() {
 			l.Answer, l.AskedAt = Answer{}, time.Time{}
 		}
 	}

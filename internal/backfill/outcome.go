@@ -5,10 +5,11 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // jobEnded acts on the end of a job that is known to be ours.
-func (d *decision) jobEnded(t *Table, s JobSnapshot) {
+func (d *decision) jobEnded(t *Table, s datastream.JobSnapshot) {
 	times := JobTimes{EndedAt: s.EndedAt}
 	if s.StartedAt.After(t.Job.Baseline.StartedAt) {
 		times.StartedAt = s.StartedAt
@@ -17,12 +18,12 @@ func (d *decision) jobEnded(t *Table, s JobSnapshot) {
 		r.Job = times
 	}
 	switch {
-	case s.State == JobCompleted:
+	case s.State == datastream.JobCompleted:
 		t.clearMembers()
 		d.endJob(t, func(r *Request) { d.credit(r, s.Errors) })
-	case s.State == JobFailed:
+	case s.State == datastream.JobFailed:
 		d.blame(t, failure{reason: events.ReasonJobFailed, errors: s.Errors})
-	case s.State == JobUnsupported:
+	case s.State == datastream.JobUnsupported:
 		d.endJob(t, func(r *Request) { d.conclude(r, events.StateUnsupported, s.Errors) })
 	case t.stoppedByUs():
 		d.endJob(t, func(r *Request) {
@@ -72,7 +73,7 @@ func (d *decision) settleMembers(t *Table, settle func(*Request)) {
 }
 
 // credit gives a member the piece that its job has read.
-func (d *decision) credit(r *Request, errors []ErrorDetail) {
+func (d *decision) credit(r *Request, errors []datastream.ErrorDetail) {
 	if r.ReadFrom.IsZero() {
 		r.ReadFrom = r.Job.StartedAt
 	}
@@ -91,13 +92,13 @@ func (d *decision) credit(r *Request, errors []ErrorDetail) {
 // requeue sends a member to the back of its table's queue, so that a long request starves no other.
 func (d *decision) requeue(r *Request) { d.enter(r, Queued) }
 
-func (d *decision) conclude(r *Request, state events.State, errors []ErrorDetail) {
+func (d *decision) conclude(r *Request, state events.State, errors []datastream.ErrorDetail) {
 	r.Errors = errors
 	d.finish(r, state)
 }
 
 // charge uses up one of a request's attempts.
-func (d *decision) charge(r *Request, reason events.Reason, errors []ErrorDetail) {
+func (d *decision) charge(r *Request, reason events.Reason, errors []datastream.ErrorDetail) {
 	if r.Work.Attempts++; r.Work.Attempts >= d.MaxAttempts {
 		d.fail(r, reason, errors)
 		return
@@ -105,7 +106,7 @@ func (d *decision) charge(r *Request, reason events.Reason, errors []ErrorDetail
 	d.retry(r, d.backoff(d.RetryDelay, r.Work.Attempts), errors)
 }
 
-func (d *decision) retry(r *Request, at time.Time, errors []ErrorDetail) {
+func (d *decision) retry(r *Request, at time.Time, errors []datastream.ErrorDetail) {
 	r.Errors = errors
 	d.emitQueued(r, events.ReasonRetrying)
 	d.delay(r, at, events.ReasonRetrying)

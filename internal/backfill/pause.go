@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 const (
@@ -62,11 +63,11 @@ func (all *Pauses) count(match func(Pause) bool) (n int) {
 	return n
 }
 
-func (all *Pauses) covers(t Target) bool {
+func (all *Pauses) covers(t datastream.Target) bool {
 	return all.count(func(p Pause) bool { return p.Holds(t) }) > 0
 }
 
-func (all *Pauses) stops(t Target) bool {
+func (all *Pauses) stops(t datastream.Target) bool {
 	return all.count(func(p Pause) bool { return p.Stop && p.Holds(t) }) > 0
 }
 
@@ -79,7 +80,7 @@ func (all *Pauses) onSingleTables() int {
 }
 
 // paused reports whether a table is known to be paused.
-func (d *decision) paused(t Target) bool {
+func (d *decision) paused(t datastream.Target) bool {
 	pauses := d.Pauses()
 	return pauses != nil && pauses.covers(t)
 }
@@ -199,7 +200,7 @@ func (Drain) decide(d *decision) {
 	}
 	for _, slot := range slots {
 		if pauses.stops(slot.Target) {
-			d.follow(LaneWatch, ReconcileTable{slot.Target.Key()})
+			d.follow(LaneWatch, ReconcileTable{KeyOf(slot.Target)})
 		}
 	}
 	for i := range pauses.All {

@@ -13,6 +13,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/app/config"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/message"
 	"github.com/backfiller/backfiller/internal/store/memstore"
@@ -21,8 +22,8 @@ import (
 
 const place = "projects/acme/locations/us-central1"
 
-var orders = backfill.Target{
-	Stream: backfill.Stream{Name: place + "/streams/shop", Source: place + "/connectionProfiles/prod", Database: backfill.PostgreSQL},
+var orders = datastream.Target{
+	Stream: datastream.Stream{Name: place + "/streams/shop", Source: place + "/connectionProfiles/prod", Database: datastream.PostgreSQL},
 	Object: place + "/streams/shop/objects/1", Table: "public.orders", Schema: "public", Name: "orders",
 }
 
@@ -38,7 +39,7 @@ type player struct {
 	// calls are those that await an answer, oldest first.
 	calls []backfill.Call
 	// ours is the job that the latest start call would make, and shown the job in the latest answer.
-	ours, shown backfill.JobSnapshot
+	ours, shown datastream.JobSnapshot
 	// checks counts those of the latest query.
 	checks int
 
@@ -152,7 +153,7 @@ func (p *player) answer(answer string) error {
 	}
 	call, now := p.calls[0], p.rules.Now
 	p.calls = p.calls[1:]
-	o := backfill.Observation{At: now, Stream: backfill.StreamRunning}
+	o := backfill.Observation{At: now, Stream: datastream.StreamRunning}
 	count := destination.Count{Rows: 1}
 	if id, ok := strings.CutPrefix(answer, "failed if "); ok && !strings.Contains(p.ours.Filter, "'"+id+"'") {
 		answer = "completed"
@@ -164,33 +165,33 @@ func (p *player) answer(answer string) error {
 	case "unchanged":
 		o.Job = p.shown
 	case "stranger":
-		p.shown = backfill.JobSnapshot{State: backfill.JobState(rest), Manual: true, StartedAt: now, Filter: "id = 1"}
+		p.shown = datastream.JobSnapshot{State: datastream.JobState(rest), Manual: true, StartedAt: now, Filter: "id = 1"}
 		o.Job = p.shown
 	case "stream":
-		o.Stream = backfill.StreamNotRunning
+		o.Stream = datastream.StreamNotRunning
 	case "fault":
-		o.Fault = &backfill.Fault{Kind: backfill.FaultKind(rest), Code: rest}
+		o.Err = &datastream.CallError{Kind: datastream.ErrorKind(rest), Code: rest}
 	case "completed", "failed", "stopped":
 		p.ours.EndedAt = now
 		fallthrough
 	case "pending", "active":
-		p.ours.State = backfill.JobState(word)
+		p.ours.State = datastream.JobState(word)
 		p.shown, o.Job = p.ours, p.ours
 	default:
 		return fmt.Errorf("there is no answer %q", answer)
 	}
 	switch c := call.(type) {
 	case backfill.LookUp:
-		p.tasks = append(p.tasks, c.Then(backfill.Answer{Target: orders, Columns: []backfill.Column{{Name: "ref", Type: "TEXT"}}}, o.Fault))
+		p.tasks = append(p.tasks, c.Then(backfill.Answer{Target: orders, Columns: []backfill.Column{{Name: "ref", Type: "TEXT"}}}, o.Err))
 	case backfill.ListTables:
-		p.tasks = append(p.tasks, c.Then(backfill.TablePage{Names: []string{orders.Table}}, o.Fault))
+		p.tasks = append(p.tasks, c.Then(datastream.TablePage{Names: []string{orders.Table}}, o.Err))
 	case backfill.FindDestination:
-		p.tasks = append(p.tasks, c.Then(destination.Table{Columns: []destination.Column{{Name: "ref", Type: destination.String}}}, nil, o.Fault))
+		p.tasks = append(p.tasks, c.Then(destination.Table{Columns: []destination.Column{{Name: "ref", Type: destination.String}}}, nil, o.Err))
 	case backfill.StartQuery:
 		p.checks = strings.Count(c.Query.SQL, " AS rows")
-		p.tasks = append(p.tasks, c.Then(o.Fault))
+		p.tasks = append(p.tasks, c.Then(o.Err))
 	case backfill.AwaitQuery:
-		p.tasks = append(p.tasks, c.Then(destination.Result{Done: true, Counts: slices.Repeat([]destination.Count{count}, p.checks)}, o.Fault))
+		p.tasks = append(p.tasks, c.Then(destination.Result{Done: true, Counts: slices.Repeat([]destination.Count{count}, p.checks)}, o.Err))
 	case interface {
 		Then(backfill.Observation) backfill.Task
 	}:
@@ -225,7 +226,7 @@ func (p *player) decide(task backfill.Task) error {
 		result.Again, p.calls, lines = nil, append(p.calls, result.Call), append(lines, "call "+describeCall(result.Call))
 	}
 	if start, ok := result.Call.(backfill.StartJob); ok {
-		p.ours = backfill.JobSnapshot{Manual: true, StartedAt: p.rules.Now, Filter: start.Filter}
+		p.ours = datastream.JobSnapshot{Manual: true, StartedAt: p.rules.Now, Filter: start.Filter}
 	}
 	name := strings.TrimPrefix(fmt.Sprintf("%T", task), "backfill.")
 	for _, line := range lines {
@@ -268,7 +269,7 @@ func (p *player) phaseChanges() (lines []string) {
 	for _, change := range changes {
 		lines = append(lines, fmt.Sprintf("request %s: %s", strings.Join(ids[change], " "), change))
 	}
-	if to := tx.Table(orders.Key()).Phase; to != p.tablePhase {
+	if to := tx.Table(backfill.KeyOf(orders)).Phase; to != p.tablePhase {
 		lines = append(lines, fmt.Sprintf("table: %s -> %s", cmp.Or(p.tablePhase, "idle"), cmp.Or(to, "idle")))
 		p.tablePhase = to
 	}

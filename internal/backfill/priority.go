@@ -133,13 +133,13 @@ func (s *Source) nextTable(waiting []*Table) *Table {
 // waiting first, and reports whether they overtake others. A job has one priority, so that lower
 // work never makes an urgent job longer.
 func (d *decision) nextRequests(t *Table) (ready []*Request, runs priorRuns, overtaking bool) {
-	ready, runs = d.selectReady(d.Queue(t.Target.Key(), MaxMembers))
+	ready, runs = d.selectReady(d.Queue(KeyOf(t.Target), MaxMembers))
 	if len(ready) == 0 || ready[0].QueuePriority() < t.Priority { // The slot was given for a request that has left.
 		return nil, nil, false
 	}
 	top := ready[0].QueuePriority()
 	for owed := t.Turns.owed(top); owed != top && !t.Overtaken; owed = t.Turns.owed(top) {
-		lower, lowerRuns := d.selectReady(d.QueueOf(t.Target.Key(), owed, MaxMembers))
+		lower, lowerRuns := d.selectReady(d.QueueOf(KeyOf(t.Target), owed, MaxMembers))
 		if lower = withPriority(lower, owed); len(lower) > 0 {
 			return lower, lowerRuns, true
 		}

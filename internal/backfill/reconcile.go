@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 const (
@@ -35,7 +36,7 @@ func (t ReconcileRequests) decide(d *decision) {
 
 // GroupRequests returns the tasks that reconcile some requests.
 func GroupRequests(requests []*Request) (tasks []ReconcileRequests) {
-	open, bytes := map[Ref]int{}, map[Ref]int{}
+	open, bytes := map[datastream.Ref]int{}, map[datastream.Ref]int{}
 	for _, r := range requests {
 		i, ok := open[r.Ref]
 		// A message with tables makes many requests in a step, which fill a commit.
@@ -93,7 +94,7 @@ func (d *decision) enqueue(r *Request) {
 	if !d.staysQueued(r) {
 		return
 	}
-	t := d.Table(r.Target.Key())
+	t := d.Table(KeyOf(r.Target))
 	if t == nil {
 		d.setBack(r)
 		return
@@ -122,7 +123,7 @@ func (d *decision) checkQueued(r *Request) {
 	if !d.staysQueued(r) {
 		return
 	}
-	if t := d.Table(r.Target.Key()); t != nil {
+	if t := d.Table(KeyOf(r.Target)); t != nil {
 		d.wake(t, r)
 	}
 	if !r.Announced() {
@@ -139,7 +140,7 @@ func (d *decision) checkRunning(r *Request) {
 		return
 	}
 	r.WakeAt = d.nextCheck(r)
-	if t := d.Table(r.Target.Key()); t != nil && !t.runs(r) {
+	if t := d.Table(KeyOf(r.Target)); t != nil && !t.runs(r) {
 		d.enqueue(r)
 	}
 }

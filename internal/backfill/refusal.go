@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // Refusal says why a message is rejected. Message names the field and the cause, never a value
@@ -16,28 +17,28 @@ type Refusal struct { //nolint:errname // It is an answer first, and an error on
 func (r *Refusal) Error() string { return r.Message }
 
 // NotAllowed refuses a stream that BACKFILLER_STREAMS leaves out.
-func NotAllowed(ref Ref) *Refusal {
+func NotAllowed(ref datastream.Ref) *Refusal {
 	return &Refusal{events.ReasonNotAllowed, fmt.Sprintf("stream: %q is not among BACKFILLER_STREAMS. Check the name, or have the operator add it.", ref.Stream)}
 }
 
 // StreamRefusal explains a failed look-up of a stream. It is nil unless the name is to blame.
-func StreamRefusal(ref Ref, fault *Fault) *Refusal {
-	if !fault.blamesName() {
+func StreamRefusal(ref datastream.Ref, callErr *datastream.CallError) *Refusal {
+	if !callErr.BlamesName() {
 		return nil
 	}
 	return &Refusal{events.ReasonStreamNotFound, fmt.Sprintf("stream: Datastream has no %q. Check its project, location and ID.", ref.Stream)}
 }
 
 // TableRefusal explains a failed look-up of a table. It is nil unless the name is to blame.
-func TableRefusal(ref Ref, fault *Fault) *Refusal {
+func TableRefusal(ref datastream.Ref, callErr *datastream.CallError) *Refusal {
 	field, name := "table", ref.Table
 	if name == "" {
 		field, name = "object", ref.Object
 	}
 	switch {
-	case fault.Kind == FaultAmbiguous:
+	case callErr.Kind == datastream.Ambiguous:
 		return &Refusal{events.ReasonTableNotFound, fmt.Sprintf("%s: %q matches several tables that differ in letter case. Write it as Datastream shows it.", field, name)}
-	case fault.blamesName():
+	case callErr.BlamesName():
 		return &Refusal{events.ReasonTableNotFound, fmt.Sprintf("%s: the stream has no %q. Write a table as Datastream shows it, which is usually schema.table; a newly added table can be missing until its first change.", field, name)}
 	default:
 		return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // RequestPhase says what a request is waiting for. It is finer than the state that events report.
@@ -63,7 +64,7 @@ type Request struct {
 	Batch    string            `json:"batch,omitzero"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Force    bool              `json:"force,omitzero"`
-	Ref      Ref               `json:"ref,omitzero"`
+	Ref      datastream.Ref    `json:"ref,omitzero"`
 	Asker    Asker             `json:"asker,omitzero"`
 	InBatch  Membership        `json:"inBatch,omitzero"`
 	// Priority is the message's. RaisedBy is added to it once a more urgent request has waited for this one.
@@ -106,13 +107,13 @@ type Request struct {
 	Selection *Selection `json:"selection,omitzero"`
 	LookingUp LookingUp  `json:"lookingUp,omitzero"`
 	// Target is zero until Datastream has confirmed Ref.
-	Target Target `json:"target,omitzero"`
-	Work   Work   `json:"work,omitzero"`
+	Target datastream.Target `json:"target,omitzero"`
+	Work   Work              `json:"work,omitzero"`
 
 	// TriedAt is when the latest start was decided, and Job what Datastream showed of it.
-	TriedAt time.Time     `json:"triedAt,omitzero"`
-	Job     JobTimes      `json:"job,omitzero"`
-	Errors  []ErrorDetail `json:"errors,omitempty"`
+	TriedAt time.Time                `json:"triedAt,omitzero"`
+	Job     JobTimes                 `json:"job,omitzero"`
+	Errors  []datastream.ErrorDetail `json:"errors,omitempty"`
 	// ReadFrom is the start of the first job that completed. Every row was read after it.
 	ReadFrom    time.Time `json:"readFrom,omitzero"`
 	Repeated    bool      `json:"repeated,omitzero"`
@@ -146,7 +147,7 @@ func (r *Request) Resolved() bool { return r.Target.Object != "" }
 func (r *Request) TableName() string { return cmp.Or(r.Target.Table, r.Ref.Table) }
 
 // InStream reports whether the request is for a stream, given its ID or its full name.
-func (r *Request) InStream(name string) bool { return sameResource(name, r.Ref.Stream) }
+func (r *Request) InStream(name string) bool { return datastream.SameResource(name, r.Ref.Stream) }
 
 // Waiting reports whether the request is waiting for a job of its own.
 func (r *Request) Waiting() bool {
@@ -205,7 +206,7 @@ func (r *Request) Due() (Lane, time.Time) {
 func (r *Request) QueueKey() string {
 	switch {
 	case r.Phase == Queued:
-		return r.Target.Key()
+		return KeyOf(r.Target)
 	case r.Phase == Resolving:
 		return r.LookingUp.Key
 	case r.Phase == Verifying:
@@ -275,7 +276,7 @@ func (r *Request) forgetFilter() {
 // finish gives a request a final state that explains itself.
 func (d *decision) finish(r *Request, state events.State) { d.end(r, state, "", stateMessages[state]) }
 
-func (d *decision) fail(r *Request, reason events.Reason, errors []ErrorDetail) {
+func (d *decision) fail(r *Request, reason events.Reason, errors []datastream.ErrorDetail) {
 	r.Errors = errors
 	d.end(r, events.StateFailed, reason, reasonMessages[reason])
 }

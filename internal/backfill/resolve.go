@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -23,7 +24,7 @@ func (d *decision) resolve(r *Request, task ReconcileRequests) bool {
 			return false
 		}
 	}
-	if refusal := r.Target.Stream.Database.backslashRefusal(); refusal != nil && r.Work.Backslash {
+	if refusal := backslashRefusal(r.Target.Stream.Database); refusal != nil && r.Work.Backslash {
 		d.reject(r, refusal)
 		return false
 	}
@@ -45,13 +46,13 @@ func (d *decision) allowStream(r *Request, task ReconcileRequests) bool {
 		if !ok {
 			return false
 		}
-		switch allowed, fault := d.lookUp(r, task, Question{Topic: AboutStream, Ref: Ref{Stream: name}}, time.Time{}); {
+		switch allowed, callErr := d.lookUp(r, task, Question{Topic: AboutStream, Ref: datastream.Ref{Stream: name}}, time.Time{}); {
 		case allowed == nil:
 			return false
-		case fault == nil && allowed.Answer.Target.Stream.Name == asked.Name:
+		case callErr == nil && allowed.Answer.Target.Stream.Name == asked.Name:
 			return true
-		case fault != nil && fault.Passing():
-			d.retryLookUp(r, fault)
+		case callErr != nil && callErr.Passing():
+			d.retryLookUp(r, callErr)
 			return false
 		}
 	}
@@ -59,13 +60,13 @@ func (d *decision) allowStream(r *Request, task ReconcileRequests) bool {
 	return false
 }
 
-func (d *decision) findStream(r *Request, task ReconcileRequests) (Stream, bool) {
-	l, fault := d.lookUp(r, task, Question{Topic: AboutStream, Ref: Ref{Stream: r.Ref.Stream}}, r.LookingUp.AnswersAfter)
-	if fault != nil {
-		d.lookUpFailed(r, fault, StreamRefusal(r.Ref, fault))
+func (d *decision) findStream(r *Request, task ReconcileRequests) (datastream.Stream, bool) {
+	l, callErr := d.lookUp(r, task, Question{Topic: AboutStream, Ref: datastream.Ref{Stream: r.Ref.Stream}}, r.LookingUp.AnswersAfter)
+	if callErr != nil {
+		d.lookUpFailed(r, callErr, StreamRefusal(r.Ref, callErr))
 	}
-	if l == nil || fault != nil {
-		return Stream{}, false
+	if l == nil || callErr != nil {
+		return datastream.Stream{}, false
 	}
 	return l.Answer.Target.Stream, true
 }
@@ -79,11 +80,11 @@ func (d *decision) findTable(r *Request, task ReconcileRequests) bool {
 			return false
 		}
 	}
-	l, fault := d.lookUp(r, task, q, r.LookingUp.AnswersAfter)
-	if fault != nil {
-		d.lookUpFailed(r, fault, TableRefusal(r.Ref, fault))
+	l, callErr := d.lookUp(r, task, q, r.LookingUp.AnswersAfter)
+	if callErr != nil {
+		d.lookUpFailed(r, callErr, TableRefusal(r.Ref, callErr))
 	}
-	if l == nil || fault != nil {
+	if l == nil || callErr != nil {
 		return false
 	}
 	found := l.Answer.Target
@@ -92,7 +93,7 @@ func (d *decision) findTable(r *Request, task ReconcileRequests) bool {
 		return false
 	}
 	r.Target = found
-	if refusal := found.Stream.Database.filterRefusal(); refusal != nil && !r.Work.Full {
+	if refusal := filterRefusal(found.Stream.Database); refusal != nil && !r.Work.Full {
 		d.reject(r, refusal)
 		return false
 	}
@@ -101,17 +102,17 @@ func (d *decision) findTable(r *Request, task ReconcileRequests) bool {
 
 // lookUpFailed acts on a stream or a table that was not found. The refusal is nil unless the name
 // is to blame.
-func (d *decision) lookUpFailed(r *Request, fault *Fault, refusal *Refusal) {
+func (d *decision) lookUpFailed(r *Request, callErr *datastream.CallError, refusal *Refusal) {
 	switch {
 	case refusal != nil && r.Resolved() && r.Announced(): // Consumers have been told that the table exists.
-		d.fail(r, events.ReasonTableGone, fault.details())
+		d.fail(r, events.ReasonTableGone, detailsOf(callErr))
 	case refusal != nil:
-		r.Target = Target{}
+		r.Target = datastream.Target{}
 		d.reject(r, refusal)
-	case d.denialLasts(&r.LookingUp.Denial, fault):
-		d.fail(r, events.ReasonPermissionDenied, fault.details())
+	case d.denialLasts(&r.LookingUp.Denial, callErr):
+		d.fail(r, events.ReasonPermissionDenied, detailsOf(callErr))
 	default:
-		d.retryLookUp(r, fault)
+		d.retryLookUp(r, callErr)
 	}
 }
 
@@ -127,7 +128,7 @@ func (d *decision) resolveAgain(r *Request) {
 
 // compile turns the request's Selection into Work, written for the table's columns if they can be learnt.
 func (d *decision) compile(r *Request, task ReconcileRequests) bool {
-	l, fault, ok := d.findColumns(r, task, r.LookingUp.AnswersAfter)
+	l, callErr, ok := d.findColumns(r, task, r.LookingUp.AnswersAfter)
 	if !ok || !d.hasMemory(r, task, r.Selection.Memory) {
 		return false
 	}
@@ -139,15 +140,15 @@ func (d *decision) compile(r *Request, task ReconcileRequests) bool {
 	// Columns that are too old are still better than none, unless they would reject the request.
 	plan, refusal := d.plan(spec, r.Target, l.Answer.Columns)
 	if refusal != nil && len(l.Answer.Columns) > 0 && l.AskedAt.Before(r.AcceptedAt) {
-		if _, fault, ok = d.findColumns(r, task, r.AcceptedAt); !ok {
+		if _, callErr, ok = d.findColumns(r, task, r.AcceptedAt); !ok {
 			return false
 		}
 		l = &Lookup{}
 	}
 	if len(l.Answer.Columns) == 0 {
 		// A choice among columns cannot run as written, so it waits for as long as the fault may pass.
-		if fault != nil && fault.Passing() && (len(spec.RangeColumns) > 1 || !d.columnsKeepFailing(r)) {
-			d.retryLookUp(r, fault)
+		if callErr != nil && callErr.Passing() && (len(spec.RangeColumns) > 1 || !d.columnsKeepFailing(r)) {
+			d.retryLookUp(r, callErr)
 			return false
 		}
 		if refusal != nil {
@@ -165,12 +166,12 @@ func (d *decision) compile(r *Request, task ReconcileRequests) bool {
 }
 
 // findColumns is lookUp for the columns of the request's table. It reports false if the request must wait.
-func (d *decision) findColumns(r *Request, task ReconcileRequests, after time.Time) (*Lookup, *Fault, bool) {
+func (d *decision) findColumns(r *Request, task ReconcileRequests, after time.Time) (*Lookup, *datastream.CallError, bool) {
 	if !d.Discover || !r.Target.Stream.Database.TakesFilters() {
 		return &Lookup{}, nil, true
 	}
-	l, fault := d.lookUp(r, task, Question{AboutColumns, r.Ref, r.Target}, after)
-	return l, fault, l != nil
+	l, callErr := d.lookUp(r, task, Question{AboutColumns, r.Ref, r.Target}, after)
+	return l, callErr, l != nil
 }
 
 func (d *decision) columnsKeepFailing(r *Request) bool {
@@ -181,8 +182,8 @@ func (d *decision) columnsKeepFailing(r *Request) bool {
 }
 
 // plan compiles a filter for a table.
-func (s Settings) plan(spec filter.Spec, target Target, columns []Column) (filter.Plan, *Refusal) {
-	spec.MaxBytes, spec.Table = s.MaxFilterBytes, target.FilterTable(columns)
+func (s Settings) plan(spec filter.Spec, target datastream.Target, columns []Column) (filter.Plan, *Refusal) {
+	spec.MaxBytes, spec.Table = s.MaxFilterBytes, filterTable(target, columns)
 	plan, err := filter.Compile(spec)
 	if refused, ok := errors.AsType[*filter.Error](err); ok {
 		return plan, &Refusal{refused.Reason, refused.Error()}
@@ -194,13 +195,13 @@ func (s Settings) plan(spec filter.Spec, target Target, columns []Column) (filte
 
 // PlanFor returns the plan or the refusal that the worker arrives at for a filter, given its table
 // and the columns, of which there are none if they cannot be learnt.
-func (s Settings) PlanFor(spec filter.Spec, target Target, columns []Column) (filter.Plan, *Refusal) {
-	if refusal := target.Stream.Database.filterRefusal(); refusal != nil {
+func (s Settings) PlanFor(spec filter.Spec, target datastream.Target, columns []Column) (filter.Plan, *Refusal) {
+	if refusal := filterRefusal(target.Stream.Database); refusal != nil {
 		return filter.Plan{}, refusal
 	}
 	plan, refusal := s.plan(spec, target, columns)
 	if refusal == nil && plan.Backslash {
-		refusal = target.Stream.Database.backslashRefusal()
+		refusal = backslashRefusal(target.Stream.Database)
 	}
 	if len(columns) == 0 {
 		plan.Warnings = append(plan.Warnings, events.WarningColumnsUnknown)
@@ -209,16 +210,16 @@ func (s Settings) PlanFor(spec filter.Spec, target Target, columns []Column) (fi
 }
 
 // filterRefusal is nil unless the source is known to take no filter.
-func (db Database) filterRefusal() *Refusal {
-	if db != Salesforce && db != MongoDB {
+func filterRefusal(db datastream.Database) *Refusal {
+	if db != datastream.Salesforce && db != datastream.MongoDB {
 		return nil
 	}
 	return &Refusal{events.ReasonSourceNotSQL, fmt.Sprintf("stream: its source is %s, which takes no filter. Only full can reload its tables.", db)}
 }
 
 // backslashRefusal is nil if the source is known to read a backslash as an ordinary character.
-func (db Database) backslashRefusal() *Refusal {
-	if db == PostgreSQL || db == Oracle || db == SQLServer {
+func backslashRefusal(db datastream.Database) *Refusal {
+	if db == datastream.PostgreSQL || db == datastream.Oracle || db == datastream.SQLServer {
 		return nil
 	}
 	return &Refusal{events.ReasonInvalidFilter, "A value or a column name holds a backslash, which this source may read as an escape that changes the filter. Select these rows by another column."}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // maxRetries bounds the retries that a request remembers.
@@ -54,7 +55,7 @@ func (d *decision) admitRetry(r *Request, c Command) *Refusal {
 		return fullNotAllowed()
 	}
 	// The table is looked up again, as for any new request. The stream says what the filter was written for.
-	r.Ref, r.Target = from.Ref, Target{Stream: from.Target.Stream}
+	r.Ref, r.Target = from.Ref, datastream.Target{Stream: from.Target.Stream}
 	r.Force, r.Priority = true, priorityOf(c.Priority, from.Priority)
 	if c.Verify == nil {
 		r.Verify = from.Verify

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"path"
 	"strings"
+
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // scope returns what a pause or a resume covers, as the message wrote it.
@@ -29,15 +31,15 @@ func pauseID(id string, s Scope) string {
 
 // Holds reports whether a scope holds a table. It needs no help from Datastream, so that a
 // pause stored during an outage works as written.
-func (s Scope) Holds(t Target) bool {
+func (s Scope) Holds(t datastream.Target) bool {
 	table := Scope{Table: t.Table, Object: t.Object}
-	return (s.Source == "" || sameResource(s.Source, t.Stream.Source)) &&
-		(s.Stream == "" || sameResource(s.Stream, t.Stream.Name)) &&
+	return (s.Source == "" || datastream.SameResource(s.Source, t.Stream.Source)) &&
+		(s.Stream == "" || datastream.SameResource(s.Stream, t.Stream.Name)) &&
 		(s.Table == "" && s.Object == "" || sameTable(s, table))
 }
 
 func sameScope(a, b Scope) bool {
-	return sameResource(a.Source, b.Source) && sameResource(a.Stream, b.Stream) && sameTable(a, b)
+	return datastream.SameResource(a.Source, b.Source) && datastream.SameResource(a.Stream, b.Stream) && sameTable(a, b)
 }
 
 // sameTable compares the table parts of two scopes. Letter case counts only between confirmed names.

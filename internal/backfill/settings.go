@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -50,7 +51,7 @@ type Caps struct {
 func (c Caps) Of(source string) int {
 	limit, excepted := c.Default, false
 	for name, n := range c.Sources {
-		if sameResource(name, source) && (!excepted || n < limit) {
+		if datastream.SameResource(name, source) && (!excepted || n < limit) {
 			limit, excepted = n, true
 		}
 	}
@@ -64,14 +65,14 @@ func (s Settings) AllowedSpellings(stream string) []string {
 		return []string{stream}
 	}
 	var names []string
-	_, rest := splitProject(stream)
+	_, rest := datastream.SplitProject(stream)
 	for _, pattern := range s.Streams {
-		if matchStream(pattern, stream) {
+		if datastream.MatchStream(pattern, stream) {
 			return []string{stream}
 		}
-		project, _ := splitProject(pattern)
+		project, _ := datastream.SplitProject(pattern)
 		name := "projects/" + project + "/" + rest
-		if project != "" && !strings.Contains(project, "*") && sameResource(name, stream) && matchStream(pattern, name) {
+		if project != "" && !strings.Contains(project, "*") && datastream.SameResource(name, stream) && datastream.MatchStream(pattern, name) {
 			names = append(names, name)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 const (
@@ -33,35 +35,32 @@ type Source struct {
 // Slot is a table's right to run a job. It is freed only once the table has been seen without a
 // running job that may be ours.
 type Slot struct {
-	Target Target    `json:"target"`
-	Since  time.Time `json:"since"`
-	Extra  Extra     `json:",embed"`
+	Target datastream.Target `json:"target"`
+	Since  time.Time         `json:"since"`
+	Extra  Extra             `json:",embed"`
 }
 
 // SourceKey returns the key of the record of a connection profile, given its full name.
 func SourceKey(name string) string {
-	_, rest := splitProject(name)
+	_, rest := datastream.SplitProject(name)
 	return Hash("source", rest)
 }
 
-// SourceKey returns the key of the record of the table's source.
-func (t Target) SourceKey() string { return SourceKey(t.Stream.Source) }
-
 // taken counts the slots that count against a table. Its own does not: a table can be asking for
 // a second one only if its record was lost.
-func (s *Source) taken(t Target) (n int) {
+func (s *Source) taken(t datastream.Target) (n int) {
 	for _, slot := range s.Slots {
-		if slot.Target.Object != t.Object && sameResource(slot.Target.Stream.Source, t.Stream.Source) {
+		if slot.Target.Object != t.Object && datastream.SameResource(slot.Target.Stream.Source, t.Stream.Source) {
 			n++
 		}
 	}
 	return n
 }
 
-func (s *Source) full(t Target) bool { return s.Cap > 0 && s.taken(t) >= s.Cap }
+func (s *Source) full(t datastream.Target) bool { return s.Cap > 0 && s.taken(t) >= s.Cap }
 
 // Hold gives a table a slot.
-func (s *Source) Hold(t Target, since time.Time) {
+func (s *Source) Hold(t datastream.Target, since time.Time) {
 	s.drop(t)
 	s.Slots = append(s.Slots, Slot{Target: t, Since: since})
 	s.Remember(t.Stream.Source)
@@ -74,12 +73,12 @@ func (s *Source) Remember(name string) {
 	}
 }
 
-func (s *Source) drop(t Target) {
+func (s *Source) drop(t datastream.Target) {
 	s.Slots = slices.DeleteFunc(s.Slots, func(slot Slot) bool { return slot.Target.Object == t.Object })
 }
 
-func (d *decision) freeSlot(t Target) {
-	if source := d.Source(t.SourceKey()); source != nil {
+func (d *decision) freeSlot(t datastream.Target) {
+	if source := d.Source(SourceKey(t.Stream.Source)); source != nil {
 		source.drop(t)
 		d.follow(LaneSlots, FillSlots{t.Stream.Source})
 	}
@@ -105,7 +104,7 @@ func (task FillSlots) decide(d *decision) {
 		d.follow(LaneControl, Drain{})
 	}
 	d.checkSlots(source)
-	free := d.MaxRunning.Of(task.Source) - source.taken(Target{Stream: Stream{Source: task.Source}})
+	free := d.MaxRunning.Of(task.Source) - source.taken(datastream.Target{Stream: datastream.Stream{Source: task.Source}})
 	if free <= 0 {
 		return
 	}
@@ -138,7 +137,7 @@ func (d *decision) checkSlots(source *Source) {
 			continue
 		}
 		source.CheckedAt = d.Now
-		if t := d.Table(slot.Target.Key()); t != nil && !t.mayHoldSlot() {
+		if t := d.Table(KeyOf(slot.Target)); t != nil && !t.mayHoldSlot() {
 			source.drop(slot.Target)
 		}
 	}

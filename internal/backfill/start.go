@@ -2,6 +2,7 @@ package backfill
 
 import (
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -150,16 +151,16 @@ func (d *decision) chooseMembers(t *Table, ready []*Request) []*Request {
 // chunks are seldom small.
 const maxLoads = 8
 
-func startCall(target Target, members []*Request) (StartCall, error) {
+func startCall(target datastream.Target, members []*Request) (datastream.StartCall, error) {
 	if members[0].Work.Full {
-		return StartCall{Object: target.Object, Full: true}, nil
+		return datastream.StartCall{Object: target.Object, Full: true}, nil
 	}
 	var pieces []string
 	for _, r := range members {
 		pieces = append(pieces, r.Work.Todo[0])
 	}
 	merged, err := filter.Merge(pieces)
-	return StartCall{Object: target.Object, Filter: merged}, err
+	return datastream.StartCall{Object: target.Object, Filter: merged}, err
 }
 
 // intentWasStored follows the commit of an intent. Only the instance that made that commit has this
@@ -169,7 +170,7 @@ func startCall(target Target, members []*Request) (StartCall, error) {
 // reads the pauses, here. So either the pause sees the job, or the job is never started.
 type intentWasStored struct {
 	tableRef
-	call StartCall
+	call datastream.StartCall
 }
 
 func (task intentWasStored) decide(d *decision) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -14,17 +15,17 @@ type startWasAnswered struct {
 }
 
 func (task startWasAnswered) decide(d *decision) {
-	switch t, fault := d.current(task.tableRef), task.Fault; {
+	switch t, callErr := d.current(task.tableRef), task.Err; {
 	case t == nil:
-	case fault == nil:
+	case callErr == nil:
 		d.startSucceeded(t, task.Observation)
-	case fault.Kind == FaultUnavailable: // Only reading the table can tell whether the call landed.
+	case callErr.Kind == datastream.Unavailable: // Only reading the table can tell whether the call landed.
 		d.read(t, ForUrgent, false, nil)
-	case fault.Kind == FaultTooLate:
+	case callErr.Kind == datastream.TooLate:
 		d.endJob(t, d.requeue)
-		d.backOff(t, fault)
+		d.backOff(t, callErr)
 	default: // A refusal alone does not tell either: it may answer a copy of the call.
-		d.read(t, ForUrgent, fault.Kind != FaultThrottled, fault)
+		d.read(t, ForUrgent, callErr.Kind != datastream.Throttled, callErr)
 	}
 }
 
@@ -32,14 +33,14 @@ func (task startWasAnswered) decide(d *decision) {
 func (d *decision) startSucceeded(t *Table, answer Observation) {
 	job, s := t.Job, answer.Job
 	job.Answered, t.Failures, t.StartDenial = true, 0, Denial{}
-	if s.State == JobPending || s.State == JobActive && job.follows(s) {
+	if s.State == datastream.JobPending || s.State == datastream.JobActive && job.follows(s) {
 		job.Echo = filter.Fingerprint(s.Filter)
 		if s.EndedAt.IsZero() { // Otherwise the times are left over from the job before.
 			job.Vouched = s.StartedAt
 		}
 	}
-	if job.Judge(answer) != Ours && s.State != JobUnsupported {
-		s = JobSnapshot{State: JobPending}
+	if job.Judge(answer) != Ours && s.State != datastream.JobUnsupported {
+		s = datastream.JobSnapshot{State: datastream.JobPending}
 	}
 	d.followJob(t, s)
 	if t.Job == nil {
@@ -58,33 +59,33 @@ func (d *decision) startRefused(t *Table, read tableWasRead) {
 	job, refusal, o := t.Job, read.refusal, read.Observation
 	t.see(o.Job)
 	job.Refused = true
-	if refusal.Kind != FaultDenied {
+	if refusal.Kind != datastream.Denied {
 		t.StartDenial = Denial{}
 	}
 	switch {
 	case job.taken() || job.Judge(o) == Ours: // Something between us and Datastream repeated the call.
 		d.observeJob(t, o)
-	case o.Fault.is(FaultNotFound):
+	case o.Err.HasKind(datastream.NotFound):
 		d.jobGone(t)
-	case o.Fault != nil, job.mayOwn(o.Job): // The job may be running. Later reads settle that.
+	case o.Err != nil, job.mayOwn(o.Job): // The job may be running. Later reads settle that.
 	case d.denialLasts(&t.StartDenial, refusal):
-		d.endJob(t, func(r *Request) { d.fail(r, events.ReasonPermissionDenied, refusal.details()) })
-	case refusal.Kind == FaultDenied || refusal.Kind == FaultThrottled:
+		d.endJob(t, func(r *Request) { d.fail(r, events.ReasonPermissionDenied, detailsOf(refusal)) })
+	case refusal.Kind == datastream.Denied || refusal.Kind == datastream.Throttled:
 		d.endJob(t, func(r *Request) {
-			r.Errors = refusal.details()
+			r.Errors = detailsOf(refusal)
 			d.requeue(r)
 		})
 		d.backOff(t, refusal)
 	case !o.streamRuns():
 		d.noteStream(t, o)
 		d.endJob(t, d.requeue)
-	case o.Job.State == JobUnsupported:
+	case o.Job.State == datastream.JobUnsupported:
 		d.endJob(t, func(r *Request) { d.conclude(r, events.StateUnsupported, o.Job.Errors) })
-	case o.Job.State.running() || job.follows(o.Job):
+	case o.Job.State.Running() || job.follows(o.Job):
 		d.endJob(t, d.requeue)
 		d.block(t, events.ReasonTableBusy, d.nextRecheck(t))
 	default:
-		d.blame(t, failure{reason: events.ReasonStartRefused, errors: refusal.details(), certain: refusal.Kind == FaultInvalid})
+		d.blame(t, failure{reason: events.ReasonStartRefused, errors: detailsOf(refusal), certain: refusal.Kind == datastream.Invalid})
 	}
 }
 

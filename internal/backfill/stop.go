@@ -1,6 +1,10 @@
 package backfill
 
-import "time"
+import (
+	"time"
+
+	"github.com/backfiller/backfiller/internal/datastream"
+)
 
 // decideStop stops a table's job if that is wanted. It needs a read that has just shown the job as
 // ours. A state behind the one already seen is a stale read, or a stranger's job with our filter.
@@ -25,7 +29,7 @@ type stopWasAnswered struct {
 
 func (task stopWasAnswered) decide(d *decision) {
 	t := d.Table(task.key)
-	if t == nil || task.Fault.is(FaultUnavailable) || !t.StopUntil.Equal(task.until) {
+	if t == nil || task.Err.HasKind(datastream.Unavailable) || !t.StopUntil.Equal(task.until) {
 		return
 	}
 	t.StopUntil = time.Time{}
@@ -33,7 +37,7 @@ func (task stopWasAnswered) decide(d *decision) {
 	case t.Phase == Blocked:
 		d.toReview(t)
 	case job == nil:
-	case task.Fault != nil:
+	case task.Err != nil:
 		job.NextStop = earlier(job.NextStop, d.backoff(d.Poll, job.Stops))
 	default:
 		job.StopLanded = true

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // Extra holds the fields of a stored object that this release does not know. They are written back
@@ -23,6 +24,9 @@ func Hash(texts ...string) string {
 	sum := sha256.Sum256(all)
 	return hex.EncodeToString(sum[:16])
 }
+
+// KeyOf returns the key of a table's record.
+func KeyOf(t datastream.Target) string { return Hash(t.Object) }
 
 // The types below are the stored twins of types in package events. Keeping them apart lets the
 // public types grow without changing what is stored.
@@ -47,17 +51,13 @@ type Scope struct {
 	Object string `json:"object,omitzero"`
 }
 
-// ErrorDetail is an error as Datastream reported it.
-type ErrorDetail struct {
-	Reason  string    `json:"reason,omitzero"`
-	Message string    `json:"message,omitzero"`
-	UUID    string    `json:"errorUuid,omitzero"`
-	Time    time.Time `json:"errorTime,omitzero"`
-}
-
-func publicErrors(details []ErrorDetail) (public []events.Error) {
+func publicErrors(details []datastream.ErrorDetail) (public []events.Error) {
 	for _, detail := range details {
 		public = append(public, events.Error(detail))
 	}
 	return public
+}
+
+func detailsOf(e *datastream.CallError) []datastream.ErrorDetail {
+	return []datastream.ErrorDetail{{Reason: e.Code, Message: e.Message}}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 const (
@@ -58,7 +59,7 @@ func (x Rules) tryStream(source *Source, name string) (readStream bool) {
 // table's requests must fail, if there is one.
 func (d *decision) noteStream(t *Table, o Observation) (fatal events.Reason) {
 	name, s := t.Target.Stream.Name, &StreamStatus{}
-	if source := d.Source(t.Target.SourceKey()); source != nil {
+	if source := d.Source(SourceKey(t.Target.Stream.Source)); source != nil {
 		if source.stream(name).Name == "" {
 			source.Streams = lastOf(append(source.Streams, StreamStatus{Name: name}), maxStreams)
 		}
@@ -77,15 +78,15 @@ func (d *decision) noteStream(t *Table, o Observation) (fatal events.Reason) {
 		s.Since = d.Now
 	}
 	s.Why, s.RunningAt = events.ReasonRetrying, time.Time{}
-	if o.Fault == nil {
+	if o.Err == nil {
 		s.Why, s.Denial = events.ReasonStreamNotRunning, Denial{}
 	}
 	switch {
-	case o.Fault.is(FaultNotFound):
+	case o.Err.HasKind(datastream.NotFound):
 		fatal = events.ReasonTableGone
-	case d.denialLasts(&s.Denial, o.Fault):
+	case d.denialLasts(&s.Denial, o.Err):
 		fatal = events.ReasonPermissionDenied
-	case o.Stream == StreamFailedPermanently:
+	case o.Stream == datastream.StreamFailedPermanently:
 		fatal = events.ReasonStreamFailed
 	}
 	s.NextCheck = d.Now.Add(max(d.Poll, min(d.Now.Sub(s.Since)/4, maxStreamPolls*d.Poll)))
@@ -95,11 +96,11 @@ func (d *decision) noteStream(t *Table, o Observation) (fatal events.Reason) {
 	return fatal
 }
 
-func (o Observation) streamRuns() bool { return !o.OfStream && o.Stream == StreamRunning }
+func (o Observation) streamRuns() bool { return !o.OfStream && o.Stream == datastream.StreamRunning }
 
-func (o Observation) errors() []ErrorDetail {
-	if o.Fault != nil {
-		return o.Fault.details()
+func (o Observation) errors() []datastream.ErrorDetail {
+	if o.Err != nil {
+		return detailsOf(o.Err)
 	}
 	return o.Job.Errors
 }

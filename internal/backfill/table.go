@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // TablePhase says what a table is doing about its queue of requests.
@@ -50,8 +51,8 @@ func (p TablePhase) Known() bool { return tableTransitions[p] != nil }
 // Table is the record of one table. Its queue is not in here, but is the requests that are indexed
 // under its key. So accepting a request for a busy table never writes the table's record.
 type Table struct {
-	Target Target     `json:"target,omitzero"`
-	Phase  TablePhase `json:"phase,omitzero"`
+	Target datastream.Target `json:"target,omitzero"`
+	Phase  TablePhase        `json:"phase,omitzero"`
 	// Due is when a tick must reconcile the table. It is zero while the table is Idle or Waiting.
 	Due time.Time `json:"due,omitzero"`
 	// Generation changes with each slot, intent and end of a job. The answer to a call counts only
@@ -104,7 +105,7 @@ func (t *Table) mayHoldSlot() bool {
 
 func (t *Table) runs(r *Request) bool { return t.Job != nil && slices.Contains(t.Job.Members, r.Key()) }
 
-func (t *Table) see(s JobSnapshot) {
+func (t *Table) see(s datastream.JobSnapshot) {
 	t.Newest = JobTimes{later(t.Newest.StartedAt, s.StartedAt), later(t.Newest.EndedAt, s.EndedAt)}
 }
 
@@ -130,7 +131,7 @@ type tableRef struct {
 	generation int
 }
 
-func (t *Table) ref() tableRef { return tableRef{t.Target.Key(), t.Generation} }
+func (t *Table) ref() tableRef { return tableRef{KeyOf(t.Target), t.Generation} }
 
 func (ref tableRef) Subject() string { return ref.key }
 
@@ -171,7 +172,7 @@ type tableWasRead struct {
 	// streamRead is true if the stream's state was read too.
 	streamRead bool
 	// refusal is set if the read was made to explain why a start was refused.
-	refusal *Fault
+	refusal *datastream.CallError
 }
 
 func (task tableWasRead) decide(d *decision) {
@@ -189,7 +190,7 @@ func (task tableWasRead) decide(d *decision) {
 }
 
 // read asks for a table to be read, and for its stream to be read first if withStream is set.
-func (d *decision) read(t *Table, purpose Purpose, withStream bool, refusal *Fault) {
+func (d *decision) read(t *Table, purpose Purpose, withStream bool, refusal *datastream.CallError) {
 	next := tableWasRead{tableRef: t.ref(), streamRead: withStream, refusal: refusal}
 	d.result.Call = ReadTable{t.Target, withStream, refusal != nil, purpose, next}
 }
@@ -202,7 +203,7 @@ func (d *decision) wake(t *Table, r *Request) {
 		t.Target, t.WaitingSince = r.Target, d.Now
 		d.waitForSlot(t, r)
 	case t.Phase == Reviewing:
-		queue := append(d.Queue(t.Target.Key(), 1), r)
+		queue := append(d.Queue(KeyOf(t.Target), 1), r)
 		sortByPriority(queue)
 		d.waitForSlot(t, queue[0])
 	case t.Phase == Waiting && r.QueuePriority() > t.Priority:
@@ -220,7 +221,7 @@ func (d *decision) waitForSlot(t *Table, first *Request) {
 func (d *decision) toReview(t *Table) {
 	t.Job = nil
 	d.move(t, Reviewing, d.soon())
-	d.result.Again = ReconcileTable{t.Target.Key()}
+	d.result.Again = ReconcileTable{KeyOf(t.Target)}
 }
 
 // reviewPage is small, because one request that needs a job is enough to go on.
@@ -229,7 +230,7 @@ const reviewPage = 16
 // reviewQueue settles the requests that need no job, such as those that the last job has answered,
 // and then takes the table on by what is left.
 func (d *decision) reviewQueue(t *Table) {
-	queue := d.Queue(t.Target.Key(), reviewPage)
+	queue := d.Queue(KeyOf(t.Target), reviewPage)
 	switch ready, _ := d.selectReady(queue); {
 	case len(ready) > 0:
 		d.waitForSlot(t, ready[0])

@@ -6,13 +6,12 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
 const (
-	// QueryTimeout bounds each call to BigQuery.
-	QueryTimeout = 20 * time.Second
 	// A request that is waiting for a later look joins a query if that look is within this share of
 	// the whole wait. So requests whose jobs ended at about the same time go on sharing their queries.
 	earlyShareOfWait = 16
@@ -104,7 +103,7 @@ type verifierRef struct {
 func (ref verifierRef) Subject() string { return ref.key }
 
 func (d *decision) claim(key string, v *Verifier) verifierRef {
-	d.rest(v, d.Now.Add(QueryTimeout+d.Poll))
+	d.rest(v, d.Now.Add(destination.QueryTimeout+d.Poll))
 	return verifierRef{key, v.NotBefore}
 }
 
@@ -179,15 +178,6 @@ func (d *decision) planQuery(task ReconcileVerifier, v *Verifier) {
 	d.result.Call = StartQuery{v.Query.Job, query, d.VerifyMaxBytes, d.claim(task.Key, v)}
 }
 
-// Candidates returns the names that a table's copy may have in BigQuery: its override, or else those
-// that can be derived.
-func (t Target) Candidates(overrides destination.Overrides) []destination.TableID {
-	if id, named := overrides.Lookup(t.Stream.Name, t.Table); named {
-		return []destination.TableID{id}
-	}
-	return t.Stream.Destination.Candidates(t.Schema, t.Name)
-}
-
 // queryMemory is about what it takes to compile the largest of some filters, and to send them all.
 func queryMemory(requests []*Request) int64 {
 	// A query can be twice as long as its filters, and sending it was measured at twelve times its size.
@@ -238,7 +228,7 @@ func (d *decision) check(r *Request, table *destination.Table) (destination.Chec
 			Reason: events.ReasonNotComparable, Message: "The filter, or the columns that it was written for, can no longer be read from the store. To check the rows, send them again.",
 		}
 	}
-	spec.MaxBytes, spec.Table = d.MaxFilterBytes, r.Target.FilterTable(columns)
+	spec.MaxBytes, spec.Table = d.MaxFilterBytes, filterTable(r.Target, columns)
 	check, obstacle := destination.NewCheck(spec, *table, r.FirstJobAt)
 	return check.Until(d.Now.Add(maxAhead)), obstacle
 }
@@ -248,13 +238,13 @@ type destinationWasSought struct {
 	verifierRef
 	table    destination.Table
 	obstacle *destination.Obstacle
-	fault    *Fault
+	callErr  *datastream.CallError
 }
 
 func (t destinationWasSought) decide(d *decision) {
 	v := d.answered(t.verifierRef)
-	if t.fault.is(FaultDenied) {
-		t.obstacle = destination.Denied(t.fault.Message)
+	if t.callErr.HasKind(datastream.Denied) {
+		t.obstacle = destination.Denied(t.callErr.Message)
 	}
 	switch {
 	case v == nil:
@@ -263,7 +253,7 @@ func (t destinationWasSought) decide(d *decision) {
 		for _, r := range due {
 			d.obstructed(r, t.obstacle)
 		}
-	case t.fault != nil:
+	case t.callErr != nil:
 		d.backOffQueries(v)
 	default:
 		v.Table, v.FoundAt, v.Failures = &t.table, d.Now, 0
@@ -276,7 +266,7 @@ type queryWasAnswered struct {
 	// starting is true for the answer to the start, which has no result.
 	starting bool
 	result   destination.Result
-	fault    *Fault
+	callErr  *datastream.CallError
 }
 
 func (t queryWasAnswered) decide(d *decision) {
@@ -286,20 +276,20 @@ func (t queryWasAnswered) decide(d *decision) {
 	}
 	q, result := v.Query, t.result
 	switch {
-	case t.starting && t.fault.is(FaultDenied):
-		result.Obstacle = destination.Denied(t.fault.Message)
-	case t.starting && t.fault.is(FaultInvalid):
+	case t.starting && t.callErr.HasKind(datastream.Denied):
+		result.Obstacle = destination.Denied(t.callErr.Message)
+	case t.starting && t.callErr.HasKind(datastream.Invalid):
 		result.Obstacle = destination.QueryRefused(q.Job)
 	case result.Done && result.Obstacle == nil && len(result.Counts) != len(q.Members): // A failed query may be billed, so it counts as a look.
 		result.Obstacle = destination.Unavailable()
 	}
-	switch neverStarted := t.fault.is(FaultNotFound) && d.reached(q.AskedAt.Add(d.Lease+QueryTimeout)); {
+	switch neverStarted := t.callErr.HasKind(datastream.NotFound) && d.reached(q.AskedAt.Add(d.Lease+destination.QueryTimeout)); {
 	case result.Obstacle != nil || result.Done:
 		d.queryEnded(v, result)
 	case neverStarted || d.reached(d.giveUpAt(q.AskedAt.Add(d.VerifyWait))):
 		v.Query = nil
 		d.backOffQueries(v)
-	case t.fault != nil: // Only asking for the job's result can tell whether a start has landed.
+	case t.callErr != nil: // Only asking for the job's result can tell whether a start has landed.
 		d.backOffQueries(v)
 	case !t.starting:
 		d.rest(v, d.Now.Add(max(d.Poll, min(d.Now.Sub(q.AskedAt)/pollShareOfAge, d.lag()))))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 const (
@@ -68,8 +69,8 @@ func (d *decision) observeJob(t *Table, o Observation) {
 	if d.reached(job.DecidedAt.Add(stalledAfter)) && d.reached(job.WarnedAt.Add(warnEvery)) {
 		job.WarnedAt, d.result.Stalled = d.Now, new(*t)
 	}
-	if o.Fault != nil {
-		d.jobUnread(t, o.Fault)
+	if o.Err != nil {
+		d.jobUnread(t, o.Err)
 		return
 	}
 	t.see(o.Job)
@@ -81,7 +82,7 @@ func (d *decision) observeJob(t *Table, o Observation) {
 	case Lost:
 		d.jobLost(t)
 	case Ours:
-		if o.Job.State.running() && o.At.After(t.StopUntil) {
+		if o.Job.State.Running() && o.At.After(t.StopUntil) {
 			t.StopUntil = time.Time{} // A stop of ours, if there was one, did not land.
 		}
 		if d.followJob(t, o.Job); t.Job != nil {
@@ -93,8 +94,8 @@ func (d *decision) observeJob(t *Table, o Observation) {
 
 // jobUnread acts on a failed read. If access stays denied, the requests fail. But the table keeps
 // its slot until it can be read again, because the job may well be running.
-func (d *decision) jobUnread(t *Table, fault *Fault) {
-	if job := t.Job; fault.Kind == FaultNotFound { // Like any read, it is believed only after a lease.
+func (d *decision) jobUnread(t *Table, callErr *datastream.CallError) {
+	if job := t.Job; callErr.Kind == datastream.NotFound { // Like any read, it is believed only after a lease.
 		if job.MissingSince.IsZero() {
 			job.MissingSince = d.Now
 		}
@@ -103,20 +104,20 @@ func (d *decision) jobUnread(t *Table, fault *Fault) {
 		}
 		return
 	}
-	if d.denialLasts(&t.ReadDenial, fault) {
+	if d.denialLasts(&t.ReadDenial, callErr) {
 		if len(t.Job.Members) == 0 {
-			d.failQueue(t, events.ReasonPermissionDenied, fault.details())
+			d.failQueue(t, events.ReasonPermissionDenied, detailsOf(callErr))
 		}
-		d.settleMembers(t, func(r *Request) { d.fail(r, events.ReasonPermissionDenied, fault.details()) })
+		d.settleMembers(t, func(r *Request) { d.fail(r, events.ReasonPermissionDenied, detailsOf(callErr)) })
 		t.Job.Members = nil
 	}
-	t.Due = later(d.afterFailure(t, fault), d.nextPoll(t))
+	t.Due = later(d.afterFailure(t, callErr), d.nextPoll(t))
 }
 
 // followJob acts on a snapshot of our own job.
-func (d *decision) followJob(t *Table, s JobSnapshot) {
+func (d *decision) followJob(t *Table, s datastream.JobSnapshot) {
 	t.see(s)
-	if !s.State.running() {
+	if !s.State.Running() {
 		d.jobEnded(t, s)
 		return
 	}
@@ -127,7 +128,7 @@ func (d *decision) followJob(t *Table, s JobSnapshot) {
 	job.Reported = s.State
 	for _, r := range d.members(t) {
 		r.Job, r.Errors, r.Setbacks = JobTimes{StartedAt: job.StartedAt}, nil, 0
-		if s.State == JobActive {
+		if s.State == datastream.JobActive {
 			d.emit(r, events.StateActive, "", "")
 		} else if r.State() != events.StateActive { // A request stays active between its parts.
 			d.emit(r, events.StatePending, "", "")

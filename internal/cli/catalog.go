@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/gcp"
 )
 
@@ -51,13 +52,13 @@ func paceFor(emulatorHost string) *rate.Limiter {
 }
 
 // stream returns the worker's *backfill.Refusal if there is no such stream.
-func (c *catalog) stream(ctx context.Context, name string) (backfill.Stream, error) {
+func (c *catalog) stream(ctx context.Context, name string) (datastream.Stream, error) {
 	if err := c.pace.Wait(ctx); err != nil {
-		return backfill.Stream{}, err
+		return datastream.Stream{}, err
 	}
 	stream, err := c.datastream.Stream(ctx, name)
 	if err != nil {
-		if refusal := backfill.StreamRefusal(backfill.Ref{Stream: name}, backfill.AsFault(err)); refusal != nil {
+		if refusal := backfill.StreamRefusal(datastream.Ref{Stream: name}, datastream.AsCallError(err)); refusal != nil {
 			return stream, refusal
 		}
 	}
@@ -65,26 +66,26 @@ func (c *catalog) stream(ctx context.Context, name string) (backfill.Stream, err
 }
 
 // table returns the worker's *backfill.Refusal if there is no such table.
-func (c *catalog) table(ctx context.Context, stream backfill.Stream, ref backfill.Ref) (backfill.Target, error) {
+func (c *catalog) table(ctx context.Context, stream datastream.Stream, ref datastream.Ref) (datastream.Target, error) {
 	if err := c.pace.Wait(ctx); err != nil {
-		return backfill.Target{}, err
+		return datastream.Target{}, err
 	}
 	target, err := c.datastream.Table(ctx, stream, ref, c.pace.Wait)
 	if err != nil {
-		if refusal := backfill.TableRefusal(ref, backfill.AsFault(err)); refusal != nil {
+		if refusal := backfill.TableRefusal(ref, datastream.AsCallError(err)); refusal != nil {
 			return target, refusal
 		}
 	}
 	return target, failedCall(err, "looking up "+ref.Table+ref.Object, "datastream.objects.get and datastream.objects.list")
 }
 
-func (c *catalog) tables(ctx context.Context, stream backfill.Stream) ([]gcp.ListedTable, error) {
+func (c *catalog) tables(ctx context.Context, stream datastream.Stream) ([]gcp.ListedTable, error) {
 	tables, err := c.datastream.Tables(ctx, stream)
 	return tables, failedCall(err, "listing the tables of "+stream.Name, "datastream.objects.list")
 }
 
 // states reads a stream's state, and its table's latest job. Its error is Datastream's own.
-func (c *catalog) states(ctx context.Context, target backfill.Target) (stream backfill.StreamState, job backfill.JobSnapshot, err error) {
+func (c *catalog) states(ctx context.Context, target datastream.Target) (stream datastream.StreamState, job datastream.JobSnapshot, err error) {
 	if err = c.pace.WaitN(ctx, 2); err == nil {
 		stream, err = c.datastream.StreamState(ctx, target.Stream.Name)
 	}
@@ -95,7 +96,7 @@ func (c *catalog) states(ctx context.Context, target backfill.Target) (stream ba
 }
 
 // columns returns none if the source is not a SQL database, or does not show the table.
-func (c *catalog) columns(ctx context.Context, target backfill.Target) (columns []backfill.Column, err error) {
+func (c *catalog) columns(ctx context.Context, target datastream.Target) (columns []backfill.Column, err error) {
 	table := target.FilterTable(nil)
 	if table == nil {
 		return nil, nil
@@ -112,10 +113,10 @@ func (c *catalog) columns(ctx context.Context, target backfill.Target) (columns 
 
 // failedCall adds to an error, unless it is nil, what was being done and what to do about it.
 func failedCall(err error, doing, permission string) error {
-	switch fault := backfill.AsFault(err); {
+	switch fault := datastream.AsCallError(err); {
 	case fault == nil:
 		return nil
-	case fault.Kind == backfill.FaultDenied:
+	case fault.Kind == datastream.Denied:
 		return fmt.Errorf("%s: %w. Your own account needs %s", doing, err, permission)
 	case fault.Passing():
 		return fmt.Errorf("%s: %w. Try again in a while", doing, err)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store"
 	"github.com/backfiller/backfiller/internal/store/memstore"
 	"github.com/backfiller/backfiller/internal/store/records"
@@ -61,7 +62,7 @@ func (s *billedStore) put(t *testing.T, n int, data func(i int) events.Request, 
 			d.Final = d.State.Final()
 			encoded, _ := json.Marshal(d)
 			r := tx.Request(backfill.RequestKey(d.ID))
-			*r = backfill.Request{ID: d.ID, Batch: d.Batch, Ref: backfill.Ref{Table: d.Table}, Phase: backfill.Ended, KeepUntil: began.AddDate(0, 0, 30), Outbox: backfill.Outbox{
+			*r = backfill.Request{ID: d.ID, Batch: d.Batch, Ref: datastream.Ref{Table: d.Table}, Phase: backfill.Ended, KeepUntil: began.AddDate(0, 0, 30), Outbox: backfill.Outbox{
 				Events: []backfill.Event{{Request: encoded}}, Sent: 1,
 				Timeline: []backfill.Step{{Sequence: 1, State: d.State, Time: began.Add(time.Duration(i) * time.Millisecond)}},
 			}}

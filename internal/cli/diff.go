@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/cli/importer"
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -125,7 +125,7 @@ func (f *diffFlags) check() error {
 		return errors.New("which table? Give --table, with a name such as public.orders or a pattern such as 'public.*'")
 	case slices.ContainsFunc(f.tables, func(name string) bool { return strings.Contains(name, "://") }):
 		return errors.New("--table takes a table's name. A URL belongs in --source or --destination")
-	case f.destinationTable != "" && (len(distinct(f.tables)) > 1 || backfill.IsPattern(f.tables[0])):
+	case f.destinationTable != "" && (len(distinct(f.tables)) > 1 || datastream.IsPattern(f.tables[0])):
 		return errors.New("--destination-table names the copy of one table. For several in BigQuery, set " + verifyTablesVariable)
 	case !(f.maxRepairPercent >= 0 && f.maxRepairPercent <= 100): // NaN is neither.
 		return errors.New("--max-repair-percent must be from 0 to 100")

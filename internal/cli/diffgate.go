@@ -11,6 +11,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -25,7 +26,7 @@ const (
 type deployment struct {
 	// catalog is nil if the run has no stream. The stream then has at most the default's name.
 	catalog *catalog
-	stream  backfill.Stream
+	stream  datastream.Stream
 	// store is nil if there is none to be read.
 	store  *status.Reader
 	pauses []events.Pause
@@ -158,20 +159,20 @@ func (d *diffRun) checkStream(ctx context.Context, t *comparedTable) (err error)
 	if d.deployment.catalog == nil {
 		return nil
 	}
-	var state backfill.StreamState
-	var job backfill.JobSnapshot
+	var state datastream.StreamState
+	var job datastream.JobSnapshot
 	for try := 1; ; try++ {
 		state, job, err = d.deployment.catalog.states(ctx, t.Target)
-		if err == nil || try == streamCheckTries || !backfill.AsFault(err).Passing() || sleep(ctx, time.Second) != nil {
+		if err == nil || try == streamCheckTries || !datastream.AsCallError(err).Passing() || sleep(ctx, time.Second) != nil {
 			break
 		}
 	}
 	switch d.deployment.streamReadAt = d.now(); {
 	case err != nil:
 		return failedCall(err, "asking whether the stream is running", "datastream.streams.get and datastream.objects.get")
-	case state != backfill.StreamRunning:
+	case state != datastream.StreamRunning:
 		return errors.New("the stream is not running, so late rows cannot be told from wrong ones. Compare again when it has caught up")
-	case job.Filter == "" && (job.State == backfill.JobPending || job.State == backfill.JobActive):
+	case job.Filter == "" && (job.State == datastream.JobPending || job.State == datastream.JobActive):
 		return errors.New("a backfill of the whole table is running. Compare again when it has ended")
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/bqreader"
 	"github.com/backfiller/backfiller/internal/compare/sqlreader"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
@@ -61,7 +62,7 @@ func (d *diffRun) open(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (d *diffRun) hasPattern() bool { return slices.ContainsFunc(d.names(), backfill.IsPattern) }
+func (d *diffRun) hasPattern() bool { return slices.ContainsFunc(d.names(), datastream.IsPattern) }
 
 func (d *diffRun) openSides(ctx context.Context) (err error) {
 	options := sqlreader.Options{StatementTimeout: d.statementTimeout, Warn: d.progress.warn, Now: d.now}
@@ -95,12 +96,12 @@ func (d *diffRun) openDatabase(ctx context.Context, flag, url string, options sq
 }
 
 // targets matches --table with the stream's tables or, without a stream, with the source's.
-func (d *diffRun) targets(ctx context.Context) (targets []backfill.Target, err error) {
+func (d *diffRun) targets(ctx context.Context) (targets []datastream.Target, err error) {
 	listed, err := d.listTables(ctx)
 	if err != nil {
 		return nil, err
 	}
-	known, names := map[string]backfill.Target{}, []string{}
+	known, names := map[string]datastream.Target{}, []string{}
 	for _, t := range listed {
 		known[t.Table], names = t, append(names, t.Table)
 	}
@@ -113,7 +114,7 @@ func (d *diffRun) targets(ctx context.Context) (targets []backfill.Target, err e
 	for _, name := range names {
 		target, found := known[name]
 		if catalog, stream := d.deployment.catalog, d.deployment.stream; !found && catalog != nil {
-			target, err = catalog.table(ctx, stream, backfill.Ref{Stream: stream.Name, Table: name})
+			target, err = catalog.table(ctx, stream, datastream.Ref{Stream: stream.Name, Table: name})
 		} else if !found {
 			target = d.unlistedTarget(splitTableName(name, d.sourceDB.DefaultSchema()))
 		}
@@ -128,7 +129,7 @@ func (d *diffRun) targets(ctx context.Context) (targets []backfill.Target, err e
 }
 
 // listTables lists nothing unless there is a pattern.
-func (d *diffRun) listTables(ctx context.Context) (targets []backfill.Target, err error) {
+func (d *diffRun) listTables(ctx context.Context) (targets []datastream.Target, err error) {
 	if !d.hasPattern() {
 		return nil, nil
 	}
@@ -146,8 +147,8 @@ func (d *diffRun) listTables(ctx context.Context) (targets []backfill.Target, er
 	return targets, err
 }
 
-func (d *diffRun) unlistedTarget(schema, name string) backfill.Target {
-	return backfill.Target{Stream: d.deployment.stream, Table: words(".", schema, name), Schema: schema, Name: name}
+func (d *diffRun) unlistedTarget(schema, name string) datastream.Target {
+	return datastream.Target{Stream: d.deployment.stream, Table: words(".", schema, name), Schema: schema, Name: name}
 }
 
 func splitTableName(text, defaultSchema string) (schema, name string) {

@@ -12,6 +12,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // A repair holds no more keys than this in memory.
@@ -25,7 +26,7 @@ func (d *diffRun) checkRepair() error {
 	if !d.repair {
 		return nil
 	}
-	_, err := d.repairOrder(&comparedTable{Target: backfill.Target{Stream: backfill.Stream{Name: "projects/p/locations/l/streams/s"}, Table: unnamed}},
+	_, err := d.repairOrder(&comparedTable{Target: datastream.Target{Stream: datastream.Stream{Name: "projects/p/locations/l/streams/s"}, Table: unnamed}},
 		events.Keys{Columns: []string{"id"}, Values: [][]events.Value{{events.Int(1)}}}, 1)
 	if err != nil {
 		return misuse("%w", err)

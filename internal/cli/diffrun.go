@@ -11,10 +11,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/bqreader"
 	"github.com/backfiller/backfiller/internal/compare/sqlreader"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/gcp"
 )
 
@@ -43,7 +43,7 @@ type diffRun struct {
 // comparedTable is one table in a run.
 type comparedTable struct {
 	// Target has only the names that are known without Datastream, if the run has no stream.
-	backfill.Target
+	datastream.Target
 	// Comparison is nil if it could not be set up.
 	*compare.Comparison
 	copied compare.Table

@@ -14,6 +14,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/message"
 )
@@ -46,7 +47,7 @@ type order struct {
 type request struct {
 	message events.Message
 	digest  string
-	ref     backfill.Ref
+	ref     datastream.Ref
 	rows    filter.Spec
 	// sliding is the range as it was given, if its bounds depend on the very moment.
 	sliding *events.Range

@@ -10,6 +10,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/app/config"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 const discoverVariable = "BACKFILLER_DISCOVER"
@@ -18,8 +19,8 @@ const discoverVariable = "BACKFILLER_DISCOVER"
 type checker struct {
 	catalog  *catalog
 	settings backfill.Settings
-	streams  map[string]backfill.Stream
-	targets  map[backfill.Ref]backfill.Target
+	streams  map[string]datastream.Stream
+	targets  map[datastream.Ref]datastream.Target
 	// names holds the tables of each stream that has been listed.
 	names map[string][]string
 	// columns is keyed by the table's object.
@@ -39,7 +40,7 @@ func (p *program) checkOrder(ctx context.Context, o *order) (unlearnt, err error
 	}
 	c := checker{
 		settings: backfill.Settings{MaxFilterBytes: o.options.MaxFilterBytes, Discover: cfg.Discover},
-		streams:  map[string]backfill.Stream{}, targets: map[backfill.Ref]backfill.Target{},
+		streams:  map[string]datastream.Stream{}, targets: map[datastream.Ref]datastream.Target{},
 		names: map[string][]string{}, columns: map[string][]backfill.Column{},
 	}
 	if c.catalog, err = p.openCatalog(ctx); err != nil {
@@ -101,13 +102,13 @@ func (c *checker) listNames(ctx context.Context, streamName string) (names []str
 	}
 	tables, err := c.catalog.tables(ctx, stream)
 	for _, t := range tables {
-		names, c.targets[backfill.Ref{Stream: streamName, Table: t.Table}] = append(names, t.Table), t.Target
+		names, c.targets[datastream.Ref{Stream: streamName, Table: t.Table}] = append(names, t.Table), t.Target
 	}
 	return names, err
 }
 
-func (c *checker) stream(ctx context.Context, name string) (backfill.Stream, error) {
-	return remembered(c.streams, name, func() (backfill.Stream, error) { return c.catalog.stream(ctx, name) })
+func (c *checker) stream(ctx context.Context, name string) (datastream.Stream, error) {
+	return remembered(c.streams, name, func() (datastream.Stream, error) { return c.catalog.stream(ctx, name) })
 }
 
 func (c *checker) check(ctx context.Context, r *request) error {
@@ -133,15 +134,15 @@ func (c *checker) check(ctx context.Context, r *request) error {
 	return nil
 }
 
-func (c *checker) target(ctx context.Context, ref backfill.Ref) (backfill.Target, error) {
+func (c *checker) target(ctx context.Context, ref datastream.Ref) (datastream.Target, error) {
 	stream, err := c.stream(ctx, ref.Stream)
 	if err != nil {
-		return backfill.Target{}, err
+		return datastream.Target{}, err
 	}
-	return remembered(c.targets, ref, func() (backfill.Target, error) { return c.catalog.table(ctx, stream, ref) })
+	return remembered(c.targets, ref, func() (datastream.Target, error) { return c.catalog.table(ctx, stream, ref) })
 }
 
-func (c *checker) columnsOf(ctx context.Context, target backfill.Target) []backfill.Column {
+func (c *checker) columnsOf(ctx context.Context, target datastream.Target) []backfill.Column {
 	if _, asked := c.columns[target.Object]; !asked && c.settings.Discover && c.unlearnt == nil {
 		c.columns[target.Object], c.unlearnt = c.catalog.columns(ctx, target)
 	}

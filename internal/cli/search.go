@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/records"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
@@ -60,7 +60,7 @@ func (s *search) query(now time.Time) (status.Query, error) {
 			return q, misuse("--state is %q: give any of %s", word, strings.Join(stateWords(), ", "))
 		}
 	}
-	if backfill.IsPattern(s.table) {
+	if datastream.IsPattern(s.table) {
 		return q, misuse("--table takes one table's name here, and no pattern. For the tables of one submit, give its ID as --batch")
 	}
 	return q, nil

@@ -11,8 +11,8 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/app/config"
-	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/cli/importer"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 const (
@@ -141,7 +141,7 @@ func (s *selection) addRangeFlags(c *cobra.Command) {
 
 // sortNames tells one table or column from several, which a message has other fields for.
 func (s *selection) sortNames() error {
-	if s.tables = distinct(s.tables); len(s.tables) == 1 && !backfill.IsPattern(s.tables[0]) {
+	if s.tables = distinct(s.tables); len(s.tables) == 1 && !datastream.IsPattern(s.tables[0]) {
 		s.table, s.tables = s.tables[0], nil
 	}
 	if len(s.tables) > 0 && s.reportNamesTables() {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
 )
@@ -73,15 +74,15 @@ type listedTable struct {
 	ColumnsUnknown string            `json:"columnsUnknown,omitzero"`
 	Job            listedJob         `json:"job,omitzero"`
 
-	target backfill.Target
+	target datastream.Target
 }
 
 // listedJob leaves out the job's filter and errors, which may hold personal data.
 type listedJob struct {
-	State     backfill.JobState `json:"state"`
-	Partial   bool              `json:"partial"`
-	StartedAt time.Time         `json:"startedAt,omitzero"`
-	EndedAt   time.Time         `json:"endedAt,omitzero"`
+	State     datastream.JobState `json:"state"`
+	Partial   bool                `json:"partial"`
+	StartedAt time.Time           `json:"startedAt,omitzero"`
+	EndedAt   time.Time           `json:"endedAt,omitzero"`
 }
 
 func (p *program) tables(ctx context.Context, streamName string, names []string, discoveries int) error {
@@ -106,9 +107,9 @@ func (p *program) tables(ctx context.Context, streamName string, names []string,
 		return err
 	}
 	return cmp.Or(p.result(struct {
-		Stream   string            `json:"stream"`
-		Database backfill.Database `json:"database,omitzero"`
-		Tables   []listedTable     `json:"tables"`
+		Stream   string              `json:"stream"`
+		Database datastream.Database `json:"database,omitzero"`
+		Tables   []listedTable       `json:"tables"`
 	}{stream.Name, stream.Database, tables}, func() { p.sayTables(tables) }), unmatched)
 }
 
@@ -132,7 +133,7 @@ func chooseTables(all []gcp.ListedTable, names []string) (chosen []listedTable, 
 	for i, t := range all {
 		if wanted[i] || len(names) == 0 {
 			listed := listedTable{Table: t.Table, Object: path.Base(t.Object), ColumnsUnknown: "not asked", target: t.Target}
-			if t.Job.State != backfill.JobNone {
+			if t.Job.State != datastream.JobNone {
 				listed.Job = listedJob{t.Job.State, t.Job.Filter != "", t.Job.StartedAt, t.Job.EndedAt}
 			}
 			chosen = append(chosen, listed)
@@ -202,7 +203,7 @@ func (p *program) sayTables(tables []listedTable) {
 }
 
 func (j listedJob) String() string {
-	if j.State == backfill.JobNone {
+	if j.State == datastream.JobNone {
 		return "-"
 	}
 	extent, when := "full", ""

@@ -12,6 +12,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/cli/deletes"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -86,7 +87,7 @@ func (p *program) nameCopies(ctx context.Context, c *checker, o *order) error {
 var errCopyUnknown = errors.New("the stream does not tell its table in BigQuery")
 
 // copyOf names a table's copy only if there is one name that it can have, since rows are deleted there.
-func (c *checker) copyOf(ctx context.Context, ref backfill.Ref, overrides destination.Overrides) (destination.TableID, error) {
+func (c *checker) copyOf(ctx context.Context, ref datastream.Ref, overrides destination.Overrides) (destination.TableID, error) {
 	target, err := c.target(ctx, ref)
 	if err != nil {
 		return destination.TableID{}, err

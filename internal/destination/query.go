@@ -4,8 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 )
+
+// QueryTimeout bounds each call to BigQuery.
+const QueryTimeout = 20 * time.Second
 
 // Query is a query in GoogleSQL.
 type Query struct {

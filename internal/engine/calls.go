@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	discoveryInDelivery = 5 * time.Second
 )
 
-var errTooLate = &backfill.Fault{Kind: backfill.FaultTooLate, Code: "DEADLINE_EXCEEDED", Message: "the call was not made in time"}
+var errTooLate = &datastream.CallError{Kind: datastream.TooLate, Code: "DEADLINE_EXCEEDED", Message: "the call was not made in time"}
 
 // call makes the call of a committed decision. It returns the task that acts on the answer, if there
 // is one, and the context to go on in.
@@ -27,40 +28,40 @@ func (s *scheduler) call(ctx context.Context, call backfill.Call) (context.Conte
 		return ctx, c.Then(s.lookUp(ctx, c))
 	case backfill.ListTables:
 		page, err := s.Datastream.TablePage(ctx, c.Stream, c.PageToken)
-		return ctx, c.Then(page, s.fault(ctx, "listing a stream's tables", c.Stream.Name, err))
+		return ctx, c.Then(page, s.callError(ctx, "listing a stream's tables", c.Stream.Name, err))
 	case backfill.ReadTable:
 		return ctx, c.Then(s.readTable(ctx, c))
 	case backfill.StartJob:
 		// Breaking a start or a stop off would only make its outcome unknown. So it is seen through,
 		// and its outcome stored, even if the delivery has ended.
 		ctx = context.WithoutCancel(ctx)
-		return ctx, c.Then(s.command(ctx, "starting a job", c.Object, c.Deadline, func(timeout time.Duration) (backfill.JobSnapshot, error) {
+		return ctx, c.Then(s.command(ctx, "starting a job", c.Object, c.Deadline, func(timeout time.Duration) (datastream.JobSnapshot, error) {
 			return s.Datastream.Start(ctx, c.StartCall, timeout)
 		}))
 	case backfill.StopJob:
 		ctx = context.WithoutCancel(ctx)
-		return ctx, c.Then(s.command(ctx, "stopping a job", c.Object, c.Deadline, func(timeout time.Duration) (backfill.JobSnapshot, error) {
+		return ctx, c.Then(s.command(ctx, "stopping a job", c.Object, c.Deadline, func(timeout time.Duration) (datastream.JobSnapshot, error) {
 			return s.Datastream.Stop(ctx, c.Object, timeout)
 		}))
 	case backfill.Locate:
 		return ctx, c.Then(s.locate(ctx, c))
 	case backfill.FindDestination:
 		table, obstacle, err := s.BigQuery.Find(ctx, c.Candidates)
-		return ctx, c.Then(table, obstacle, s.queryFault(ctx, "looking for a table", fmt.Sprint(c.Candidates), err))
+		return ctx, c.Then(table, obstacle, s.queryError(ctx, "looking for a table", fmt.Sprint(c.Candidates), err))
 	case backfill.StartQuery:
-		return ctx, c.Then(s.queryFault(ctx, "starting a query", c.Job.ID, s.BigQuery.Start(ctx, c.Job, c.Query, c.MaxBytes)))
+		return ctx, c.Then(s.queryError(ctx, "starting a query", c.Job.ID, s.BigQuery.Start(ctx, c.Job, c.Query, c.MaxBytes)))
 	case backfill.AwaitQuery:
 		result, err := s.BigQuery.Result(ctx, c.Job)
-		return ctx, c.Then(result, s.queryFault(ctx, "reading a query's result", c.Job.ID, err))
+		return ctx, c.Then(result, s.queryError(ctx, "reading a query's result", c.Job.ID, err))
 	case backfill.SendEvents:
 		return ctx, c.Then(s.publish(ctx, c.Events))
 	case backfill.SendTick:
-		s.logFailure(ctx, "asking for a tick", s.Publisher.SendTick(ctx))
+		s.logFailure(ctx, "asking for a tick", s.Publisher.SendTick(ctx, requestedTick))
 	}
 	return ctx, nil
 }
 
-func (s *scheduler) lookUp(ctx context.Context, c backfill.LookUp) (answer backfill.Answer, fault *backfill.Fault) {
+func (s *scheduler) lookUp(ctx context.Context, c backfill.LookUp) (answer backfill.Answer, callErr *datastream.CallError) {
 	timeout := backfill.LookUpTimeout
 	if c.Topic == backfill.AboutColumns && !s.inTick {
 		timeout = discoveryInDelivery
@@ -81,49 +82,49 @@ func (s *scheduler) lookUp(ctx context.Context, c backfill.LookUp) (answer backf
 		}
 		err = failed
 	}
-	return answer, s.fault(ctx, "looking up the "+string(c.Topic), c.Ref.Stream, err)
+	return answer, s.callError(ctx, "looking up the "+string(c.Topic), c.Ref.Stream, err)
 }
 
 func (e *Engine) readTable(ctx context.Context, c backfill.ReadTable) backfill.Observation {
-	o := backfill.Observation{At: e.now(), Stream: backfill.StreamRunning}
+	o := backfill.Observation{At: e.now(), Stream: datastream.StreamRunning}
 	var err error
 	if stream := c.Target.Stream.Name; c.Stream {
 		o.Stream, err = e.Datastream.StreamState(ctx, stream)
-		o.Fault, o.OfStream = e.fault(ctx, "reading a stream's state", stream, err), err != nil
+		o.Err, o.OfStream = e.callError(ctx, "reading a stream's state", stream, err), err != nil
 	}
-	if err == nil && (o.Stream == backfill.StreamRunning || c.EvenIfStopped) {
+	if err == nil && (o.Stream == datastream.StreamRunning || c.EvenIfStopped) {
 		o.At = e.now()
 		o.Job, err = e.Datastream.Job(ctx, c.Target.Object)
-		o.Fault = e.fault(ctx, "reading a table's job", c.Target.Object, err)
+		o.Err = e.callError(ctx, "reading a table's job", c.Target.Object, err)
 	}
 	return o
 }
 
 // command makes a start or a stop call, unless its time has run out.
-func (e *Engine) command(ctx context.Context, doing, object string, deadline time.Time, call func(timeout time.Duration) (backfill.JobSnapshot, error)) backfill.Observation {
-	o := backfill.Observation{At: e.now(), Stream: backfill.StreamRunning}
+func (e *Engine) command(ctx context.Context, doing, object string, deadline time.Time, call func(timeout time.Duration) (datastream.JobSnapshot, error)) backfill.Observation {
+	o := backfill.Observation{At: e.now(), Stream: datastream.StreamRunning}
 	if !deadline.After(o.At) {
 		e.Log.WarnContext(ctx, "storing a decision took half of BACKFILLER_LEASE, so its call was not made; raise that setting if this repeats",
 			"kind", "deferred", "doing", doing)
-		o.Fault = errTooLate
+		o.Err = errTooLate
 		return o
 	}
 	var err error
 	o.Job, err = call(deadline.Sub(o.At))
-	o.Fault = e.fault(ctx, doing, object, err)
+	o.Err = e.callError(ctx, doing, object, err)
 	return o
 }
 
-func (e *Engine) locate(ctx context.Context, c backfill.Locate) (answer backfill.Answer, fault *backfill.Fault) {
+func (e *Engine) locate(ctx context.Context, c backfill.Locate) (answer backfill.Answer, callErr *datastream.CallError) {
 	ctx, cancel := context.WithTimeout(ctx, locateTimeout)
 	defer cancel()
 	for _, name := range c.Sources {
-		if fault = backfill.AsFault(e.Datastream.CheckSource(ctx, name)); fault == nil || fault.Kind != backfill.FaultNotFound {
+		if callErr = datastream.AsCallError(e.Datastream.CheckSource(ctx, name)); callErr == nil || callErr.Kind != datastream.NotFound {
 			break
 		}
 	}
 	if len(c.Sources) > 0 {
-		return answer, fault
+		return answer, callErr
 	}
 	stream, err := e.Datastream.Stream(ctx, c.Ref.Stream)
 	if err == nil && c.Ref.Table+c.Ref.Object != "" {
@@ -131,22 +132,22 @@ func (e *Engine) locate(ctx context.Context, c backfill.Locate) (answer backfill
 		answer.Target, err = e.Datastream.Table(ctx, stream, c.Ref, e.meter(share))
 	}
 	answer.Target.Stream = stream
-	return answer, backfill.AsFault(err)
+	return answer, datastream.AsCallError(err)
 }
 
-// fault logs a failed call to Datastream, without its text, which can quote a filter.
-func (e *Engine) fault(ctx context.Context, doing, resource string, err error) *backfill.Fault {
-	if fault, ok := errors.AsType[*backfill.Fault](err); ok {
-		e.Log.WarnContext(ctx, "Datastream failed while "+doing, "kind", "datastream", "code", fault.Code, "resource", resource)
+// callError logs a failed call to Datastream, without its text, which can quote a filter.
+func (e *Engine) callError(ctx context.Context, doing, resource string, err error) *datastream.CallError {
+	if callErr, ok := errors.AsType[*datastream.CallError](err); ok {
+		e.Log.WarnContext(ctx, "Datastream failed while "+doing, "kind", "datastream", "code", callErr.Code, "resource", resource)
 	}
-	return backfill.AsFault(err)
+	return datastream.AsCallError(err)
 }
 
-// queryFault does the same for BigQuery.
-func (e *Engine) queryFault(ctx context.Context, doing, resource string, err error) *backfill.Fault {
-	fault := backfill.AsFault(err)
-	if fault != nil {
-		e.Log.WarnContext(ctx, "BigQuery failed while "+doing, "kind", "bigquery", "code", fault.Code, "resource", resource)
+// queryError does the same for BigQuery.
+func (e *Engine) queryError(ctx context.Context, doing, resource string, err error) *datastream.CallError {
+	callErr := datastream.AsCallError(err)
+	if callErr != nil {
+		e.Log.WarnContext(ctx, "BigQuery failed while "+doing, "kind", "bigquery", "code", callErr.Code, "resource", resource)
 	}
-	return fault
+	return callErr
 }

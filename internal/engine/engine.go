@@ -19,6 +19,9 @@ import (
 	"github.com/backfiller/backfiller/internal/store/records"
 )
 
+// requestedTick is the ID of the ticks that the worker sends.
+const requestedTick = "requested"
+
 const (
 	// deliveryTime is for how long a delivery takes up further tasks. What is left then is for a tick.
 	deliveryTime = 10 * time.Second
@@ -47,7 +50,7 @@ type Engine struct {
 // Handle carries out a command. It returns an error only if the message must be delivered again.
 func (e *Engine) Handle(ctx context.Context, c backfill.Command) error {
 	if c.Action == events.ActionTick && c.Refusal == nil {
-		e.tick(ctx, c.ID != backfill.RequestedTick)
+		e.tick(ctx, c.ID != requestedTick)
 		return nil
 	}
 	s := e.newScheduler(ctx, deliveryTime)

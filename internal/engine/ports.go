@@ -5,33 +5,33 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
-// Datastream is what the engine needs of Datastream. Every error is a *backfill.Fault, and
+// Datastream is what the engine needs of Datastream. Every error is a *datastream.CallError, and
 // every call ends in bounded time.
 type Datastream interface {
 	// Table may need more calls than one. Before each of those it calls pay, and it gives up if that fails.
-	Table(ctx context.Context, stream backfill.Stream, ref backfill.Ref, pay func(context.Context) error) (backfill.Target, error)
+	Table(ctx context.Context, stream datastream.Stream, ref datastream.Ref, pay func(context.Context) error) (datastream.Target, error)
 
 	// These make one call each. Columns returns none if the source does not have the table, and
 	// CheckSource reads a connection profile, to see that it exists.
-	Stream(ctx context.Context, name string) (backfill.Stream, error)
-	TablePage(ctx context.Context, stream backfill.Stream, token string) (backfill.TablePage, error)
+	Stream(ctx context.Context, name string) (datastream.Stream, error)
+	TablePage(ctx context.Context, stream datastream.Stream, token string) (datastream.TablePage, error)
 	Columns(ctx context.Context, source string, table filter.Table) ([]filter.Column, error)
 	CheckSource(ctx context.Context, name string) error
-	StreamState(ctx context.Context, stream string) (backfill.StreamState, error)
-	Job(ctx context.Context, object string) (backfill.JobSnapshot, error)
+	StreamState(ctx context.Context, stream string) (datastream.StreamState, error)
+	Job(ctx context.Context, object string) (datastream.JobSnapshot, error)
 
 	// Start and Stop make at most one call each, and give up after the timeout.
-	Start(ctx context.Context, call backfill.StartCall, timeout time.Duration) (backfill.JobSnapshot, error)
-	Stop(ctx context.Context, object string, timeout time.Duration) (backfill.JobSnapshot, error)
+	Start(ctx context.Context, call datastream.StartCall, timeout time.Duration) (datastream.JobSnapshot, error)
+	Stop(ctx context.Context, object string, timeout time.Duration) (datastream.JobSnapshot, error)
 }
 
-// BigQuery is what the engine needs to verify a repair. Every error is a *backfill.Fault, and every
-// call ends within backfill.QueryTimeout.
+// BigQuery is what the engine needs to verify a repair. Every error is a *datastream.CallError, and every
+// call ends within destination.QueryTimeout.
 type BigQuery interface {
 	Find(ctx context.Context, candidates []destination.TableID) (destination.Table, *destination.Obstacle, error)
 	// Start succeeds if the job already exists.
@@ -44,8 +44,8 @@ type Publisher interface {
 	// Publish sends the events, in order for each subject, and waits a bounded time for the
 	// answers. It returns one result for each. An event that failed may still be published.
 	Publish(ctx context.Context, batch []events.Event) []error
-	// SendTick publishes a tick with the ID backfill.RequestedTick.
-	SendTick(ctx context.Context) error
+	// SendTick publishes a tick with an ID.
+	SendTick(ctx context.Context, id string) error
 }
 
 // Memory sets bytes aside for a task, waiting until they are free or the context ends.

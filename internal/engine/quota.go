@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/records"
 )
 
 // maxShares is how many allowances are kept before the lapsed ones are dropped. Each stream has one.
 const maxShares = 256
 
-var errOverQuota = &backfill.Fault{Kind: backfill.FaultThrottled, Code: "RESOURCE_EXHAUSTED", Message: "BACKFILLER_API_QUOTA is spent for now"}
+var errOverQuota = &datastream.CallError{Kind: datastream.Throttled, Code: "RESOURCE_EXHAUSTED", Message: "BACKFILLER_API_QUOTA is spent for now"}
 
 // allowances holds the Datastream calls that this instance has been granted from the shared quota.
 type allowances struct {

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/api/option"
 	"google.golang.org/genproto/googleapis/rpc/code"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -23,7 +23,7 @@ const (
 	maxResultPages = 100
 )
 
-// BigQuery is the engine's view of BigQuery. It repeats no call, and every error is a *backfill.Fault.
+// BigQuery is the engine's view of BigQuery. It repeats no call, and every error is a *datastream.CallError.
 type BigQuery struct {
 	connect func() (*bigquery.Service, error)
 
@@ -50,7 +50,7 @@ func (b *BigQuery) api() (*bigquery.Service, error) {
 	if b.service == nil {
 		service, err := b.connect()
 		if err != nil {
-			return nil, newFault(backfill.FaultUnavailable, code.Code_UNAVAILABLE, "making the BigQuery client: %v", err)
+			return nil, newCallError(datastream.Unavailable, code.Code_UNAVAILABLE, "making the BigQuery client: %v", err)
 		}
 		service.UserAgent = "backfiller (gzip)" // Google's APIs compress their answers for an agent that names gzip.
 		b.service = service
@@ -65,7 +65,7 @@ func (b *BigQuery) Find(ctx context.Context, candidates []destination.TableID) (
 	if err != nil {
 		return destination.Table{}, nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, backfill.QueryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, destination.QueryTimeout)
 	defer cancel()
 	var table destination.Table
 	var found []destination.TableID
@@ -78,12 +78,12 @@ func (b *BigQuery) Find(ctx context.Context, candidates []destination.TableID) (
 			}
 			continue
 		}
-		switch fault := classifyHTTP(err); fault.Kind {
-		case backfill.FaultNotFound, backfill.FaultInvalid: // No table can have an invalid name.
-		case backfill.FaultDenied:
-			denial = fault
+		switch callErr := classifyHTTP(err); callErr.Kind {
+		case datastream.NotFound, datastream.Invalid: // No table can have an invalid name.
+		case datastream.Denied:
+			denial = callErr
 		default:
-			return destination.Table{}, nil, fault
+			return destination.Table{}, nil, callErr
 		}
 	}
 	switch {
@@ -101,12 +101,12 @@ func (b *BigQuery) Find(ctx context.Context, candidates []destination.TableID) (
 func (b *BigQuery) Start(ctx context.Context, job destination.Job, q destination.Query, maxBytes int64) error {
 	// BigQuery would make up an ID, or take the project's own cap, which is none by default.
 	if job.ID == "" || maxBytes <= 0 {
-		return newFault(backfill.FaultInvalid, code.Code_INVALID_ARGUMENT, "not started: a query needs a job ID and a cap on its bytes")
+		return newCallError(datastream.Invalid, code.Code_INVALID_ARGUMENT, "not started: a query needs a job ID and a cap on its bytes")
 	}
-	ctx, cancel := context.WithTimeout(ctx, backfill.QueryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, destination.QueryTimeout)
 	defer cancel()
 	err := b.start(ctx, job, q, maxBytes, "verify")
-	if refusal, ok := errors.AsType[*backfill.Fault](err); ok && refusal.Kind == backfill.FaultInvalid {
+	if refusal, ok := errors.AsType[*datastream.CallError](err); ok && refusal.Kind == datastream.Invalid {
 		refusal.Message = "BigQuery refused the query" // Its own message may quote a value.
 	}
 	return err
@@ -123,8 +123,8 @@ func (b *BigQuery) start(ctx context.Context, job destination.Job, q destination
 	if err == nil {
 		return nil
 	}
-	if fault := classifyHTTP(err); fault.Code != code.Code_ALREADY_EXISTS.String() {
-		return fault
+	if callErr := classifyHTTP(err); callErr.Code != code.Code_ALREADY_EXISTS.String() {
+		return callErr
 	}
 	return nil
 }
@@ -167,10 +167,10 @@ func (b *BigQuery) Result(ctx context.Context, job destination.Job) (destination
 	if err != nil {
 		return destination.Result{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, backfill.QueryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, destination.QueryTimeout)
 	defer cancel()
-	counts, complete, readFault := readCounts(ctx, api, job)
-	if readFault == nil && !complete {
+	counts, complete, readErr := readCounts(ctx, api, job)
+	if readErr == nil && !complete {
 		return destination.Result{}, nil
 	}
 	// Only the job itself tells its cost, and whether it was the job that failed or the call.
@@ -182,10 +182,10 @@ func (b *BigQuery) Result(ctx context.Context, job destination.Job) (destination
 	switch {
 	case status.Failure != nil:
 		result.Obstacle = status.Failure.obstacle(job)
-	case readFault == nil:
+	case readErr == nil:
 		result.Counts = counts
-	case readFault.Kind != backfill.FaultNotFound: // A result is kept for a day. Then only a new job helps.
-		return destination.Result{}, readFault
+	case readErr.Kind != datastream.NotFound: // A result is kept for a day. Then only a new job helps.
+		return destination.Result{}, readErr
 	}
 	return result, nil
 }
@@ -203,7 +203,7 @@ func (b *BigQuery) Status(ctx context.Context, job destination.Job) (JobStatus, 
 	if err != nil {
 		return JobStatus{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, backfill.QueryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, destination.QueryTimeout)
 	defer cancel()
 	answer, err := api.Jobs.Get(job.Project, job.ID).Location(job.Location).
 		Fields("status", "statistics/query/totalBytesBilled").Context(ctx).Do()
@@ -223,7 +223,7 @@ func (b *BigQuery) Status(ctx context.Context, job destination.Job) (JobStatus, 
 	return status, nil
 }
 
-func readCounts(ctx context.Context, api *bigquery.Service, job destination.Job) (_ []destination.Count, complete bool, _ *backfill.Fault) {
+func readCounts(ctx context.Context, api *bigquery.Service, job destination.Job) (_ []destination.Count, complete bool, _ *datastream.CallError) {
 	call := api.Jobs.GetQueryResults(job.Project, job.ID).Location(job.Location).TimeoutMs(resultWait.Milliseconds()).Context(ctx)
 	var rows []*bigquery.TableRow
 	for range maxResultPages {
@@ -235,16 +235,16 @@ func readCounts(ctx context.Context, api *bigquery.Service, job destination.Job)
 			return nil, false, nil
 		}
 		if rows = append(rows, page.Rows...); page.PageToken == "" {
-			counts, fault := countsOf(rows)
-			return counts, true, fault
+			counts, callErr := countsOf(rows)
+			return counts, true, callErr
 		}
 		call.PageToken(page.PageToken)
 	}
-	return nil, false, newFault(backfill.FaultUnavailable, code.Code_UNKNOWN, "the query's result has over %d pages", maxResultPages)
+	return nil, false, newCallError(datastream.Unavailable, code.Code_UNKNOWN, "the query's result has over %d pages", maxResultPages)
 }
 
-func countsOf(rows []*bigquery.TableRow) ([]destination.Count, *backfill.Fault) {
-	malformed := newFault(backfill.FaultInvalid, code.Code_INTERNAL, "the job's result is not a row of counts")
+func countsOf(rows []*bigquery.TableRow) ([]destination.Count, *datastream.CallError) {
+	malformed := newCallError(datastream.Invalid, code.Code_INTERNAL, "the job's result is not a row of counts")
 	if len(rows) != 1 || rows[0] == nil || len(rows[0].F)%destination.CountsPerCheck != 0 {
 		return nil, malformed
 	}

@@ -8,7 +8,7 @@ import (
 	bigquery "google.golang.org/api/bigquery/v2"
 	"google.golang.org/genproto/googleapis/rpc/code"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -26,7 +26,7 @@ func (b *BigQuery) NumRows(ctx context.Context, id destination.TableID) (int64, 
 	if err != nil {
 		return 0, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, backfill.QueryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, destination.QueryTimeout)
 	defer cancel()
 	table, err := api.Tables.Get(id.Project, id.Dataset, id.Table).Fields("numRows").Context(ctx).Do()
 	if err != nil {
@@ -50,7 +50,7 @@ func (b *BigQuery) DryRun(ctx context.Context, job destination.Job, q destinatio
 	case err != nil:
 		return 0, classifyHTTP(err)
 	case answer.Statistics == nil:
-		return 0, newFault(backfill.FaultInvalid, code.Code_INTERNAL, "the dry run gave no statistics")
+		return 0, newCallError(datastream.Invalid, code.Code_INTERNAL, "the dry run gave no statistics")
 	}
 	return answer.Statistics.TotalBytesProcessed, nil
 }
@@ -109,7 +109,7 @@ func (b *BigQuery) Page(ctx context.Context, job destination.Job, token string, 
 	case err != nil:
 		return Page{}, classifyHTTP(err)
 	case !answer.JobComplete:
-		return Page{}, newFault(backfill.FaultUnavailable, code.Code_UNAVAILABLE, "the job's result is not ready")
+		return Page{}, newCallError(datastream.Unavailable, code.Code_UNAVAILABLE, "the job's result is not ready")
 	}
 	page := Page{Rows: make([][]Cell, len(answer.Rows)), TotalRows: int64(answer.TotalRows), Next: answer.PageToken}
 	for i, row := range answer.Rows {

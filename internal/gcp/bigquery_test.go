@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/dev/bigquery"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
@@ -150,7 +150,7 @@ func TestFindSaysWhyThereIsNoTable(t *testing.T) {
 
 	w.standIn.Set(bigquery.Behaviour{Denied: true})
 	_, _, err = w.find()
-	_ = wantFault(t, err, backfill.FaultDenied)
+	_ = wantCallError(t, err, datastream.Denied)
 
 	w = withBigQuery(t, emulator.Stream{Destination: emulator.CloudStorage}, ordersSQL)
 	equal(t, "destination", w.table("public.orders").Stream.Destination, destination.Config{Kind: destination.KindOther})
@@ -199,11 +199,11 @@ func TestAQueryIsPickedUpByItsJobAndPaidForOnce(t *testing.T) {
 	w := withBigQuery(t, emulator.Stream{}, ordersSQL)
 	job, q := w.query(byID(1))
 	_, err := w.client.Result(t.Context(), job)
-	_ = wantFault(t, err, backfill.FaultNotFound)
+	_ = wantCallError(t, err, datastream.NotFound)
 
 	w.standIn.Set(bigquery.Behaviour{LoseAnswers: true, QueryTime: time.Hour})
 	calls := w.standIn.Calls()
-	_ = wantFault(t, w.client.Start(t.Context(), job, q, gibibyte), backfill.FaultUnavailable)
+	_ = wantCallError(t, w.client.Start(t.Context(), job, q, gibibyte), datastream.Unavailable)
 	equal(t, "calls", w.standIn.Calls(), calls+1)
 	w.standIn.Set(bigquery.Behaviour{})
 	must(t, w.client.Start(t.Context(), job, q, gibibyte))
@@ -239,17 +239,17 @@ func TestAFailedJobSaysWhetherToAskAgain(t *testing.T) {
 func TestRefusedCallsAreClassifiedAndNotRepeated(t *testing.T) {
 	w := withBigQuery(t, emulator.Stream{}, ordersSQL)
 	job, q := w.query(byID(1))
-	_ = wantFault(t, w.client.Start(t.Context(), job, q, 0), backfill.FaultInvalid)
-	for reason, kind := range map[string]backfill.FaultKind{
-		"accessDenied": backfill.FaultDenied, "rateLimitExceeded": backfill.FaultThrottled, "quotaExceeded": backfill.FaultThrottled,
-		"backendError": backfill.FaultUnavailable, "invalid": backfill.FaultInvalid, "notFound": backfill.FaultNotFound,
+	_ = wantCallError(t, w.client.Start(t.Context(), job, q, 0), datastream.Invalid)
+	for reason, kind := range map[string]datastream.ErrorKind{
+		"accessDenied": datastream.Denied, "rateLimitExceeded": datastream.Throttled, "quotaExceeded": datastream.Throttled,
+		"backendError": datastream.Unavailable, "invalid": datastream.Invalid, "notFound": datastream.NotFound,
 	} {
 		w.standIn.Set(bigquery.Behaviour{Refuse: reason})
 		calls := w.standIn.Calls()
-		_ = wantFault(t, w.client.Start(t.Context(), job, q, gibibyte), kind)
+		_ = wantCallError(t, w.client.Start(t.Context(), job, q, gibibyte), kind)
 		equal(t, "calls for "+reason, w.standIn.Calls(), calls+1)
 		_, err := w.client.Result(t.Context(), job)
-		_ = wantFault(t, err, kind)
+		_ = wantCallError(t, err, kind)
 	}
 	equal(t, "queries", w.standIn.Queries(), 0)
 
@@ -257,5 +257,5 @@ func TestRefusedCallsAreClassifiedAndNotRepeated(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	_, err := w.client.Result(ctx, job)
-	_ = wantFault(t, err, backfill.FaultUnavailable)
+	_ = wantCallError(t, err, datastream.Unavailable)
 }

@@ -8,7 +8,7 @@ import (
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 	"google.golang.org/genproto/googleapis/rpc/code"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -22,7 +22,7 @@ func (d *Datastream) Columns(ctx context.Context, profile string, table filter.T
 	req := discoverRequest(profile, table)
 	// Without a table, Datastream would list the whole database.
 	if req.GetDataObject() == nil || table.Name == "" {
-		return nil, newFault(backfill.FaultInvalid, code.Code_INVALID_ARGUMENT,
+		return nil, newCallError(datastream.Invalid, code.Code_INVALID_ARGUMENT,
 			"not asked: only a named table of a SQL source has columns to discover")
 	}
 	ctx, cancel := context.WithTimeout(ctx, discoverTimeout)

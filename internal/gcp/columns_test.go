@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/filter"
 )
@@ -43,14 +43,14 @@ func TestColumnsOfEverySQLSource(t *testing.T) {
 var ordersTable = filter.Table{Dialect: filter.PostgreSQL, Schema: "public", Name: "orders"}
 
 func TestAFailedDiscoveryIsClassifiedAndNotRetried(t *testing.T) {
-	for code, kind := range map[codes.Code]backfill.FaultKind{
-		codes.Unavailable: backfill.FaultUnavailable, codes.ResourceExhausted: backfill.FaultThrottled,
-		codes.PermissionDenied: backfill.FaultDenied, codes.NotFound: backfill.FaultNotFound, codes.Unimplemented: backfill.FaultRefused,
+	for code, kind := range map[codes.Code]datastream.ErrorKind{
+		codes.Unavailable: datastream.Unavailable, codes.ResourceExhausted: datastream.Throttled,
+		codes.PermissionDenied: datastream.Denied, codes.NotFound: datastream.NotFound, codes.Unimplemented: datastream.Refused,
 	} {
 		f, _ := withOrders(t)
 		f.Inject(emulator.Fault{Code: code, Times: 1})
 		_, err := f.adapter.Columns(t.Context(), f.ProfileName("shop-source"), ordersTable)
-		_ = wantFault(t, err, kind)
+		_ = wantCallError(t, err, kind)
 		equal(t, "calls", f.Count(emulator.DiscoverConnectionProfile), 1)
 	}
 }
@@ -64,14 +64,14 @@ func TestAHangingDiscoveryEndsWithItsContext(t *testing.T) {
 		_ = f.Wait(ctx, func() bool { return f.Count(emulator.DiscoverConnectionProfile) > 0 })
 	}()
 	_, err := f.adapter.Columns(ctx, f.ProfileName("shop-source"), ordersTable)
-	equal(t, "code", wantFault(t, err, backfill.FaultUnavailable).Code, "CANCELLED")
+	equal(t, "code", wantCallError(t, err, datastream.Unavailable).Code, "CANCELLED")
 }
 
 func TestAWholeDatabaseIsNeverDiscovered(t *testing.T) {
 	f, _ := withOrders(t)
 	for _, table := range []filter.Table{{Schema: "public", Name: "orders"}, {Dialect: filter.PostgreSQL, Schema: "public"}} {
 		_, err := f.adapter.Columns(t.Context(), f.ProfileName("shop-source"), table)
-		_ = wantFault(t, err, backfill.FaultInvalid)
+		_ = wantCallError(t, err, datastream.Invalid)
 	}
 	equal(t, "calls", f.Count(emulator.AnyMethod), 0)
 }

@@ -9,7 +9,7 @@ import (
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -20,26 +20,26 @@ const (
 )
 
 // streamStates leaves out the states that are StreamNotRunning, the zero value.
-var streamStates = map[pb.Stream_State]backfill.StreamState{
-	pb.Stream_RUNNING:            backfill.StreamRunning,
-	pb.Stream_FAILED_PERMANENTLY: backfill.StreamFailedPermanently,
+var streamStates = map[pb.Stream_State]datastream.StreamState{
+	pb.Stream_RUNNING:            datastream.StreamRunning,
+	pb.Stream_FAILED_PERMANENTLY: datastream.StreamFailedPermanently,
 }
 
-var jobStates = map[pb.BackfillJob_State]backfill.JobState{
-	pb.BackfillJob_STATE_UNSPECIFIED: backfill.JobNone,
-	pb.BackfillJob_NOT_STARTED:       backfill.JobNone,
-	pb.BackfillJob_PENDING:           backfill.JobPending,
-	pb.BackfillJob_ACTIVE:            backfill.JobActive,
-	pb.BackfillJob_STOPPED:           backfill.JobStopped,
-	pb.BackfillJob_FAILED:            backfill.JobFailed,
-	pb.BackfillJob_COMPLETED:         backfill.JobCompleted,
-	pb.BackfillJob_UNSUPPORTED:       backfill.JobUnsupported,
+var jobStates = map[pb.BackfillJob_State]datastream.JobState{
+	pb.BackfillJob_STATE_UNSPECIFIED: datastream.JobNone,
+	pb.BackfillJob_NOT_STARTED:       datastream.JobNone,
+	pb.BackfillJob_PENDING:           datastream.JobPending,
+	pb.BackfillJob_ACTIVE:            datastream.JobActive,
+	pb.BackfillJob_STOPPED:           datastream.JobStopped,
+	pb.BackfillJob_FAILED:            datastream.JobFailed,
+	pb.BackfillJob_COMPLETED:         datastream.JobCompleted,
+	pb.BackfillJob_UNSUPPORTED:       datastream.JobUnsupported,
 }
 
-func describeStream(asked string, s *pb.Stream) backfill.Stream {
+func describeStream(asked string, s *pb.Stream) datastream.Stream {
 	source, target := s.GetSourceConfig(), s.GetDestinationConfig()
 	name := withProjectOf(source.GetSourceConnectionProfile(), asked)
-	return backfill.Stream{
+	return datastream.Stream{
 		Name:        name,
 		Source:      source.GetSourceConnectionProfile(),
 		Database:    database(source),
@@ -77,34 +77,54 @@ func withProjectOf(model, name string) string {
 	return project + "/locations/" + rest
 }
 
-func database(c *pb.SourceConfig) backfill.Database {
+func database(c *pb.SourceConfig) datastream.Database {
 	switch c.GetSourceStreamConfig().(type) {
 	case *pb.SourceConfig_OracleSourceConfig:
-		return backfill.Oracle
+		return datastream.Oracle
 	case *pb.SourceConfig_MysqlSourceConfig:
-		return backfill.MySQL
+		return datastream.MySQL
 	case *pb.SourceConfig_PostgresqlSourceConfig:
-		return backfill.PostgreSQL
+		return datastream.PostgreSQL
 	case *pb.SourceConfig_SqlServerSourceConfig:
-		return backfill.SQLServer
+		return datastream.SQLServer
 	case *pb.SourceConfig_SpannerSourceConfig:
-		return backfill.Spanner
+		return datastream.Spanner
 	case *pb.SourceConfig_SalesforceSourceConfig:
-		return backfill.Salesforce
+		return datastream.Salesforce
 	case *pb.SourceConfig_MongodbSourceConfig:
-		return backfill.MongoDB
+		return datastream.MongoDB
 	}
 	return ""
 }
 
+func describeProfile(profile *pb.ConnectionProfile) datastream.Profile {
+	switch p := profile.GetProfile().(type) {
+	case *pb.ConnectionProfile_OracleProfile:
+		return datastream.Profile{Engine: datastream.Oracle, DatabaseName: p.OracleProfile.GetDatabaseService()}
+	case *pb.ConnectionProfile_MysqlProfile:
+		return datastream.Profile{Engine: datastream.MySQL}
+	case *pb.ConnectionProfile_PostgresqlProfile:
+		return datastream.Profile{Engine: datastream.PostgreSQL, DatabaseName: p.PostgresqlProfile.GetDatabase()}
+	case *pb.ConnectionProfile_SqlServerProfile:
+		return datastream.Profile{Engine: datastream.SQLServer, DatabaseName: p.SqlServerProfile.GetDatabase()}
+	case *pb.ConnectionProfile_SpannerProfile:
+		return datastream.Profile{Engine: datastream.Spanner, DatabaseName: p.SpannerProfile.GetDatabase()}
+	case *pb.ConnectionProfile_SalesforceProfile:
+		return datastream.Profile{Engine: datastream.Salesforce}
+	case *pb.ConnectionProfile_MongodbProfile:
+		return datastream.Profile{Engine: datastream.MongoDB}
+	}
+	return datastream.Profile{}
+}
+
 // jobSnapshot returns the zero value for a nil object, or one without a job.
-func jobSnapshot(o *pb.StreamObject) backfill.JobSnapshot {
+func jobSnapshot(o *pb.StreamObject) datastream.JobSnapshot {
 	job := o.GetBackfillJob()
 	state, known := jobStates[job.GetState()]
 	if !known {
-		state = backfill.JobUnknown
+		state = datastream.JobUnknown
 	}
-	return backfill.JobSnapshot{
+	return datastream.JobSnapshot{
 		State:     state,
 		Manual:    job != nil && job.GetTrigger() != pb.BackfillJob_AUTOMATIC,
 		StartedAt: instant(job.GetLastStartTime()),
@@ -114,12 +134,12 @@ func jobSnapshot(o *pb.StreamObject) backfill.JobSnapshot {
 	}
 }
 
-func jobErrors(all []*pb.Error) []backfill.ErrorDetail {
-	var kept []backfill.ErrorDetail
+func jobErrors(all []*pb.Error) []datastream.ErrorDetail {
+	var kept []datastream.ErrorDetail
 	for _, e := range all[:min(len(all), maxJobErrors)] {
 		reason, uuid := clip(e.GetReason(), maxLabelBytes), clip(e.GetErrorUuid(), maxLabelBytes)
 		message := clip(e.GetMessage(), maxMessageBytes-len(reason)-len(uuid))
-		kept = append(kept, backfill.ErrorDetail{Reason: reason, Message: message, UUID: uuid, Time: instant(e.GetErrorTime())})
+		kept = append(kept, datastream.ErrorDetail{Reason: reason, Message: message, UUID: uuid, Time: instant(e.GetErrorTime())})
 	}
 	return kept
 }

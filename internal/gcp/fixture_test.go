@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/engine"
 	"github.com/backfiller/backfiller/internal/gcp"
@@ -48,24 +48,24 @@ func withOrders(t *testing.T) (*fixture, *emulator.Object) {
 	return f, f.Object("shop", "public.orders")
 }
 
-func (f *fixture) resolve(ref backfill.Ref) (backfill.Target, error) {
+func (f *fixture) resolve(ref datastream.Ref) (datastream.Target, error) {
 	stream, err := f.adapter.Stream(f.t.Context(), f.StreamName("shop"))
 	if err != nil {
-		return backfill.Target{}, err
+		return datastream.Target{}, err
 	}
 	return f.adapter.Table(f.t.Context(), stream, ref, nil)
 }
 
-func (f *fixture) table(name string) backfill.Target {
+func (f *fixture) table(name string) datastream.Target {
 	f.t.Helper()
-	target, err := f.resolve(backfill.Ref{Table: name})
+	target, err := f.resolve(datastream.Ref{Table: name})
 	must(f.t, err)
 	return target
 }
 
-func wantFault(t *testing.T, err error, kind backfill.FaultKind) *backfill.Fault {
+func wantCallError(t *testing.T, err error, kind datastream.ErrorKind) *datastream.CallError {
 	t.Helper()
-	fault, ok := errors.AsType[*backfill.Fault](err)
+	fault, ok := errors.AsType[*datastream.CallError](err)
 	if !ok || fault.Kind != kind {
 		t.Fatalf("got %#v, want a fault of kind %s", err, kind)
 	}

@@ -5,46 +5,46 @@ import (
 
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // identifier turns a display name into what look-up takes. It returns nil for an unknown kind of
 // source, and for a name that does not split in exactly one way.
-func identifier(d backfill.Database, table string) *pb.SourceObjectIdentifier {
+func identifier(d datastream.Database, table string) *pb.SourceObjectIdentifier {
 	schema, name, qualified := strings.Cut(table, ".")
 	switch {
-	case d == backfill.Salesforce, d == backfill.Spanner && !qualified:
+	case d == datastream.Salesforce, d == datastream.Spanner && !qualified:
 		schema, name = "", table
 	case schema == "" || name == "" || strings.Contains(name, "."):
 		return nil
 	}
 	var id pb.SourceObjectIdentifier
 	switch d {
-	case backfill.Oracle:
+	case datastream.Oracle:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_OracleIdentifier{
 			OracleIdentifier: &pb.SourceObjectIdentifier_OracleObjectIdentifier{Schema: schema, Table: name},
 		}
-	case backfill.MySQL:
+	case datastream.MySQL:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_MysqlIdentifier{
 			MysqlIdentifier: &pb.SourceObjectIdentifier_MysqlObjectIdentifier{Database: schema, Table: name},
 		}
-	case backfill.PostgreSQL:
+	case datastream.PostgreSQL:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_PostgresqlIdentifier{
 			PostgresqlIdentifier: &pb.SourceObjectIdentifier_PostgresqlObjectIdentifier{Schema: schema, Table: name},
 		}
-	case backfill.SQLServer:
+	case datastream.SQLServer:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_SqlServerIdentifier{
 			SqlServerIdentifier: &pb.SourceObjectIdentifier_SqlServerObjectIdentifier{Schema: schema, Table: name},
 		}
-	case backfill.Spanner:
+	case datastream.Spanner:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_SpannerIdentifier{
 			SpannerIdentifier: &pb.SourceObjectIdentifier_SpannerObjectIdentifier{Schema: schema, Table: name},
 		}
-	case backfill.Salesforce:
+	case datastream.Salesforce:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_SalesforceIdentifier{
 			SalesforceIdentifier: &pb.SourceObjectIdentifier_SalesforceObjectIdentifier{ObjectName: name},
 		}
-	case backfill.MongoDB:
+	case datastream.MongoDB:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_MongodbIdentifier{
 			MongodbIdentifier: &pb.SourceObjectIdentifier_MongodbObjectIdentifier{Database: schema, Collection: name},
 		}

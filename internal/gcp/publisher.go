@@ -12,7 +12,6 @@ import (
 	"google.golang.org/api/option"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
 )
 
 const publishTimeout = 5 * time.Second
@@ -50,13 +49,13 @@ func NewPublisher(ctx context.Context, topic, controlTopic string, opts ...optio
 }
 
 // SendTick publishes a tick that the worker asks for.
-func (p *Publisher) SendTick(ctx context.Context) error {
+func (p *Publisher) SendTick(ctx context.Context, id string) error {
 	if p.control == nil {
 		return errors.New("publishing a tick: BACKFILLER_CONTROL_TOPIC is not set")
 	}
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
-	data, err := json.Marshal(events.Message{Action: events.ActionTick, ID: backfill.RequestedTick})
+	data, err := json.Marshal(events.Message{Action: events.ActionTick, ID: id})
 	if err == nil {
 		_, err = p.control.Publish(ctx, &pubsub.Message{Data: data}).Get(ctx)
 	}

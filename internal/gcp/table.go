@@ -12,7 +12,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 
 // Table finds a table of a stream. That takes one call if the name is exact. Otherwise it lists the
 // stream, and calls pay before each page, unless that is nil.
-func (d *Datastream) Table(ctx context.Context, stream backfill.Stream, ref backfill.Ref, pay func(context.Context) error) (backfill.Target, error) {
+func (d *Datastream) Table(ctx context.Context, stream datastream.Stream, ref datastream.Ref, pay func(context.Context) error) (datastream.Target, error) {
 	var o *pb.StreamObject
 	var err error
 	if ref.Object != "" {
@@ -34,20 +34,20 @@ func (d *Datastream) Table(ctx context.Context, stream backfill.Stream, ref back
 		o, err = d.search(ctx, stream.Name, ref.Table, pay)
 	}
 	if err != nil {
-		return backfill.Target{}, err
+		return datastream.Target{}, err
 	}
 	return target(stream, o), nil
 }
 
-func target(stream backfill.Stream, o *pb.StreamObject) backfill.Target {
+func target(stream datastream.Stream, o *pb.StreamObject) datastream.Target {
 	// The returned name may spell the project either way.
-	t := backfill.Target{Stream: stream, Object: stream.Name + "/objects/" + path.Base(o.GetName()), Table: o.GetDisplayName()}
+	t := datastream.Target{Stream: stream, Object: stream.Name + "/objects/" + path.Base(o.GetName()), Table: o.GetDisplayName()}
 	t.Schema, t.Name = sourceName(o.GetSourceObject())
 	return t
 }
 
 // lookUp finds a table by its exact name in one call. It returns nil, nil if only a search can tell.
-func (d *Datastream) lookUp(ctx context.Context, stream backfill.Stream, table string) (*pb.StreamObject, error) {
+func (d *Datastream) lookUp(ctx context.Context, stream datastream.Stream, table string) (*pb.StreamObject, error) {
 	id := identifier(stream.Database, table)
 	if id == nil {
 		return nil, nil
@@ -56,7 +56,7 @@ func (d *Datastream) lookUp(ctx context.Context, stream backfill.Stream, table s
 	defer cancel()
 	o, err := d.client.LookupStreamObject(ctx, &pb.LookupStreamObjectRequest{Parent: stream.Name, SourceObjectIdentifier: id})
 	if err != nil {
-		if f := classify(err); f.Kind != backfill.FaultNotFound && f.Kind != backfill.FaultInvalid {
+		if f := classify(err); f.Kind != datastream.NotFound && f.Kind != datastream.Invalid {
 			return nil, f
 		}
 	}
@@ -86,9 +86,9 @@ func (d *Datastream) search(ctx context.Context, stream, table string, pay func(
 	case err != nil:
 		return nil, err
 	case len(matches) == 0:
-		return nil, newFault(backfill.FaultNotFound, code.Code_NOT_FOUND, "the stream has no table %q", table)
+		return nil, newCallError(datastream.NotFound, code.Code_NOT_FOUND, "the stream has no table %q", table)
 	case len(matches) > 1:
-		return nil, newFault(backfill.FaultAmbiguous, code.Code_INVALID_ARGUMENT, "%q matches %d tables, among them %q and %q",
+		return nil, newCallError(datastream.Ambiguous, code.Code_INVALID_ARGUMENT, "%q matches %d tables, among them %q and %q",
 			table, len(matches), matches[0].GetDisplayName(), matches[1].GetDisplayName())
 	}
 	return matches[0], nil

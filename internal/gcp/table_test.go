@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 )
@@ -18,22 +18,22 @@ import (
 func TestTableIsLookedUpOnEveryKindOfSource(t *testing.T) {
 	for _, c := range []struct {
 		kind  emulator.Database
-		want  backfill.Database
+		want  datastream.Database
 		table string
 	}{
-		{emulator.PostgreSQL, backfill.PostgreSQL, "public.orders"},
-		{emulator.MySQL, backfill.MySQL, "shop.orders"},
-		{emulator.Oracle, backfill.Oracle, "SHOP.ORDERS"},
-		{emulator.SQLServer, backfill.SQLServer, "dbo.Orders"},
-		{emulator.Spanner, backfill.Spanner, "sales.Orders"},
-		{emulator.Spanner, backfill.Spanner, "Orders"},
-		{emulator.Salesforce, backfill.Salesforce, "Account"},
-		{emulator.MongoDB, backfill.MongoDB, "shop.orders"},
+		{emulator.PostgreSQL, datastream.PostgreSQL, "public.orders"},
+		{emulator.MySQL, datastream.MySQL, "shop.orders"},
+		{emulator.Oracle, datastream.Oracle, "SHOP.ORDERS"},
+		{emulator.SQLServer, datastream.SQLServer, "dbo.Orders"},
+		{emulator.Spanner, datastream.Spanner, "sales.Orders"},
+		{emulator.Spanner, datastream.Spanner, "Orders"},
+		{emulator.Salesforce, datastream.Salesforce, "Account"},
+		{emulator.MongoDB, datastream.MongoDB, "shop.orders"},
 	} {
 		f := setUp(t, emulator.Stream{Database: c.kind, Tables: emulator.Tables(c.table)}, emulator.Unknowns{})
-		stream := backfill.Stream{Name: f.StreamName("shop"), Source: f.ProfileName("shop-source"), Database: c.want}
+		stream := datastream.Stream{Name: f.StreamName("shop"), Source: f.ProfileName("shop-source"), Database: c.want}
 		stream.Destination = destination.Config{Kind: destination.KindBigQuery, Project: "acme", Dataset: "shop"}
-		want := backfill.Target{Stream: stream, Object: f.Object("shop", c.table).Name(), Table: c.table}
+		want := datastream.Target{Stream: stream, Object: f.Object("shop", c.table).Name(), Table: c.table}
 		if table := emulator.Tables(c.table)[0]; c.want.TakesFilters() {
 			want.Schema, want.Name = table.Schema, table.Name
 		}
@@ -57,7 +57,7 @@ func TestTargetIsTheSameHoweverItIsNamed(t *testing.T) {
 			equal(t, "object", want.Object, strings.Replace(f.Object("shop", "a.b").Name(), emulator.DefaultProject, project, 1))
 			stream, err := f.adapter.Stream(t.Context(), "projects/"+emulator.DefaultProjectNumber+"/locations/us-central1/streams/shop")
 			must(t, err)
-			got, err := f.adapter.Table(t.Context(), stream, backfill.Ref{Object: f.Object("shop", "a.b").ID()}, nil)
+			got, err := f.adapter.Table(t.Context(), stream, datastream.Ref{Object: f.Object("shop", "a.b").ID()}, nil)
 			must(t, err)
 			equal(t, "target", got, want)
 		}
@@ -72,11 +72,11 @@ func TestExactNameWinsAndSeveralMatchesAreAmbiguous(t *testing.T) {
 		for asked, want := range map[string]string{"a.TWIN": "a.TWIN", "A.Orders": "a.orders", "a.with.dot": "a.with.dot", "b.c.D": "b.c.d"} {
 			equal(t, asked, f.table(asked).Object, f.Object("shop", want).Name())
 		}
-		for asked, kind := range map[string]backfill.FaultKind{
-			"a.twin": backfill.FaultAmbiguous, "x.y.z": backfill.FaultAmbiguous, "orders": backfill.FaultNotFound, "a.none": backfill.FaultNotFound,
+		for asked, kind := range map[string]datastream.ErrorKind{
+			"a.twin": datastream.Ambiguous, "x.y.z": datastream.Ambiguous, "orders": datastream.NotFound, "a.none": datastream.NotFound,
 		} {
-			_, err := f.resolve(backfill.Ref{Table: asked})
-			_ = wantFault(t, err, kind)
+			_, err := f.resolve(datastream.Ref{Table: asked})
+			_ = wantCallError(t, err, kind)
 		}
 	}
 }
@@ -96,13 +96,13 @@ func TestEachPageOfASearchIsPaidFor(t *testing.T) {
 		f.AddTable("shop", emulator.Table{Schema: "a", Name: fmt.Sprint("t", i)})
 	}
 	stream, paid := f.table("public.orders").Stream, 0
-	_, err := f.adapter.Table(t.Context(), stream, backfill.Ref{Table: "A.T2099"}, func(context.Context) error {
+	_, err := f.adapter.Table(t.Context(), stream, datastream.Ref{Table: "A.T2099"}, func(context.Context) error {
 		if paid++; paid > 2 {
-			return &backfill.Fault{Kind: backfill.FaultThrottled}
+			return &datastream.CallError{Kind: datastream.Throttled}
 		}
 		return nil
 	})
-	_ = wantFault(t, err, backfill.FaultThrottled)
+	_ = wantCallError(t, err, datastream.Throttled)
 	equal(t, "pages", f.Count(emulator.ListStreamObjects), 2)
 }
 
@@ -111,7 +111,7 @@ func TestABurstOfSearchesListsTheStreamOnce(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 100 {
 		callers.Go(func() {
-			_, err := f.resolve(backfill.Ref{Table: "PUBLIC.orders"})
+			_, err := f.resolve(datastream.Ref{Table: "PUBLIC.orders"})
 			equal(t, "error", err, nil)
 		})
 	}
@@ -125,9 +125,9 @@ func TestABurstOfSearchesListsTheStreamOnce(t *testing.T) {
 func TestFailuresAreNotCached(t *testing.T) {
 	f, _ := withOrders(t)
 	f.Inject(emulator.Fault{Times: 1, Code: codes.PermissionDenied})
-	for _, kind := range []backfill.FaultKind{backfill.FaultDenied, backfill.FaultNotFound} {
-		_, err := f.resolve(backfill.Ref{Table: "public.new"})
-		_ = wantFault(t, err, kind)
+	for _, kind := range []datastream.ErrorKind{datastream.Denied, datastream.NotFound} {
+		_, err := f.resolve(datastream.Ref{Table: "public.new"})
+		_ = wantCallError(t, err, kind)
 	}
 	added := f.AddTable("shop", emulator.Table{Schema: "public", Name: "new"})
 	equal(t, "object", f.table("public.new").Object, added.Name())

@@ -5,22 +5,22 @@ import (
 
 	"google.golang.org/genproto/googleapis/rpc/code"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // ListedTable is a table of a stream, with its latest job.
 type ListedTable struct {
-	backfill.Target
-	Job backfill.JobSnapshot
+	datastream.Target
+	Job datastream.JobSnapshot
 }
 
 // TablePage returns the names on one page of a stream's tables. An empty token asks for the first.
-func (d *Datastream) TablePage(ctx context.Context, stream backfill.Stream, token string) (backfill.TablePage, error) {
+func (d *Datastream) TablePage(ctx context.Context, stream datastream.Stream, token string) (datastream.TablePage, error) {
 	objects, next, err := d.page(ctx, stream.Name, token)
 	if err != nil {
-		return backfill.TablePage{}, classify(err)
+		return datastream.TablePage{}, classify(err)
 	}
-	page := backfill.TablePage{NextToken: next}
+	page := datastream.TablePage{NextToken: next}
 	for _, o := range objects {
 		page.Names = append(page.Names, o.GetDisplayName())
 	}
@@ -28,7 +28,7 @@ func (d *Datastream) TablePage(ctx context.Context, stream backfill.Stream, toke
 }
 
 // Tables lists all the tables of a stream, with one call for each page.
-func (d *Datastream) Tables(ctx context.Context, stream backfill.Stream) ([]ListedTable, error) {
+func (d *Datastream) Tables(ctx context.Context, stream datastream.Stream) ([]ListedTable, error) {
 	var tables []ListedTable
 	token := ""
 	for range maxPages {
@@ -43,5 +43,5 @@ func (d *Datastream) Tables(ctx context.Context, stream backfill.Stream) ([]List
 			return tables, nil
 		}
 	}
-	return nil, newFault(backfill.FaultRefused, code.Code_OUT_OF_RANGE, "the list of tables did not end within %d pages", maxPages)
+	return nil, newCallError(datastream.Refused, code.Code_OUT_OF_RANGE, "the list of tables did not end within %d pages", maxPages)
 }

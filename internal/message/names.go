@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // The parts of resource names. None can hold a slash or be a dot segment. Their lengths are checked
@@ -98,13 +98,13 @@ func (n names) fullName(collection, id string) string {
 }
 
 // locate returns the stream, table or source that a message names, as far as it is well formed.
-func locate(m events.Message, ownProject string) (ref backfill.Ref, source string, r *refusal) {
+func locate(m events.Message, ownProject string) (ref datastream.Ref, source string, r *refusal) {
 	n, r := readNames(m)
 	if r != nil {
-		return backfill.Ref{Table: m.Table}, "", r
+		return datastream.Ref{Table: m.Table}, "", r
 	}
 	n.project = cmp.Or(n.project, ownProject)
-	ref = backfill.Ref{Stream: n.fullName("streams", n.stream), Table: m.Table, Object: n.object}
+	ref = datastream.Ref{Stream: n.fullName("streams", n.stream), Table: m.Table, Object: n.object}
 	source = cmp.Or(n.fullName("connectionProfiles", n.source), n.source)
 	return ref, source, cmp.Or(checkTable(m, n), checkPlace(m, n))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/message"
 )
@@ -80,7 +81,7 @@ func TestTheIDDefaultsToTheCloudEventsAndThenToPubSubs(t *testing.T) {
 }
 
 func TestNamesAreCompleted(t *testing.T) {
-	for fields, want := range map[string]backfill.Ref{
+	for fields, want := range map[string]datastream.Ref{
 		`"stream":"shop","location":"us-central1","table":"T"`:             {Stream: shop, Table: "T"},
 		`"stream":"s","location":"eu","project":"a.com:b","table":"T"`:     {Stream: "projects/a.com:b/locations/eu/streams/s", Table: "T"},
 		`"stream":"` + shop + `","project":"123","object":"0f-1"`:          {Stream: shop, Object: "0f-1"},
@@ -102,7 +103,7 @@ func TestOtherActionsTakeNoDefaultID(t *testing.T) {
 		`{"action":"cancel","batch":"b"}`:           {Action: "cancel", Batch: "b"},
 		`{"action":"pause","stop":true,"note":"n"}`: {Action: "pause", Stop: true, Asker: backfill.Asker{Note: "n"}},
 		`{"action":"pause","source":"pg"}`:          {Action: "pause", Source: "pg"},
-		onOrders(`"action":"resume"`):               {Action: "resume", Ref: backfill.Ref{Stream: shop, Table: "public.orders"}},
+		onOrders(`"action":"resume"`):               {Action: "resume", Ref: datastream.Ref{Stream: shop, Table: "public.orders"}},
 
 		`{"action":"resume","source":"pg","location":"us-central1"}`:         {Action: "resume", Source: parent + "/connectionProfiles/pg"},
 		`{"action":"pause","source":"` + parent + `/connectionProfiles/pg"}`: {Action: "pause", Source: parent + "/connectionProfiles/pg"},
@@ -155,7 +156,7 @@ func TestARefusalKeepsWhatCanBeMadeOut(t *testing.T) {
 		got := read(data)
 		want := backfill.Command{
 			MessageID: "m1", PublishedAt: published, Refusal: got.Refusal, Action: events.ActionBackfill,
-			ID: "r1", Batch: "b", Labels: map[string]string{"k": "v"}, Ref: backfill.Ref{Stream: shop, Table: "public.orders"},
+			ID: "r1", Batch: "b", Labels: map[string]string{"k": "v"}, Ref: datastream.Ref{Stream: shop, Table: "public.orders"},
 		}
 		if diff := cmp.Diff(want, got); diff != "" || got.Refusal == nil {
 			t.Errorf("%s: refusal %v, %s", name, got.Refusal, diff)

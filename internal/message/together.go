@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // replaces lists, for a field, those that it stands in for or rules out.
@@ -36,7 +36,7 @@ func checkTogether(m events.Message, present []string) *refusal {
 		return invalid("full does not go with retryOf: a retry has the rows of the request that it names")
 	case m.RetryOf != "" && m.RetryOf == m.ID:
 		return invalid("id is the same as retryOf: give the retry an ID of its own")
-	case m.Full && slices.ContainsFunc(m.Tables, backfill.IsPattern):
+	case m.Full && slices.ContainsFunc(m.Tables, datastream.IsPattern):
 		return invalid("full does not go with a pattern in tables: name each table that is to be reloaded")
 	case len(strings.Join(m.Tables, "")) > maxTablesBytes:
 		return overLimit("tables takes more than %d bytes: use patterns, or send several messages", maxTablesBytes)

@@ -12,6 +12,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/handler"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store"
 	"github.com/backfiller/backfiller/internal/store/memstore"
 	"github.com/backfiller/backfiller/internal/store/records"
@@ -53,18 +54,18 @@ func build(t testing.TB, s store.Store, fill func(builder)) {
 	must(t, tx.Commit())
 }
 
-func target(stream, table string) backfill.Target {
+func target(stream, table string) datastream.Target {
 	const parent = "projects/acme-data/locations/us-central1/"
-	s := backfill.Stream{Name: parent + "streams/" + stream, Source: parent + "connectionProfiles/" + stream + "-db"}
-	return backfill.Target{Stream: s, Object: s.Name + "/objects/" + table, Table: table}
+	s := datastream.Stream{Name: parent + "streams/" + stream, Source: parent + "connectionProfiles/" + stream + "-db"}
+	return datastream.Target{Stream: s, Object: s.Name + "/objects/" + table, Table: table}
 }
 
 // request stores a request whose latest event, some time ago, had this data.
-func (b builder) request(on backfill.Target, ago time.Duration, data events.Request) *backfill.Request {
+func (b builder) request(on datastream.Target, ago time.Duration, data events.Request) *backfill.Request {
 	at, r := now.Add(-ago), b.Request(backfill.RequestKey(data.ID))
 	*r = backfill.Request{
 		ID: data.ID, Message: "14203958817402651", Batch: data.Batch, Labels: data.Labels, Phase: backfill.Queued, Since: at,
-		Ref: backfill.Ref{Stream: on.Stream.Name, Table: on.Table}, Target: on,
+		Ref: datastream.Ref{Stream: on.Stream.Name, Table: on.Table}, Target: on,
 	}
 	steps := []backfill.Step{{State: events.StateQueued}}
 	if data.State != events.StateQueued && data.State != events.StateRejected {
@@ -93,18 +94,18 @@ func (b builder) request(on backfill.Target, ago time.Duration, data events.Requ
 // run gives a request a job, and a slot of a source that has so many.
 func (b builder) run(r *backfill.Request, slots int) {
 	r.Phase, r.TriedAt = backfill.Running, r.Since
-	*b.Table(r.Target.Key()) = backfill.Table{
+	*b.Table(backfill.KeyOf(r.Target)) = backfill.Table{
 		Target: r.Target, Phase: backfill.Watching, Due: now, Job: &backfill.Job{Members: []string{r.Key()}, DecidedAt: r.Since},
 	}
-	source := b.Source(r.Target.SourceKey())
+	source := b.Source(backfill.SourceKey(r.Target.Stream.Source))
 	source.Hold(r.Target, r.Since)
 	source.Cap = slots
 }
 
 // wait puts a request's table into its source's slot queue.
 func (b builder) wait(r *backfill.Request) {
-	*b.Table(r.Target.Key()) = backfill.Table{Target: r.Target, Phase: backfill.Waiting, WaitingSince: r.Since}
-	b.Source(r.Target.SourceKey()).Remember(r.Target.Stream.Source)
+	*b.Table(backfill.KeyOf(r.Target)) = backfill.Table{Target: r.Target, Phase: backfill.Waiting, WaitingSince: r.Since}
+	b.Source(backfill.SourceKey(r.Target.Stream.Source)).Remember(r.Target.Stream.Source)
 }
 
 // secret stands for a value in a filter.
@@ -139,7 +140,7 @@ func busyStore(t testing.TB) *memstore.Store {
 		b.wait(b.request(target("billing", "public.invoices"), 19*time.Minute, events.Request{
 			ID: nightly + "/invoices", State: events.StateQueued, Batch: nightly, RequestedBy: "nightly-validation",
 		}))
-		b.Source(target("billing", "").SourceKey()).Cap = 2
+		b.Source(backfill.SourceKey(target("billing", "").Stream.Source)).Cap = 2
 		b.request(target("shop", "public.tags"), 70*time.Minute, events.Request{
 			ID: outage + "/public.tags", State: events.StateRejected, Reason: events.ReasonColumnNotFound, Batch: outage, RequestedBy: "on-call",
 		})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -47,7 +47,7 @@ type bigQueryJob struct {
 func (w *world) written(t *table, since time.Time) rowSet {
 	rows := rowsOf()
 	for _, j := range t.jobs {
-		if j.state == backfill.JobCompleted && !j.shownAt.After(w.now) && !j.startedAt.Before(since) {
+		if j.state == datastream.JobCompleted && !j.shownAt.After(w.now) && !j.startedAt.Before(since) {
 			rows = rows.or(j.rows)
 		}
 	}
@@ -111,7 +111,7 @@ func (b bigQuery) Result(_ context.Context, job destination.Job) (destination.Re
 	return ask(b.instance, &b.bigQuery, func() (destination.Result, error) {
 		switch run := b.queries[job.ID]; {
 		case run == nil:
-			return destination.Result{}, fault(backfill.FaultNotFound)
+			return destination.Result{}, fault(datastream.NotFound)
 		case b.now.Before(run.doneAt):
 			return destination.Result{}, nil
 		case b.chance(b.faults.jobFails):

@@ -8,6 +8,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/store"
 )
 
@@ -36,7 +37,7 @@ func quickServices() services {
 	quick := func(timeout time.Duration) service {
 		return service{2 * time.Millisecond, 18 * time.Millisecond, timeout, false}
 	}
-	return services{quick(10 * time.Second), quick(5 * time.Second), quick(5 * time.Second), quick(5 * time.Second), quick(backfill.QueryTimeout)}
+	return services{quick(10 * time.Second), quick(5 * time.Second), quick(5 * time.Second), quick(5 * time.Second), quick(destination.QueryTimeout)}
 }
 
 // realisticServices take as long as we estimate that Google's do.
@@ -161,9 +162,9 @@ func (in *instance) awaitTurn(writes []store.Write) {
 	in.current.wait(wait)
 }
 
-func (in *instance) SendTick(context.Context) error {
+func (in *instance) SendTick(_ context.Context, id string) error {
 	return in.call(&in.controlTopic, func() error {
-		in.publish(events.Message{Action: events.ActionTick, ID: backfill.RequestedTick}, func() {})
+		in.publish(events.Message{Action: events.ActionTick, ID: id}, func() {})
 		return nil
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 )
@@ -23,18 +23,18 @@ const (
 type quirks struct {
 	startAtActive, leftOverTimes, reformatEcho, noEcho, refusePoison bool
 	maxFilterBytes, pageSize                                         int
-	busy                                                             backfill.FaultKind
+	busy                                                             datastream.ErrorKind
 	// pending and active give the lengths of a job's phases.
 	pending, active func() time.Duration
 }
 
 type stream struct {
-	backfill.Stream
+	datastream.Stream
 	paused bool
 }
 
 type table struct {
-	backfill.Target
+	datastream.Target
 	stream *stream
 	jobs   []*job
 	// views holds each thing that a read could show, and since when.
@@ -48,14 +48,14 @@ type table struct {
 type view struct {
 	since time.Time
 	job   *job
-	shown backfill.JobSnapshot
+	shown datastream.JobSnapshot
 }
 
 type job struct {
 	ours, manual bool
 	filter       string
 	rows         rowSet
-	state        backfill.JobState
+	state        datastream.JobState
 	// shownAt is when BigQuery begins to show the rows of a job that has completed.
 	startedAt, shownAt time.Time
 	// operatorStopped is true if an operator stopped it.
@@ -63,18 +63,18 @@ type job struct {
 }
 
 func (j *job) running() bool {
-	return j != nil && (j.state == backfill.JobPending || j.state == backfill.JobActive)
+	return j != nil && (j.state == datastream.JobPending || j.state == datastream.JobActive)
 }
 
 func (t *table) job() *job { return t.views[len(t.views)-1].job }
 
 func (w *world) addStream(id, source string, tables ...string) *stream {
 	const parent = "projects/acme/locations/us/"
-	s := &stream{Stream: backfill.Stream{Name: parent + "streams/" + id, Source: parent + "connectionProfiles/" + source, Database: backfill.PostgreSQL}}
+	s := &stream{Stream: datastream.Stream{Name: parent + "streams/" + id, Source: parent + "connectionProfiles/" + source, Database: datastream.PostgreSQL}}
 	s.Destination = destination.Config{Kind: destination.KindBigQuery, Project: "acme", Dataset: "copies"}
 	w.streams = append(w.streams, s)
 	for _, name := range tables {
-		target := backfill.Target{Stream: s.Stream, Object: s.Name + "/objects/" + name, Table: id + "." + name, Schema: id, Name: name}
+		target := datastream.Target{Stream: s.Stream, Object: s.Name + "/objects/" + name, Table: id + "." + name, Schema: id, Name: name}
 		t := &table{Target: target, stream: s, views: []view{{}}}
 		w.tables, w.byName[t.Table], w.byName[t.Object] = append(w.tables, t), t, t
 		w.byName[s.Name] = cmp.Or(w.byName[s.Name], t)
@@ -84,28 +84,28 @@ func (w *world) addStream(id, source string, tables ...string) *stream {
 
 func (w *world) begin(t *table, j *job) {
 	j.rows, t.jobs = selectRows(j.filter), append(t.jobs, j)
-	w.move(t, j, backfill.JobPending)
+	w.move(t, j, datastream.JobPending)
 	w.after(w.quirks.pending(), func() {
 		if !j.running() {
 			return
 		}
-		w.move(t, j, backfill.JobActive)
+		w.move(t, j, datastream.JobActive)
 		w.after(w.quirks.active(), func() {
 			if j.running() && (j.rows.has(poisonRow) && j.filter != "" || w.chance(w.faults.jobFails)) {
-				w.move(t, j, backfill.JobFailed)
+				w.move(t, j, datastream.JobFailed)
 			} else if j.running() {
 				j.shownAt = w.now.Add(w.upTo(pick(w, w.staleness, w.staleness, 3*w.staleness)))
-				w.move(t, j, backfill.JobCompleted)
+				w.move(t, j, datastream.JobCompleted)
 			}
 		})
 	})
 }
 
-func (w *world) move(t *table, j *job, state backfill.JobState) {
+func (w *world) move(t *table, j *job, state datastream.JobState) {
 	j.state = state
 	shown := t.views[len(t.views)-1].shown
-	if state == backfill.JobPending && (!w.quirks.startAtActive || !w.quirks.leftOverTimes) {
-		shown = backfill.JobSnapshot{}
+	if state == datastream.JobPending && (!w.quirks.startAtActive || !w.quirks.leftOverTimes) {
+		shown = datastream.JobSnapshot{}
 	}
 	shown.State, shown.Manual, shown.Filter = state, j.manual, j.filter
 	if w.quirks.reformatEcho && j.filter != "" {
@@ -115,30 +115,32 @@ func (w *world) move(t *table, j *job, state backfill.JobState) {
 		shown.Filter = ""
 	}
 	switch {
-	case state == backfill.JobPending && !w.quirks.startAtActive, state == backfill.JobActive && w.quirks.startAtActive:
+	case state == datastream.JobPending && !w.quirks.startAtActive, state == datastream.JobActive && w.quirks.startAtActive:
 		j.startedAt, shown.StartedAt, shown.EndedAt = w.now, w.now, time.Time{}
 	case !j.running():
 		shown.EndedAt = w.now
 	}
-	if shown.Errors = nil; state == backfill.JobFailed {
-		shown.Errors = []backfill.ErrorDetail{{Reason: "BACKFILL_FAILED"}}
+	if shown.Errors = nil; state == datastream.JobFailed {
+		shown.Errors = []datastream.ErrorDetail{{Reason: "BACKFILL_FAILED"}}
 	}
 	t.views = append(t.views, view{w.now, j, shown})
 	w.tracef("datastream: %s job %d (ours: %t) is %s: %.60s", t.Table, len(t.jobs), j.ours, state, j.filter)
 }
 
-// datastream is an instance's client.
-type datastream struct{ *instance }
+// fakeDatastream is an instance's client.
+type fakeDatastream struct{ *instance }
 
-func fault(kind backfill.FaultKind) error { return &backfill.Fault{Kind: kind, Code: "SIMULATED"} }
+func fault(kind datastream.ErrorKind) error {
+	return &datastream.CallError{Kind: kind, Code: "SIMULATED"}
+}
 
-func query[T any](d datastream, question func() (T, error)) (T, error) {
+func query[T any](d fakeDatastream, question func() (T, error)) (T, error) {
 	return ask(d.instance, &d.api, func() (none T, _ error) {
 		switch d.used.calls++; {
 		case d.overQuota() || d.chance(d.faults.quota):
-			return none, fault(backfill.FaultThrottled)
+			return none, fault(datastream.Throttled)
 		case d.denied:
-			return none, fault(backfill.FaultDenied)
+			return none, fault(datastream.Denied)
 		default:
 			return question()
 		}
@@ -161,25 +163,25 @@ func (w *world) overQuota() bool {
 	return false
 }
 
-func (d datastream) Stream(_ context.Context, name string) (backfill.Stream, error) {
-	return query(d, func() (backfill.Stream, error) {
+func (d fakeDatastream) Stream(_ context.Context, name string) (datastream.Stream, error) {
+	return query(d, func() (datastream.Stream, error) {
 		d.used.lookUps++
 		return d.byName[name].Stream, nil
 	})
 }
 
-func (d datastream) Table(_ context.Context, _ backfill.Stream, ref backfill.Ref, _ func(context.Context) error) (backfill.Target, error) {
-	return query(d, func() (backfill.Target, error) {
+func (d fakeDatastream) Table(_ context.Context, _ datastream.Stream, ref datastream.Ref, _ func(context.Context) error) (datastream.Target, error) {
+	return query(d, func() (datastream.Target, error) {
 		d.used.lookUps++
 		if t := d.byName[ref.Table]; t != nil {
 			return t.Target, nil
 		}
-		return backfill.Target{}, fault(backfill.FaultNotFound)
+		return datastream.Target{}, fault(datastream.NotFound)
 	})
 }
 
-func (d datastream) TablePage(_ context.Context, s backfill.Stream, token string) (backfill.TablePage, error) {
-	return query(d, func() (page backfill.TablePage, _ error) {
+func (d fakeDatastream) TablePage(_ context.Context, s datastream.Stream, token string) (datastream.TablePage, error) {
+	return query(d, func() (page datastream.TablePage, _ error) {
 		d.used.lookUps++
 		for _, t := range d.tables {
 			switch {
@@ -194,27 +196,27 @@ func (d datastream) TablePage(_ context.Context, s backfill.Stream, token string
 	})
 }
 
-func (d datastream) Columns(context.Context, string, filter.Table) ([]filter.Column, error) {
+func (d fakeDatastream) Columns(context.Context, string, filter.Table) ([]filter.Column, error) {
 	return query(d, func() ([]filter.Column, error) {
 		d.used.lookUps++
 		return []filter.Column{{Name: "id", Type: "INTEGER", Key: true}}, nil
 	})
 }
 
-func (datastream) CheckSource(context.Context, string) error { return fault(backfill.FaultDenied) }
+func (fakeDatastream) CheckSource(context.Context, string) error { return fault(datastream.Denied) }
 
-func (d datastream) StreamState(_ context.Context, name string) (backfill.StreamState, error) {
-	return query(d, func() (backfill.StreamState, error) {
+func (d fakeDatastream) StreamState(_ context.Context, name string) (datastream.StreamState, error) {
+	return query(d, func() (datastream.StreamState, error) {
 		if d.byName[name].stream.paused {
-			return backfill.StreamNotRunning, nil
+			return datastream.StreamNotRunning, nil
 		}
-		return backfill.StreamRunning, nil
+		return datastream.StreamRunning, nil
 	})
 }
 
-func (d datastream) Job(_ context.Context, object string) (backfill.JobSnapshot, error) {
+func (d fakeDatastream) Job(_ context.Context, object string) (datastream.JobSnapshot, error) {
 	t, by := d.byName[object], d.current
-	return query(d, func() (backfill.JobSnapshot, error) {
+	return query(d, func() (datastream.JobSnapshot, error) {
 		at, i := d.now, len(t.views)-1
 		if d.now.After(t.freshUntil) && d.chance(d.faults.staleRead) {
 			at = at.Add(-d.upTo(maxStaleness))
@@ -229,23 +231,23 @@ func (d datastream) Job(_ context.Context, object string) (backfill.JobSnapshot,
 }
 
 // command is a start or a stop, which lands no later than maxLateness after its timeout.
-func (d datastream) command(t *table, timeout time.Duration, effect func() error) (backfill.JobSnapshot, error) {
+func (d fakeDatastream) command(t *table, timeout time.Duration, effect func() error) (datastream.JobSnapshot, error) {
 	deadline := d.now.Add(timeout)
-	shown, err := query(d, func() (backfill.JobSnapshot, error) {
+	shown, err := query(d, func() (datastream.JobSnapshot, error) {
 		if d.now.After(deadline.Add(maxLateness)) {
-			return backfill.JobSnapshot{}, errLost
+			return datastream.JobSnapshot{}, errLost
 		}
 		err := effect()
 		return t.views[len(t.views)-1].shown, err
 	})
 	if d.now.After(deadline) {
-		shown, err = backfill.JobSnapshot{}, errLost
+		shown, err = datastream.JobSnapshot{}, errLost
 	}
 	d.tracef("%s hears from %s: %s", d.current.name, t.Table, outcome(err))
 	return shown, err
 }
 
-func (d datastream) Start(_ context.Context, call backfill.StartCall, timeout time.Duration) (backfill.JobSnapshot, error) {
+func (d fakeDatastream) Start(_ context.Context, call datastream.StartCall, timeout time.Duration) (datastream.JobSnapshot, error) {
 	t := d.byName[call.Object]
 	d.startCalled(t, call, d.current)
 	return d.command(t, timeout, func() error {
@@ -255,10 +257,10 @@ func (d datastream) Start(_ context.Context, call backfill.StartCall, timeout ti
 			return fault(q.busy)
 		case t.stream.paused:
 			d.flaky = true
-			return fault(backfill.FaultRefused)
+			return fault(datastream.Refused)
 		case q.maxFilterBytes > 0 && len(call.Filter) > q.maxFilterBytes,
 			q.refusePoison && !call.Full && selectRows(call.Filter).has(poisonRow):
-			return fault(backfill.FaultInvalid)
+			return fault(datastream.Invalid)
 		}
 		d.begin(t, &job{ours: true, manual: true, filter: call.Filter})
 		d.jobBegan(t)
@@ -270,17 +272,17 @@ func (d datastream) Start(_ context.Context, call backfill.StartCall, timeout ti
 	})
 }
 
-func (d datastream) Stop(_ context.Context, object string, timeout time.Duration) (backfill.JobSnapshot, error) {
+func (d fakeDatastream) Stop(_ context.Context, object string, timeout time.Duration) (datastream.JobSnapshot, error) {
 	t := d.byName[object]
 	meant := d.current.read[t]
 	d.stopCalled(t, meant)
 	return d.command(t, timeout, func() error {
 		j := t.job()
 		if !j.running() {
-			return fault(backfill.FaultRefused)
+			return fault(datastream.Refused)
 		}
 		d.stopLanded(t, meant)
-		d.move(t, j, backfill.JobStopped)
+		d.move(t, j, datastream.JobStopped)
 		return nil
 	})
 }

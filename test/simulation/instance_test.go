@@ -41,7 +41,7 @@ func (w *world) addInstance(skew time.Duration) {
 
 func (in *instance) boot() {
 	in.engine = &engine.Engine{
-		Settings: in.settings, Store: in, Datastream: datastream{in}, BigQuery: bigQuery{in}, Publisher: in, Runtime: in, Memory: in,
+		Settings: in.settings, Store: in, Datastream: fakeDatastream{in}, BigQuery: bigQuery{in}, Publisher: in, Runtime: in, Memory: in,
 		Log: slog.New(errorCheck{slog.DiscardHandler, in.world}),
 	}
 }

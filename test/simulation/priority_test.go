@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/store"
 )
 
@@ -64,10 +65,10 @@ func (w *world) pass(key store.Key, by *task, name string) {
 // slotGivenAhead checks a slot that a table without urgent work was given. Tables of other streams,
 // and those that a pause names, may be unable to run.
 func (w *world) slotGivenAhead(key store.Key, by *task) {
-	given := w.tables[slices.IndexFunc(w.tables, func(t *table) bool { return t.Key() == key.ID })]
+	given := w.tables[slices.IndexFunc(w.tables, func(t *table) bool { return backfill.KeyOf(t.Target) == key.ID })]
 	for _, t := range w.tables {
 		if t.stream == given.stream && !slices.ContainsFunc(w.pauses, func(p *pause) bool { return p.message.Table == t.Table }) {
-			w.pass(store.Key{Kind: store.Tables, ID: t.Key()}, by, t.Table)
+			w.pass(store.Key{Kind: store.Tables, ID: backfill.KeyOf(t.Target)}, by, t.Table)
 		}
 	}
 }

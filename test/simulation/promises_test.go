@@ -10,6 +10,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store"
 	"github.com/backfiller/backfiller/internal/store/records"
 )
@@ -96,7 +97,7 @@ func (w *world) committed(writes []store.Write) {
 	}
 }
 
-func (w *world) startCalled(t *table, call backfill.StartCall, by *task) {
+func (w *world) startCalled(t *table, call datastream.StartCall, by *task) {
 	w.tracef("%s starts %s: %.60s", by.name, t.Table, call.Filter)
 	rows, wanted, fullWanted := selectRows(call.Filter), rowsOf(), false
 	for _, r := range t.requests {
@@ -156,7 +157,7 @@ func (w *world) checkRepeat(t *table, r *request, row int) {
 	allowed := t.askers(r, row)
 	for i, j := range t.jobs {
 		hidden := i+1 < len(t.jobs) && !t.jobs[i+1].ours
-		if j.ours && j.rows.has(row) && (j.filter == "") == r.message.Full && (j.running() || j.state == backfill.JobCompleted && !hidden) {
+		if j.ours && j.rows.has(row) && (j.filter == "") == r.message.Full && (j.running() || j.state == datastream.JobCompleted && !hidden) {
 			allowed--
 		}
 	}
@@ -246,7 +247,7 @@ func (w *world) checkFinal(r *request, final events.Request) {
 	case events.StateCompleted:
 		unread := r.rows
 		for _, j := range t.jobs {
-			if j.state == backfill.JobCompleted && j.startedAt.After(r.seenAt) && (j.ours || t.mimics(j)) {
+			if j.state == datastream.JobCompleted && j.startedAt.After(r.seenAt) && (j.ours || t.mimics(j)) {
 				unread = unread.minus(j.rows)
 			}
 		}
@@ -268,13 +269,13 @@ func (w *world) checkFinal(r *request, final events.Request) {
 // mayFail reports whether anything but a poisoned request has happened that can fail one.
 func (w *world) mayFail(t *table) bool {
 	return w.flaky || w.quirks.noEcho || slices.ContainsFunc(t.jobs, func(j *job) bool {
-		return !j.ours || j.state == backfill.JobFailed && !j.rows.has(poisonRow)
+		return !j.ours || j.state == datastream.JobFailed && !j.rows.has(poisonRow)
 	})
 }
 
 // faulty reports whether a request has a fault of its own that keeps it from ending.
 func (w *world) faulty(r *request) bool {
-	return w.stuck && r.table.stream == w.streams[2] || w.damaged == records.TableKey(r.table.Key()) || w.damaged == r.key()
+	return w.stuck && r.table.stream == w.streams[2] || w.damaged == records.TableKey(backfill.KeyOf(r.table.Target)) || w.damaged == r.key()
 }
 
 // excused reports whether a request need not end. A message with tables waits for all its requests,
@@ -337,7 +338,7 @@ func (w *world) describe(writes []store.Write) string {
 	var names []string
 	for _, write := range writes {
 		name := strings.TrimSuffix(strings.TrimPrefix(string(write.Key.Kind), "backfiller_"), "s")
-		if i := slices.IndexFunc(w.tables, func(t *table) bool { return t.Key() == write.Key.ID }); i >= 0 {
+		if i := slices.IndexFunc(w.tables, func(t *table) bool { return backfill.KeyOf(t.Target) == write.Key.ID }); i >= 0 {
 			name = w.tables[i].Table
 		} else if i := slices.IndexFunc(w.requests, func(r *request) bool { return backfill.RequestKey(r.ID) == write.Key.ID }); i >= 0 {
 			name = w.requests[i].ID

@@ -8,7 +8,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/app/config"
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store"
 )
 
@@ -79,7 +79,7 @@ func (w *world) setUp() {
 	pace := pick(w, time.Second, 10*time.Second, 30*time.Second)
 	w.quirks = quirks{
 		startAtActive: w.chance(0.5), leftOverTimes: w.chance(0.5), reformatEcho: w.chance(0.5), noEcho: w.chance(0.15), refusePoison: w.chance(0.5),
-		maxFilterBytes: pick(w, 0, 0, 400), pageSize: pick(w, 1, 1000), busy: pick(w, backfill.FaultRefused, backfill.FaultInvalid),
+		maxFilterBytes: pick(w, 0, 0, 400), pageSize: pick(w, 1, 1000), busy: pick(w, datastream.Refused, datastream.Invalid),
 		pending: func() time.Duration { return time.Millisecond + w.upTo(pace/2) },
 		active:  func() time.Duration { return time.Millisecond + w.upTo(pace) },
 	}
@@ -190,7 +190,7 @@ func (w *world) someOperator() {
 	t, filter := w.someTable(), pick(w, "", "id = 1")
 	if j := t.job(); j.running() && w.chance(0.6) {
 		j.operatorStopped = true
-		w.move(t, j, backfill.JobStopped)
+		w.move(t, j, datastream.JobStopped)
 		if w.chance(0.5) {
 			return
 		}

@@ -11,7 +11,7 @@ import (
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -81,7 +81,7 @@ func (d Deployment) destinationsOf(ctx context.Context, name string) ([]destinat
 }
 
 // findStream takes a full name, or an ID that only one stream in the streams' projects has.
-func (d Deployment) findStream(ctx context.Context, name string) (backfill.Stream, error) {
+func (d Deployment) findStream(ctx context.Context, name string) (datastream.Stream, error) {
 	if strings.Contains(name, "/") {
 		return d.Catalog.Stream(ctx, name)
 	}
@@ -89,7 +89,7 @@ func (d Deployment) findStream(ctx context.Context, name string) (backfill.Strea
 	for _, project := range d.StreamProjects {
 		streams, _, err := take(d.Datastream.ListStreams(ctx, &pb.ListStreamsRequest{Parent: "projects/" + project + "/locations/-"}).All(), maxStreams)
 		if err != nil {
-			return backfill.Stream{}, err
+			return datastream.Stream{}, err
 		}
 		for _, s := range streams {
 			if path.Base(s.GetName()) == name {
@@ -98,7 +98,7 @@ func (d Deployment) findStream(ctx context.Context, name string) (backfill.Strea
 		}
 	}
 	if len(matches) != 1 {
-		return backfill.Stream{}, &backfill.Fault{Kind: backfill.FaultNotFound, Code: "NOT_FOUND",
+		return datastream.Stream{}, &datastream.CallError{Kind: datastream.NotFound, Code: "NOT_FOUND",
 			Message: fmt.Sprintf("%d of the streams listed in %s have this ID", len(matches), strings.Join(d.StreamProjects, ", "))}
 	}
 	return d.Catalog.Stream(ctx, matches[0])
@@ -112,7 +112,7 @@ type search struct {
 	err      error
 }
 
-func (d Deployment) seek(ctx context.Context, t backfill.Target) search {
+func (d Deployment) seek(ctx context.Context, t datastream.Target) search {
 	table, obstacle, err := d.BigQuery.Find(ctx, t.Candidates(d.VerifyTables))
 	return search{t.Table, table, obstacle, err}
 }
@@ -149,10 +149,10 @@ func judgeSearches(stream string, searches []search) (ids []destination.TableID,
 
 // failedCall is failed for the errors of package gcp.
 func failedCall(what, role string, err error) Finding {
-	switch fault := backfill.AsFault(err); fault.Kind {
-	case backfill.FaultNotFound, backfill.FaultInvalid:
+	switch callErr := datastream.AsCallError(err); callErr.Kind {
+	case datastream.NotFound, datastream.Invalid:
 		return Problem.say("Cannot find %s: %v", what, err).fix("Give --verify-stream the stream's full name.")
-	case backfill.FaultDenied:
+	case datastream.Denied:
 		return Unchecked.say("Reading %s failed: %v", what, err).fix("Check that the API is enabled, and run doctor as someone with %s.", role)
 	default:
 		return failed(what, role, err)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // firstPoll is short, so that a stale read shows and a quick job costs no wait.
@@ -31,8 +31,8 @@ func (p *Probe) await(ctx context.Context, t *trial) error {
 
 func (t *trial) overdue(now time.Time) error {
 	waited := now.Sub(t.calledAt).Round(time.Second)
-	if t.fault != nil && t.last.State == backfill.JobNone {
-		return fmt.Errorf("a start had no clear answer, and no job showed within %v: %w", waited, t.fault)
+	if t.callErr != nil && t.last.State == datastream.JobNone {
+		return fmt.Errorf("a start had no clear answer, and no job showed within %v: %w", waited, t.callErr)
 	}
 	return fmt.Errorf("a job had not ended after %v: allow more time, or choose a smaller table", waited)
 }
@@ -41,11 +41,11 @@ func (p *Probe) look(ctx context.Context, t *trial) error {
 	at := p.config.Clock.Now()
 	s, err := p.datastream.Job(ctx, p.target.Object)
 	switch {
-	case err != nil && backfill.AsFault(err).Passing():
+	case err != nil && datastream.AsCallError(err).Passing():
 		return nil
 	case err != nil:
 		return fmt.Errorf("reading the table: %w", err)
-	case s.State == backfill.JobUnsupported:
+	case s.State == datastream.JobUnsupported:
 		t.last = s
 		return errors.New("this table is one that Datastream cannot backfill: choose another")
 	case t.owns(s):
@@ -53,7 +53,7 @@ func (p *Probe) look(ctx context.Context, t *trial) error {
 		return t.trouble()
 	case p.intrudes(t, s):
 		return errors.New("the table shows a job that the probe cannot tell to be its own, and so leaves alone: probe a table that nothing else backfills")
-	case t.fault == nil: // Without an answer, the call may just not have landed yet.
+	case t.callErr == nil: // Without an answer, the call may just not have landed yet.
 		t.staleReads, t.lag = t.staleReads+1, at.Sub(t.calledAt)
 	}
 	return nil
@@ -63,7 +63,7 @@ func (t *trial) trouble() error {
 	switch {
 	case t.hidesFilter():
 		return errors.New("the job shows no filter, so Datastream may be reading the whole table: do not use Backfiller on this stream")
-	case t.last.State == backfill.JobStopped:
+	case t.last.State == datastream.JobStopped:
 		return errors.New("someone stopped the probe's job")
 	}
 	return nil

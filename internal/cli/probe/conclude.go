@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -31,7 +31,7 @@ func (p *Probe) judgeJobs() (lag time.Duration) {
 	var stale, answered int
 	for _, t := range p.trials {
 		lag, stale = max(lag, t.lag), stale+t.staleReads
-		if t.fault == nil {
+		if t.callErr == nil {
 			answered++
 		}
 	}
@@ -104,7 +104,7 @@ func (t *trial) echo() Answer {
 // startTime goes by the latest job that can tell, since the first may have had none before it.
 func startTime(trials []*trial) Finding {
 	for _, t := range slices.Backward(trials) {
-		if t.answer.State != backfill.JobPending || !t.completed() || !t.last.StartedAt.After(t.baseline.StartedAt) {
+		if t.answer.State != datastream.JobPending || !t.completed() || !t.last.StartedAt.After(t.baseline.StartedAt) {
 			continue
 		}
 		f := Finding{Question: StartTime, Answer: AfterPending, Detail: "A pending job shows the start time of the job before."}

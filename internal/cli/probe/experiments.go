@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 )
 
 // verdict returns the fate of a trial's filter.
@@ -25,7 +25,7 @@ func (t *trial) verdict() Answer {
 func tried(q Question, what string, t *trial) Finding {
 	f := Finding{Question: q, Answer: t.verdict(), Detail: fmt.Sprintf("With %s, %s.", what, t.outcome())}
 	if t.refused() {
-		f.Code = t.fault.Code
+		f.Code = t.callErr.Code
 	}
 	return f
 }
@@ -74,7 +74,7 @@ func (p *Probe) backslash(ctx context.Context) error {
 		return err
 	}
 	f := Finding{Question: Backslash, Answer: Escapes, Detail: `'a\'b\'c' was read as one string.`}
-	if db := p.target.Stream.Database; db != backfill.MySQL && db != backfill.Spanner {
+	if db := p.target.Stream.Database; db != datastream.MySQL && db != datastream.Spanner {
 		f.Advice = "The worker takes a backslash for text on this kind of source. Send no value that holds one: it could select other rows."
 	}
 	if !t.completed() {
@@ -166,7 +166,7 @@ func (p *Probe) busy(ctx context.Context) error {
 		return err
 	}
 	if first.refused() {
-		return fmt.Errorf("starting a job: %w", first.fault)
+		return fmt.Errorf("starting a job: %w", first.callErr)
 	}
 	if !running(first.answer) {
 		return p.await(ctx, first)

@@ -14,8 +14,8 @@ import (
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
 
-	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/cli/probe"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/gcp"
 )
@@ -70,7 +70,7 @@ func setUp(t *testing.T, s emulator.Stream, unknowns emulator.Unknowns) *fixture
 	must(t, err)
 	f.orders, f.options = f.Object("shop", f.TableNames("shop")[0]), gcp.ClientOptions(f.Addr())
 	f.config = probe.Config{
-		Table: backfill.Ref{Stream: f.StreamName("shop"), Table: f.TableNames("shop")[0]}, Column: "note",
+		Table: datastream.Ref{Stream: f.StreamName("shop"), Table: f.TableNames("shop")[0]}, Column: "note",
 		JobTimeout: 5 * time.Minute, Timeout: time.Hour, Poll: 5 * time.Second, Clock: f, Nonce: 42,
 	}
 	t.Cleanup(func() {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/cli/probe"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/dev/bigquery"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/gcp"
@@ -34,7 +34,7 @@ func setUpKey(t *testing.T, s emulator.Stream, unknowns emulator.Unknowns) (*fix
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
 	f.options, f.config = gcp.ClientOptions(f.Addr()), probe.Config{
-		Table:      backfill.Ref{Stream: f.StreamName("shop"), Table: "public.orders"},
+		Table:      datastream.Ref{Stream: f.StreamName("shop"), Table: "public.orders"},
 		JobTimeout: 5 * time.Minute, Timeout: time.Hour, Poll: 5 * time.Second, Clock: f,
 		Key: &probe.Key{Row: row("id", "3"), BigQuery: gcp.NewBigQuery(t.Context(), server.Addr()), Project: "acme", MaxBytes: 1 << 30},
 	}

@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"time"
 
-	datastream "cloud.google.com/go/datastream/apiv1"
+	api "cloud.google.com/go/datastream/apiv1"
 	"google.golang.org/api/option"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
@@ -24,7 +24,7 @@ const MaxStarts = 32
 // Config says what to probe, and for how long.
 type Config struct {
 	// Table is the table, and Column one of its text columns.
-	Table  backfill.Ref
+	Table  datastream.Ref
 	Column string
 	// Key, if set, takes the place of Column and of the experiments on it.
 	Key *Key
@@ -55,8 +55,8 @@ type Probe struct {
 	config     Config
 	datastream *gcp.Datastream
 	// raw shows the two things that the adapter exists to hide: look-up's case and the project's spelling.
-	raw    *datastream.Client
-	target backfill.Target
+	raw    *api.Client
+	target datastream.Target
 	// table gains its columns if discovery gives them.
 	table filter.Table
 	// copy is the table in BigQuery, which is sought only for a Key.
@@ -79,7 +79,7 @@ func Open(ctx context.Context, config Config, opts ...option.ClientOption) (*Pro
 	if p.datastream, err = gcp.NewDatastream(ctx, config.Clock.Now, opts...); err != nil {
 		return nil, err
 	}
-	if p.raw, err = datastream.NewClient(ctx, opts...); err != nil {
+	if p.raw, err = api.NewClient(ctx, opts...); err != nil {
 		return nil, errors.Join(fmt.Errorf("making the Datastream client: %w", err), p.datastream.Close())
 	}
 	if err := p.find(ctx); err != nil {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 )
@@ -84,7 +84,7 @@ func (p *Probe) query(ctx context.Context, q destination.Query) (destination.Res
 	for {
 		result, err := key.BigQuery.Result(ctx, job)
 		switch {
-		case result.Done, err != nil && !backfill.AsFault(err).Passing():
+		case result.Done, err != nil && !datastream.AsCallError(err).Passing():
 			return result, err
 		case !clock.Now().Before(p.deadline):
 			return result, errors.Join(errors.New("the query had not ended within --timeout"), err)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
@@ -21,50 +21,50 @@ type trial struct {
 	unusual     bool
 	calledAt    time.Time
 	// baseline is the table's job before the call.
-	baseline backfill.JobSnapshot
+	baseline datastream.JobSnapshot
 	// fault is the call's error, and answer what it showed if there was none.
-	fault  *backfill.Fault
-	answer backfill.JobSnapshot
+	callErr *datastream.CallError
+	answer  datastream.JobSnapshot
 	// last is the latest read of the job.
-	last backfill.JobSnapshot
+	last datastream.JobSnapshot
 	// staleReads counts the reads that showed an older job, the last of them lag after the call.
 	staleReads int
 	lag        time.Duration
 }
 
-func running(s backfill.JobSnapshot) bool {
-	return s.State == backfill.JobPending || s.State == backfill.JobActive || s.State == backfill.JobUnknown
+func running(s datastream.JobSnapshot) bool {
+	return s.State == datastream.JobPending || s.State == datastream.JobActive || s.State == datastream.JobUnknown
 }
 
 // refused reports whether the call is known to have started nothing.
-func (t *trial) refused() bool { return t.fault != nil && t.fault.Kind != backfill.FaultUnavailable }
+func (t *trial) refused() bool { return t.callErr != nil && t.callErr.Kind != datastream.Unavailable }
 
 // objected reports whether a refusal is about the call, and not about quota or permissions.
 func (t *trial) objected() bool {
-	return t.fault.Kind == backfill.FaultInvalid || t.fault.Kind == backfill.FaultRefused
+	return t.callErr.Kind == datastream.Invalid || t.callErr.Kind == datastream.Refused
 }
 
-func (t *trial) completed() bool { return t.last.State == backfill.JobCompleted }
+func (t *trial) completed() bool { return t.last.State == datastream.JobCompleted }
 
 // hidesFilter reports whether a read showed the trial's job without any filter.
 func (t *trial) hidesFilter() bool {
-	return t.last.State != backfill.JobNone && t.last.State != backfill.JobUnsupported && strings.TrimSpace(t.last.Filter) == ""
+	return t.last.State != datastream.JobNone && t.last.State != datastream.JobUnsupported && strings.TrimSpace(t.last.Filter) == ""
 }
 
 // open reports whether the trial may have a job running.
 func (t *trial) open() bool {
-	return !t.refused() && (t.last.State == backfill.JobNone || running(t.last))
+	return !t.refused() && (t.last.State == datastream.JobNone || running(t.last))
 }
 
 // owns knows a job by its tag or, if the echo hides that, by a start time that the call's answer gave.
-func (t *trial) owns(s backfill.JobSnapshot) bool {
+func (t *trial) owns(s datastream.JobSnapshot) bool {
 	dated := t.answer.StartedAt.After(t.baseline.StartedAt) && s.StartedAt.Equal(t.answer.StartedAt)
 	return s.Manual && (t.marks(s) || dated)
 }
 
 // marks reports whether a job's filter shows it to be the trial's. One without a tag may have run
 // before, so its job must also be newer than the baseline, which had ended.
-func (t *trial) marks(s backfill.JobSnapshot) bool {
+func (t *trial) marks(s datastream.JobSnapshot) bool {
 	if t.tag != "" {
 		return strings.Contains(s.Filter, t.tag)
 	}
@@ -75,7 +75,7 @@ func (t *trial) marks(s backfill.JobSnapshot) bool {
 func (t *trial) outcome() string {
 	switch {
 	case t.refused():
-		return fmt.Sprintf("the start was refused with %s: %q", t.fault.Code, t.fault.Message)
+		return fmt.Sprintf("the start was refused with %s: %q", t.callErr.Code, t.callErr.Message)
 	case len(t.last.Errors) > 0:
 		return fmt.Sprintf("the job ended as %s: %q", t.last.State, t.last.Errors[0].Message)
 	default:
@@ -83,7 +83,7 @@ func (t *trial) outcome() string {
 	}
 }
 
-func (p *Probe) owns(s backfill.JobSnapshot) bool {
+func (p *Probe) owns(s datastream.JobSnapshot) bool {
 	return slices.ContainsFunc(p.trials, func(t *trial) bool { return t.owns(s) })
 }
 
@@ -130,7 +130,7 @@ func (p *Probe) run(ctx context.Context, extra tail) (*trial, error) {
 }
 
 // free returns the table's latest job if a new one can start.
-func (p *Probe) free(ctx context.Context) (backfill.JobSnapshot, error) {
+func (p *Probe) free(ctx context.Context) (datastream.JobSnapshot, error) {
 	state, streamErr := p.datastream.StreamState(ctx, p.target.Stream.Name)
 	s, jobErr := p.datastream.Job(ctx, p.target.Object)
 	switch {
@@ -138,7 +138,7 @@ func (p *Probe) free(ctx context.Context) (backfill.JobSnapshot, error) {
 		return s, fmt.Errorf("reading the stream: %w", streamErr)
 	case jobErr != nil:
 		return s, fmt.Errorf("reading the table: %w", jobErr)
-	case state != backfill.StreamRunning:
+	case state != datastream.StreamRunning:
 		return s, errors.New("the stream is not running: start it, or choose another")
 	case running(s) && !p.owns(s): // One of ours has been seen to end, so that read is stale.
 		return s, errors.New("the table is busy with another backfill job: wait for it, or choose another table")
@@ -147,7 +147,7 @@ func (p *Probe) free(ctx context.Context) (backfill.JobSnapshot, error) {
 }
 
 // start starts every job but that of a [Key], and so their filters all begin with the contradiction.
-func (p *Probe) start(ctx context.Context, baseline backfill.JobSnapshot, extra tail) (*trial, error) {
+func (p *Probe) start(ctx context.Context, baseline datastream.JobSnapshot, extra tail) (*trial, error) {
 	t := &trial{tag: tag(p.config.Nonce, len(p.trials)), baseline: baseline}
 	head := contradiction(p.config.Column, t.tag)
 	t.filter, t.unusual = head+extra.text(p.config.Column, len(head)), extra.unusual
@@ -164,15 +164,15 @@ func (p *Probe) launch(ctx context.Context, t *trial) error {
 	}
 	p.trials = append(p.trials, t)
 	// An interrupt waits for the answer: a call that is cut off could land after the probe has gone.
-	answer, err := p.datastream.Start(context.WithoutCancel(ctx), backfill.StartCall{Object: p.target.Object, Filter: t.filter}, callTimeout)
-	t.answer, t.fault = answer, backfill.AsFault(err)
+	answer, err := p.datastream.Start(context.WithoutCancel(ctx), datastream.StartCall{Object: p.target.Object, Filter: t.filter}, callTimeout)
+	t.answer, t.callErr = answer, datastream.AsCallError(err)
 	return nil
 }
 
 // explain returns an error if anything but the filter can account for a refusal.
 func (p *Probe) explain(ctx context.Context, t *trial) error {
 	if !t.objected() {
-		return fmt.Errorf("starting a job: %w", t.fault)
+		return fmt.Errorf("starting a job: %w", t.callErr)
 	}
 	s, err := p.free(ctx)
 	if err == nil && p.intrudes(t, s) {
@@ -182,6 +182,6 @@ func (p *Probe) explain(ctx context.Context, t *trial) error {
 }
 
 // intrudes reports whether a read shows a stranger's job that is newer than a trial's baseline.
-func (p *Probe) intrudes(t *trial, s backfill.JobSnapshot) bool {
+func (p *Probe) intrudes(t *trial, s datastream.JobSnapshot) bool {
 	return !p.owns(s) && (s.StartedAt.After(t.baseline.StartedAt) || running(s) && s.Filter != t.baseline.Filter)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/gcp"
 )
@@ -52,11 +52,11 @@ func listOf(ids []destination.TableID, separator string) string {
 
 // explain adds advice to the error of a call.
 func (r *Reader) explain(err error) error {
-	fault, ok := errors.AsType[*backfill.Fault](err)
+	fault, ok := errors.AsType[*datastream.CallError](err)
 	switch {
 	case !ok:
 		return err
-	case fault.Kind == backfill.FaultDenied:
+	case fault.Kind == datastream.Denied:
 		return fmt.Errorf("%s. BigQuery said: %w", r.accessAdvice(), err)
 	case fault.Passing():
 		return fmt.Errorf("BigQuery could not be asked. Check the network, the quotas, and your credentials (gcloud auth application-default login). The last try ended with %w", err)

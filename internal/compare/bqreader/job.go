@@ -8,7 +8,7 @@ import (
 
 	"github.com/googleapis/gax-go/v2"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/gcp"
 )
@@ -36,7 +36,7 @@ func (r *Reader) retry(ctx context.Context, attempts int, call func() error) err
 		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if err == nil || attempt == attempts || !backfill.AsFault(err).Passing() {
+		if err == nil || attempt == attempts || !datastream.AsCallError(err).Passing() {
 			return err
 		}
 		if r.options.Sleep(ctx, backoff.Pause()) != nil {

@@ -48,7 +48,9 @@ type Stream struct {
 	Profile string
 	// ProfileByNumber stores the profile's name with the project's number, not its ID.
 	ProfileByNumber bool
-	Destination     Destination
+	// Slot is the name of the replication slot that a PostgreSQL stream shows. Nothing reads from it.
+	Slot        string
+	Destination Destination
 	// DatasetPrefix, if set, gives each schema a BigQuery dataset: the prefix, "_" and the schema.
 	// Otherwise all tables are in one dataset, which is named after the stream.
 	DatasetPrefix string

@@ -6,11 +6,13 @@ import (
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 )
 
-func sourceConfig(d Database) *pb.SourceConfig {
+func sourceConfig(s Stream) *pb.SourceConfig {
 	var c pb.SourceConfig
-	switch d {
+	switch s.Database {
 	case PostgreSQL:
-		c.SourceStreamConfig = &pb.SourceConfig_PostgresqlSourceConfig{PostgresqlSourceConfig: &pb.PostgresqlSourceConfig{}}
+		c.SourceStreamConfig = &pb.SourceConfig_PostgresqlSourceConfig{
+			PostgresqlSourceConfig: &pb.PostgresqlSourceConfig{ReplicationSlot: s.Slot},
+		}
 	case MySQL:
 		c.SourceStreamConfig = &pb.SourceConfig_MysqlSourceConfig{MysqlSourceConfig: &pb.MysqlSourceConfig{}}
 	case Oracle:
@@ -25,6 +27,30 @@ func sourceConfig(d Database) *pb.SourceConfig {
 		c.SourceStreamConfig = &pb.SourceConfig_MongodbSourceConfig{MongodbSourceConfig: &pb.MongodbSourceConfig{}}
 	}
 	return &c
+}
+
+// sourceProfile returns a connection profile without its name.
+func sourceProfile(d Database, database string) *pb.ConnectionProfile {
+	var p pb.ConnectionProfile
+	switch d {
+	case PostgreSQL:
+		p.Profile = &pb.ConnectionProfile_PostgresqlProfile{
+			PostgresqlProfile: &pb.PostgresqlProfile{Database: database},
+		}
+	case MySQL:
+		p.Profile = &pb.ConnectionProfile_MysqlProfile{MysqlProfile: &pb.MysqlProfile{}}
+	case Oracle:
+		p.Profile = &pb.ConnectionProfile_OracleProfile{OracleProfile: &pb.OracleProfile{DatabaseService: database}}
+	case SQLServer:
+		p.Profile = &pb.ConnectionProfile_SqlServerProfile{SqlServerProfile: &pb.SqlServerProfile{Database: database}}
+	case Spanner:
+		p.Profile = &pb.ConnectionProfile_SpannerProfile{SpannerProfile: &pb.SpannerProfile{Database: database}}
+	case Salesforce:
+		p.Profile = &pb.ConnectionProfile_SalesforceProfile{SalesforceProfile: &pb.SalesforceProfile{}}
+	case MongoDB:
+		p.Profile = &pb.ConnectionProfile_MongodbProfile{MongodbProfile: &pb.MongodbProfile{}}
+	}
+	return &p
 }
 
 func destinationConfig(project string, s Stream) *pb.DestinationConfig {

@@ -1,6 +1,7 @@
 package emulator
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -24,6 +25,8 @@ type serverSource struct {
 	connector driver.Connector
 	// name is the URL without its secrets. The whole URL must never be in an error.
 	name string
+	// databaseName is empty for MySQL, whose connection profile names no database.
+	databaseName string
 }
 
 // RedactURL checks a value for [Stream.SourceURL] without connecting, and returns it without its
@@ -43,7 +46,12 @@ func newServerSource(sourceURL string) (serverSource, error) {
 		return serverSource{dialect: mysqlDialect, connector: connector, name: server.Name}, err
 	}
 	delete(server.PostgreSQL.RuntimeParams, "timezone") // From PGTZ. Filters are read in the server's own zone.
-	return serverSource{dialect: postgresDialect, connector: stdlib.GetConnector(*server.PostgreSQL), name: server.Name}, nil
+	return serverSource{
+		dialect:      postgresDialect,
+		connector:    stdlib.GetConnector(*server.PostgreSQL),
+		name:         server.Name,
+		databaseName: cmp.Or(server.PostgreSQL.Database, server.PostgreSQL.User), // As the server defaults it
+	}, nil
 }
 
 // query is the only way to the server. It opens a connection, makes it read-only, and closes it

@@ -59,7 +59,7 @@ func (s *service) GetConnectionProfile(_ context.Context, req *pb.GetConnectionP
 		}
 		for _, user := range s.e.streams {
 			if ids[0] == s.e.config.Location && (ids[1] == user.Profile || ids[1] == user.destinationProfile()) {
-				return v.profile(ids[1]), nil
+				return v.profile(user, ids[1]), nil
 			}
 		}
 		return nil, notFound(req.GetName())

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"os"
+	"path/filepath"
 )
 
 var errSourceUnreadable = errors.New("cannot read the source database")
@@ -42,12 +43,18 @@ func (s *stream) findSource() error {
 			return err
 		}
 		s.source, s.Database = server, server.dialect.database
+		s.databaseName = server.databaseName
 	case s.SourceFile == "":
 		s.source = noSource{}
 	case s.SourceFile == s.DestinationFile || sameFile(s.SourceFile, s.DestinationFile):
 		return errors.New("the destination must be another file than the source")
 	default:
+		path, err := filepath.Abs(s.SourceFile)
+		if err != nil {
+			return err
+		}
 		s.source = sqliteSource{path: s.SourceFile}
+		s.databaseName = path
 	}
 	return nil
 }

@@ -12,9 +12,11 @@ import (
 
 type stream struct {
 	Stream
-	source  source
-	objects []*Object
-	byID    map[string]*Object
+	source source
+	// databaseName is the database of the SourceURL, or the absolute path of the SourceFile.
+	databaseName string
+	objects      []*Object
+	byID         map[string]*Object
 }
 
 // AddStream adds a stream.

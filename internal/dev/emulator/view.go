@@ -21,7 +21,7 @@ func (v view) stream(s *stream) *pb.Stream {
 	if s.ProfileByNumber {
 		stored = v.e.config.ProjectNumber
 	}
-	source, destination := sourceConfig(s.Database), destinationConfig(v.e.config.Project, s.Stream)
+	source, destination := sourceConfig(s.Stream), destinationConfig(v.e.config.Project, s.Stream)
 	source.SourceConnectionProfile = v.e.name(stored, "connectionProfiles", s.Profile)
 	destination.DestinationConnectionProfile = v.e.name(stored, "connectionProfiles", s.destinationProfile())
 	return &pb.Stream{
@@ -33,8 +33,15 @@ func (v view) stream(s *stream) *pb.Stream {
 	}
 }
 
-func (v view) profile(id string) *pb.ConnectionProfile {
-	return &pb.ConnectionProfile{Name: v.e.name(v.project, "connectionProfiles", id), DisplayName: id}
+// profile shows one of a stream's two connection profiles.
+func (v view) profile(s *stream, id string) *pb.ConnectionProfile {
+	shown := &pb.ConnectionProfile{}
+	if id == s.Profile {
+		shown = sourceProfile(s.Database, s.databaseName)
+	}
+	shown.Name = v.e.name(v.project, "connectionProfiles", id)
+	shown.DisplayName = id
+	return shown
 }
 
 // read shows an object to a read, which may be stale.

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store"
 )
 
@@ -77,8 +78,8 @@ func tableFromFormat1(t *backfill.Table) {
 	t.Generation, t.Bisection = field1[int](t.Extra, "turn"), field1[*backfill.Bisection](t.Extra, "search")
 	switch job := t.Job; {
 	case job != nil:
-		job.Reported, job.Extra = field1[backfill.JobState](job.Extra, "phase"), nil
-		if t.Phase = backfill.Starting; job.Answered || job.Reported != backfill.JobNone {
+		job.Reported, job.Extra = field1[datastream.JobState](job.Extra, "phase"), nil
+		if t.Phase = backfill.Starting; job.Answered || job.Reported != datastream.JobNone {
 			t.Phase = backfill.Watching
 		}
 	case !t.Due.IsZero():

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store"
 )
 
@@ -151,7 +152,7 @@ func TestNoRecordIsConvertedWhileRelease1CanEndAJob(t *testing.T) {
 	equal(t, "the request's format", Format, db.stored(RequestKey("a")).Format)
 	equal(t, "pauses in force", 1, len(tx.Pauses().InForce()))
 	slots := tx.Source(backfill.SourceKey(source1)).Slots
-	equal(t, "the slots", []backfill.Slot{{Target: backfill.Target{Stream: backfill.Stream{Name: "s", Source: source1}, Object: "o", Table: "t"}, Since: noon}}, slots)
+	equal(t, "the slots", []backfill.Slot{{Target: datastream.Target{Stream: datastream.Stream{Name: "s", Source: source1}, Object: "o", Table: "t"}, Since: noon}}, slots)
 	equal(t, "the names of a source without a job", []string{"idle"}, tx.Source(backfill.SourceKey("idle")).Names)
 }
 

@@ -121,7 +121,8 @@ func TestStoredStructsKeepUnknownFieldsAndAreNotPublic(t *testing.T) {
 	// These are small values that are compared or converted as a whole. A later release must add
 	// what it needs beside one of them, and not inside it.
 	closed := []string{
-		"Answer", "Asker", "ChunkRef", "Column", "Config", "Count", "Denial", "ErrorDetail", "Fault", "Inheritance", "Job", "JobTimes", "Progress", "Ref", "Scope",
+		"Answer", "Asker", "CallError", "ChunkRef", "Column", "Config", "Count", "Denial", "ErrorDetail",
+		"Inheritance", "Job", "JobTimes", "Progress", "Ref", "Scope",
 		"Share", "Stream", "Table", "TableID", "Target", "Turns", "Upgrade",
 	}
 	without := map[string]bool{}

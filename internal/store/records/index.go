@@ -32,7 +32,7 @@ func indexOf(value record) (index store.Index, expires time.Time) {
 		}
 	case *backfill.Table:
 		if index.Due = dueIn(v.Lane(), v.Due); v.Phase == backfill.Waiting {
-			index.Queue = path(slotQueue, v.Target.SourceKey(), backfill.Hash(v.Target.Stream.Name), rank(v.Priority), stamp(v.Place()))
+			index.Queue = path(slotQueue, backfill.SourceKey(v.Target.Stream.Source), backfill.Hash(v.Target.Stream.Name), rank(v.Priority), stamp(v.Place()))
 		}
 	case *backfill.Source:
 		if index.Queue = path(allSources, idle, ""); len(v.Slots) > 0 {

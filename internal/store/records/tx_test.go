@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store"
 )
 
@@ -59,11 +60,11 @@ func TestSlotQueueHasTheHeadOfEveryStream(t *testing.T) {
 	for source, streams := range sizes {
 		for stream, tables := range streams {
 			for i := range tables {
-				target := backfill.Target{
-					Stream: backfill.Stream{Name: fmt.Sprint(source, stream), Source: source},
+				target := datastream.Target{
+					Stream: datastream.Stream{Name: fmt.Sprint(source, stream), Source: source},
 					Object: fmt.Sprint(source, stream, "/", i),
 				}
-				*tx.Table(target.Key()) = backfill.Table{Target: target, Phase: backfill.Waiting, WaitingSince: noon.Add(time.Duration(i) * time.Second)}
+				*tx.Table(backfill.KeyOf(target)) = backfill.Table{Target: target, Phase: backfill.Waiting, WaitingSince: noon.Add(time.Duration(i) * time.Second)}
 			}
 		}
 	}

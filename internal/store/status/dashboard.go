@@ -114,7 +114,7 @@ func (r Reader) longestJobs(tx *records.Tx, sources []*backfill.Source) (jobs []
 	slices.SortStableFunc(slots, func(a, b backfill.Slot) int { return a.Since.Compare(b.Since) })
 	var keys []string
 	for _, slot := range slots[:min(len(slots), shownJobs)] {
-		keys = append(keys, slot.Target.Key())
+		keys = append(keys, backfill.KeyOf(slot.Target))
 	}
 	for _, t := range tx.Tables(keys) {
 		if t == nil || t.Job == nil {

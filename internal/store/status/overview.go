@@ -47,7 +47,7 @@ func (r Reader) Overview(ctx context.Context, limit int) (Overview, error) {
 	o, tx := Overview{Tables: []Table{}, Requests: []events.Request{}, Pauses: pauses.Pauses, LastTick: lastTick}, r.view(ctx)
 	tables, moreTables := tx.TablesAtWork(limit)
 	for _, t := range tables {
-		table := Table{Stream: t.Target.Stream.Name, Table: t.Target.Table, Queued: tx.QueueLength(t.Target.Key())}
+		table := Table{Stream: t.Target.Stream.Name, Table: t.Target.Table, Queued: tx.QueueLength(backfill.KeyOf(t.Target))}
 		if t.Job != nil {
 			table.RunningSince = t.Job.DecidedAt
 		} else {

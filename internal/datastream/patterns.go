@@ -1,13 +1,10 @@
-package backfill
+package datastream
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/backfiller/backfiller/events"
 )
 
 // IsPattern reports whether an entry of a message's tables can stand for several tables.
@@ -28,7 +25,8 @@ func matching(entry string, names, folded []string) (exact, anyCase []string) {
 	fits, fitsFolded := matcher(entry), matcher(strings.ToLower(entry))
 	for i, name := range names {
 		if fitsFolded(folded[i]) {
-			if anyCase = append(anyCase, name); fits(name) {
+			anyCase = append(anyCase, name)
+			if fits(name) {
 				exact = append(exact, name)
 			}
 		}
@@ -44,8 +42,8 @@ func lowerAll(names []string) []string {
 	return folded
 }
 
-// mayMatch returns the names on one page that MatchTables might choose once it has every page.
-func mayMatch(entries, names []string) []string {
+// MayMatch returns the names on one page that MatchTables might choose once it has every page.
+func MayMatch(entries, names []string) []string {
 	folded, found := lowerAll(names), map[string]bool{}
 	for _, entry := range entries {
 		_, anyCase := matching(entry, names, folded)
@@ -59,9 +57,10 @@ func mayMatch(entries, names []string) []string {
 // MatchTables returns the tables that a message's entries stand for, in order, given the names of
 // its stream's tables.
 //
-// An entry matches as it is written, or else in any letter case. A pattern that matches nothing is
-// refused. A name that matches no one table is returned as it is, so that its own request reports it.
-func MatchTables(entries, names []string) ([]string, *Refusal) {
+// An entry matches as it is written, or else in any letter case. The first pattern that matches
+// nothing is returned in place of any table. A name that matches no one table is kept as it is, so
+// that its own look-up reports it.
+func MatchTables(entries, names []string) (tables []string, unmatched string) {
 	folded, found := lowerAll(names), map[string]bool{}
 	for _, entry := range entries {
 		matches, anyCase := matching(entry, names, folded)
@@ -72,28 +71,11 @@ func MatchTables(entries, names []string) ([]string, *Refusal) {
 		case !IsPattern(entry) && len(matches) != 1:
 			matches = []string{entry}
 		case len(matches) == 0:
-			return nil, &Refusal{events.ReasonTableNotFound, fmt.Sprintf("tables: the stream has no table that matches %q. A table is written as Datastream shows it, which is usually schema.table.", entry)}
+			return nil, entry
 		}
 		for _, name := range matches {
 			found[name] = true
 		}
 	}
-	if len(found) > events.MaxTables {
-		return nil, tooManyTables()
-	}
-	return slices.Sorted(maps.Keys(found)), nil
-}
-
-func tooManyTables() *Refusal {
-	return &Refusal{events.ReasonLimitExceeded, fmt.Sprintf("tables: more than %d tables match, or the stream has too many to list. Send several messages, with narrower patterns.", events.MaxTables)}
-}
-
-// TableRequestID returns the ID of the request that a message with tables makes for one of them.
-func TableRequestID(id, table string) string {
-	whole := id + "/" + table
-	if len(whole) <= events.MaxIDBytes {
-		return whole
-	}
-	hash := "~" + Hash(id, table)
-	return strings.ToValidUTF8(whole[:events.MaxIDBytes-len(hash)], "") + hash
+	return slices.Sorted(maps.Keys(found)), ""
 }

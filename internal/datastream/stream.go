@@ -1,9 +1,11 @@
-package backfill
+// Package datastream describes what Datastream has: streams, tables, jobs, their names, and failed
+// calls. It makes no call itself. Its types with JSON tags are stored, so the tags and the values of
+// their constants must not change.
+package datastream
 
 import (
-	"time"
-
 	"github.com/backfiller/backfiller/internal/destination"
+	"github.com/backfiller/backfiller/internal/filter"
 )
 
 // Ref names a table as a message wrote it. Stream is a full name; one of Table and Object,
@@ -48,6 +50,22 @@ type Stream struct {
 	Destination destination.Config `json:"destination,omitzero"`
 }
 
+// Description is a stream together with the settings that a comparison needs. The worker stores
+// only the Stream.
+type Description struct {
+	Stream
+	// Slot is the name of the replication slot that the stream reads, if its source is PostgreSQL.
+	Slot string
+}
+
+// Profile is what a connection profile says of a source.
+type Profile struct {
+	// Engine is empty for a kind that this release does not know.
+	Engine Database
+	// DatabaseName is empty if the profile names none. A MySQL profile is for a whole server.
+	DatabaseName string
+}
+
 // Target is a table that Datastream has confirmed.
 type Target struct {
 	Stream Stream `json:"stream"`
@@ -60,8 +78,23 @@ type Target struct {
 	Name   string `json:"name,omitzero"`
 }
 
-// Key returns the key of the table's record.
-func (t Target) Key() string { return Hash(t.Object) }
+// FilterTable returns what the filter compiler needs to know of a table, or nil if its kind of
+// source is unknown.
+func (t Target) FilterTable(columns []filter.Column) *filter.Table {
+	if !t.Stream.Database.TakesFilters() {
+		return nil
+	}
+	return &filter.Table{Dialect: filter.Dialect(t.Stream.Database), Schema: t.Schema, Name: t.Name, Columns: columns}
+}
+
+// Candidates returns the names that a table's copy may have in BigQuery: its override, or else those
+// that can be derived.
+func (t Target) Candidates(overrides destination.Overrides) []destination.TableID {
+	if id, named := overrides.Lookup(t.Stream.Name, t.Table); named {
+		return []destination.TableID{id}
+	}
+	return t.Stream.Destination.Candidates(t.Schema, t.Name)
+}
 
 // TablePage is a page of a stream's tables. NextToken is empty on the last.
 type TablePage struct {
@@ -79,52 +112,3 @@ const (
 	StreamRunning
 	StreamFailedPermanently
 )
-
-// JobState is the state of a table's latest job.
-type JobState string
-
-// The states of a job.
-const (
-	// JobNone is an absent job, NOT_STARTED or STATE_UNSPECIFIED.
-	JobNone        JobState = ""
-	JobPending     JobState = "pending"
-	JobActive      JobState = "active"
-	JobCompleted   JobState = "completed"
-	JobFailed      JobState = "failed"
-	JobStopped     JobState = "stopped"
-	JobUnsupported JobState = "unsupported"
-	// JobUnknown is a state that this release does not know. The job may be running.
-	JobUnknown JobState = "unknown"
-)
-
-// running reports whether a job in this state may be holding its table.
-func (s JobState) running() bool { return s == JobPending || s == JobActive || s == JobUnknown }
-
-// JobSnapshot is a table's latest job as one answer from Datastream showed it. It may be stale.
-type JobSnapshot struct {
-	State              JobState
-	Manual             bool
-	StartedAt, EndedAt time.Time
-	Filter             string
-	Errors             []ErrorDetail
-}
-
-// Observation is what one read of Datastream showed of a table, or the fault that kept it from
-// showing anything.
-type Observation struct {
-	// At is read from the clock before the call, so what the observation shows is no older.
-	At time.Time
-	// Stream is StreamRunning if the stream was not read.
-	Stream StreamState
-	Job    JobSnapshot
-	Fault  *Fault
-	// OfStream is true if it was the read of the stream that failed.
-	OfStream bool
-}
-
-// StartCall is one call to start a job. Filter is empty only if Full is set.
-type StartCall struct {
-	Object string
-	Filter string
-	Full   bool
-}

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
@@ -33,7 +33,7 @@ var (
 )
 
 // classifyHTTP is classify for the error of a REST call.
-func classifyHTTP(err error) *backfill.Fault {
+func classifyHTTP(err error) *datastream.CallError {
 	answer, ok := errors.AsType[*googleapi.Error](err)
 	if !ok {
 		return classify(err)
