@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/records"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
@@ -38,7 +39,7 @@ func (p *program) waitForBatch(ctx context.Context, reader status.Reader, id str
 		result.Failed, result.NotCompleted = append(result.Failed, failed...), failed[:min(len(failed), maxListed)]
 		err = cmp.Or(err, result.addBatch(ctx, reader, &result.Batch, p.verify.isTrue()))
 	}
-	if slices.ContainsFunc(result.Failed, retryable) {
+	if slices.ContainsFunc(result.Failed, client.Retryable) {
 		result.RetryCommand = p.commandLine("retry", p.withVerify("--batch", id)...)
 	}
 	return cmp.Or(p.result(result, func() {
@@ -61,7 +62,7 @@ func (p *program) awaitBatch(ctx context.Context, reader status.Reader, id strin
 	m := p.meter()
 	defer m.clear()
 	batch := events.Batch{ID: id, States: map[events.State]int{}}
-	err := poll(ctx, func() (bool, error) {
+	err := client.Poll(ctx, func() (bool, error) {
 		now, _, err := reader.Batch(ctx, id)
 		if err != nil {
 			return false, err
@@ -119,7 +120,7 @@ func failuresOf(ctx context.Context, reader status.Reader, batch events.Batch, q
 		return failed, err
 	}
 	parent, _, err := reader.Request(ctx, batch.ID)
-	if len(parent.Tables) > 0 && endedBadly(parent) {
+	if len(parent.Tables) > 0 && client.EndedBadly(parent) {
 		failed = append(failed, parent)
 	}
 	return failed, err

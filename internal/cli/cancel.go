@@ -3,11 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/message"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
@@ -50,7 +52,7 @@ func (p *program) cancelCommand() *cobra.Command {
 
 // checked encodes a message that has no rows, if the worker's reader accepts it.
 func checked(m events.Message) ([]byte, error) {
-	data, err := encode(m)
+	data, err := json.Marshal(m)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +71,7 @@ func (p *program) sendChecked(ctx context.Context, topic string, messages ...eve
 			return nil, err
 		}
 	}
-	ids, err := p.send(ctx, topic, all...)
+	ids, err := p.clientOf(status.Reader{}).Sender.Send(ctx, topic, all...)
 	return ids, cmp.Or(context.Cause(ctx), err)
 }
 
@@ -86,9 +88,9 @@ func (p *program) cancelIDs(ctx context.Context, reader status.Reader, ids []str
 	if _, err := p.sendChecked(ctx, p.requestsTopic, messages...); err != nil {
 		return err
 	}
-	all := watch(ids)
+	all := client.Track(ids...)
 	for i, w := range all {
-		if err := poll(ctx, func() (bool, error) { return cancelSettled(ctx, reader, w, earlier[i]) }); err != nil {
+		if err := client.Poll(ctx, func() (bool, error) { return cancelSettled(ctx, reader, w, earlier[i]) }); err != nil {
 			return err
 		}
 	}
@@ -96,7 +98,7 @@ func (p *program) cancelIDs(ctx context.Context, reader status.Reader, ids []str
 	if missed := len(all) - statesOf(all)[events.StateCancelled]; missed > 0 {
 		outcome = exit(exitNotDone, "%d of %s could not be cancelled", missed, count(len(all), "request"))
 	}
-	err := p.result(submitted{Requests: latest(all)}, func() { p.sayCancels(all) })
+	err := p.result(submitted{Requests: all.Requests()}, func() { p.sayCancels(all) })
 	p.pointOutRetries(ctx, reader, ids)
 	return cmp.Or(err, outcome)
 }
@@ -120,7 +122,7 @@ func (p *program) pointOutRetries(ctx context.Context, reader status.Reader, ids
 
 // cancelSettled reports whether a request has ended, or is unknown with our cancel stored for it.
 // It reads the cancel first, so a request that is absent afterwards cannot escape it.
-func cancelSettled(ctx context.Context, reader status.Reader, w *watched, earlier status.Cancel) (bool, error) {
+func cancelSettled(ctx context.Context, reader status.Reader, w *client.Tracker, earlier status.Cancel) (bool, error) {
 	cancel, err := reader.RequestCancel(ctx, w.ID)
 	if err != nil {
 		return false, err
@@ -133,7 +135,7 @@ func cancelSettled(ctx context.Context, reader status.Reader, w *watched, earlie
 	return r.Final, err
 }
 
-func (p *program) sayCancels(all []*watched) {
+func (p *program) sayCancels(all client.Tracked) {
 	for _, w := range all {
 		switch w.State {
 		case events.StateCancelled:
@@ -158,7 +160,7 @@ func (p *program) cancelBatch(ctx context.Context, reader status.Reader, id stri
 	if err != nil {
 		return err
 	}
-	if err := poll(ctx, func() (bool, error) {
+	if err := client.Poll(ctx, func() (bool, error) {
 		cancel, err := reader.BatchCancel(ctx, id)
 		return cancel.Swept && cancel.PublishedAt.After(earlier.PublishedAt), err
 	}); err != nil {

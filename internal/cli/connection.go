@@ -7,10 +7,12 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/api/option"
 
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/gcp"
 	"github.com/backfiller/backfiller/internal/store"
 	"github.com/backfiller/backfiller/internal/store/firestore"
@@ -35,8 +37,8 @@ type connection struct {
 	database                    string
 
 	clients []io.Closer
-	// mayHaveSent is set before the first publish.
-	mayHaveSent bool
+	// sender is nil until a command has asked for a client.
+	sender *sender
 }
 
 // connectionFlags adds the flags that find a deployment.
@@ -76,27 +78,52 @@ func (c *connection) pubSubOptions() ([]option.ClientOption, error) {
 	return gcp.ClientOptions(host), nil
 }
 
-// send publishes messages to a topic, given by ID or full name, and returns their message IDs.
-func (c *connection) send(ctx context.Context, topic string, messages ...[]byte) ([]string, error) {
-	topic, err := c.topic(topic)
+// sender is a run's one Pub/Sub client. It connects for the first message, so a command that sends
+// nothing needs no Pub/Sub.
+type sender struct {
+	connection *connection
+
+	mu     sync.Mutex
+	pubSub *gcp.Sender
+}
+
+func (s *sender) connect(ctx context.Context) (*gcp.Sender, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pubSub != nil {
+		return s.pubSub, nil
+	}
+	options, err := s.connection.pubSubOptions()
 	if err != nil {
 		return nil, err
 	}
-	options, err := c.pubSubOptions()
-	if err != nil {
-		return nil, err
-	}
-	sender, err := gcp.NewSender(context.WithoutCancel(ctx), options...)
+	s.pubSub, err = gcp.NewSender(context.WithoutCancel(ctx), options...)
 	if err != nil {
 		return nil, withLoginHint(err)
 	}
-	c.clients, c.mayHaveSent = append(c.clients, sender), true
-	ids, err := sender.Send(ctx, topic, messages...)
+	return s.pubSub, nil
+}
+
+// Send takes a topic's ID or its full name.
+func (s *sender) Send(ctx context.Context, topic string, messages ...[]byte) ([]string, error) {
+	topic, err := s.connection.topic(topic)
+	if err != nil {
+		return nil, err
+	}
+	pubSub, err := s.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := pubSub.Send(ctx, topic, messages...)
 	if host := os.Getenv(pubSubEmulatorVariable); err != nil && host != "" {
-		err = fmt.Errorf("%w\n%s is %s: check that backfiller dev, or your emulator, runs there and has the topic", err, pubSubEmulatorVariable, host)
+		err = fmt.Errorf("%w\n%s is %s: check that backfiller dev, or your emulator, runs there and has the topic",
+			err, pubSubEmulatorVariable, host)
 	}
 	return ids, err
 }
+
+// mayHaveSent is for the end of a run, when nothing is being sent any more.
+func (c *connection) mayHaveSent() bool { return c.sender != nil && c.sender.pubSub != nil }
 
 // openStore opens the deployment's Firestore database, or the SQLite file of backfiller dev.
 func (c *connection) openStore(ctx context.Context) (store.Store, error) {
@@ -131,12 +158,29 @@ func withLoginHint(err error) error {
 }
 
 func (c *connection) disconnect() {
-	for _, client := range c.clients {
-		_ = client.Close() // Every call has had its answer.
+	if c.mayHaveSent() {
+		c.clients = append(c.clients, c.sender.pubSub)
+	}
+	for _, open := range c.clients {
+		_ = open.Close() // Every call has had its answer.
 	}
 }
 
 func (p *program) reader(ctx context.Context) (status.Reader, error) {
 	s, err := p.openStore(ctx)
 	return status.Reader{Store: s, Now: p.now, Log: p.log()}, err
+}
+
+// client opens the deployment's store.
+func (p *program) client(ctx context.Context) (*client.Client, error) {
+	reader, err := p.reader(ctx)
+	return p.clientOf(reader), err
+}
+
+// clientOf returns a client that reads a store which is open already. All clients share one sender.
+func (c *connection) clientOf(store status.Reader) *client.Client {
+	if c.sender == nil {
+		c.sender = &sender{connection: c}
+	}
+	return &client.Client{Sender: c.sender, RequestsTopic: c.requestsTopic, ControlTopic: c.controlTopic, Store: store}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/dev/local"
 	"github.com/backfiller/backfiller/internal/gcp"
 	"github.com/backfiller/backfiller/internal/store/sqlitestore"
@@ -170,7 +171,7 @@ func (d *demo) follow(ctx context.Context) error {
 			if e.Request.Reason == events.ReasonVerifying {
 				remark = "the job has ended, so the rows are looked for in the destination"
 			}
-			if endedBadly(*e.Request) {
+			if client.EndedBadly(*e.Request) {
 				remark = explain(*e.Request)
 			}
 			if seen[e.ID] {

@@ -9,28 +9,11 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 )
 
 // maxNoteShown is how many characters of a note a list shows.
 const maxNoteShown = 60
-
-// endedBadly reports whether a request has ended without completing.
-func endedBadly(r events.Request) bool { return r.Final && r.State != events.StateCompleted }
-
-// retryable goes by a request's event alone. The worker may still find that its filter is gone.
-func retryable(r events.Request) bool {
-	return endedBadly(r) && r.State != events.StateRejected && len(r.Tables) == 0
-}
-
-// hasTables reports whether a request is a message with tables that has become a batch.
-func hasTables(r events.Request) bool { return len(r.Tables) > 0 && r.Progress.Total > 0 }
-
-func idsOf(requests []events.Request) (ids []string) {
-	for _, r := range requests {
-		ids = append(ids, r.ID)
-	}
-	return ids
-}
 
 // tableOf names a request's table, or the first few of its names and patterns.
 func tableOf(r events.Request) string {
@@ -44,7 +27,7 @@ func tableOf(r events.Request) string {
 // parts shows the progress of a request that has several parts, or tables.
 func parts(r events.Request) string {
 	switch {
-	case hasTables(r):
+	case client.HasTables(r):
 		return fmt.Sprintf("%d/%d tables", r.Progress.Done, r.Progress.Total)
 	case r.Progress.Total < 2:
 		return ""

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -23,7 +24,7 @@ func requestStatus(ctx context.Context, reader status.Reader, id string) (view, 
 	}
 	report := requestReport{Detail: d}
 	retries, err := reader.Details(ctx, d.Retries)
-	if err == nil && hasTables(d.Request) {
+	if err == nil && client.HasTables(d.Request) {
 		var members batchReport
 		members, _, err = readBatch(ctx, reader, id)
 		report.Members = &members

@@ -14,6 +14,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/cli/importer"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
@@ -113,7 +114,7 @@ func (f *diffFlags) options(now time.Time) (o compare.Options, err error) {
 	if err := errors.Join(badKey, badSkip, f.fillRange(&rows, overruled{})); err != nil {
 		return o, misuse("%w", err)
 	}
-	o.Where, o.Range, o.RangeColumns, o.KeepValues = f.where, pinned(rows.Range, now), rows.RangeColumns, f.showValues
+	o.Where, o.Range, o.RangeColumns, o.KeepValues = f.where, client.Pinned(rows.Range, now), rows.RangeColumns, f.showValues
 	return o, nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
@@ -88,7 +89,7 @@ func (d *diffRun) openPauses(ctx context.Context) error {
 }
 
 func (d *diffRun) readPauses(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	ctx, cancel := context.WithTimeout(ctx, client.ReadTimeout)
 	defer cancel()
 	all, err := d.deployment.store.Pauses(ctx)
 	if d.deployment.pausesReadAt = d.now(); err == nil {

@@ -11,14 +11,9 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/datastream"
-)
-
-// A repair holds no more keys than this in memory.
-const (
-	portionKeys  = 50_000
-	portionBytes = 4 << 20
 )
 
 // checkRepair refuses bad flags before the tables are read, and not hours later.
@@ -26,8 +21,13 @@ func (d *diffRun) checkRepair() error {
 	if !d.repair {
 		return nil
 	}
-	_, err := d.repairOrder(&comparedTable{Target: datastream.Target{Stream: datastream.Stream{Name: "projects/p/locations/l/streams/s"}, Table: unnamed}},
-		events.Keys{Columns: []string{"id"}, Values: [][]events.Value{{events.Int(1)}}}, 1)
+	limit, err := d.filterLimit()
+	if err == nil {
+		stream := datastream.Stream{Name: "projects/p/locations/l/streams/s"}
+		m := d.repairMessage(&comparedTable{Target: datastream.Target{Stream: stream, Table: unnamed}})
+		m.Where = "id = 1"
+		_, err = client.Read(m, d.now(), limit)
+	}
 	if err != nil {
 		return misuse("%w", err)
 	}
@@ -63,7 +63,7 @@ func (d *diffRun) repairAll(ctx context.Context) error {
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-func (d *diffRun) sendRepairs(ctx context.Context) (sent []*watched, err error) {
+func (d *diffRun) sendRepairs(ctx context.Context) (sent client.Tracked, err error) {
 	for _, t := range d.compared {
 		if t.doubt != nil || t.Counts().Repairable() == 0 {
 			continue
@@ -72,8 +72,8 @@ func (d *diffRun) sendRepairs(ctx context.Context) (sent []*watched, err error) 
 			continue
 		}
 		err := d.sendRepair(ctx, t, &sent)
-		if _, refused := errors.AsType[*backfill.Refusal](err); refused {
-			t.notRepaired = "Its keys cannot be put in a request: " + err.Error()
+		if refusal, refused := errors.AsType[*backfill.Refusal](err); refused {
+			t.notRepaired = "Its keys cannot be put in a request: " + refusal.Error()
 		} else if err != nil {
 			return sent, err
 		}
@@ -81,13 +81,13 @@ func (d *diffRun) sendRepairs(ctx context.Context) (sent []*watched, err error) 
 	return sent, nil
 }
 
-func (d *diffRun) awaitRepairs(ctx context.Context, sent []*watched) error {
+func (d *diffRun) awaitRepairs(ctx context.Context, sent client.Tracked) error {
 	d.note("Waiting for the batch %s.", d.repairBatch)
 	if err := d.await(ctx, *d.deployment.store, sent); err != nil {
 		return err
 	}
 	for _, w := range sent {
-		if endedBadly(w.Request) {
+		if client.EndedBadly(w.Request) {
 			d.note("Warning: %s", standing(w.Request))
 		}
 	}
@@ -131,49 +131,36 @@ func (d *diffRun) whyNotRepair(t *comparedTable) string {
 	return fmt.Sprintf("Not repaired: %s. To repair it all the same, add %s.", strings.Join(reasons, "; "), strings.Join(flags, " "))
 }
 
-func (d *diffRun) sendRepair(ctx context.Context, t *comparedTable, sent *[]*watched) error {
-	d.repairBatch = cmp.Or(d.repairBatch, "diff-"+newID(d.now()))
-	keys, size, left := events.Keys{Columns: t.Source().KeyColumns()}, 0, t.Counts().Repairable()
-	for row, err := range t.Wrong() {
-		if err != nil {
-			return err
-		}
-		if row.Fault == compare.Extra {
-			continue
-		}
-		for _, v := range row.Key {
-			size += len(v.String())
-		}
-		if keys.Values, left = append(keys.Values, row.Key), left-1; left > 0 && len(keys.Values) < portionKeys && size < portionBytes {
-			continue
-		}
-		o, err := d.repairOrder(t, keys, len(*sent)+1)
-		if err != nil {
-			return err
-		}
-		portion, err := d.publish(ctx, o, nil, "It is safe to run diff again")
-		if err != nil {
-			return err
-		}
-		*sent, keys.Values, size, t.sentForRepair = append(*sent, portion...), nil, 0, true
+func (d *diffRun) sendRepair(ctx context.Context, t *comparedTable, sent *client.Tracked) error {
+	d.repairBatch = cmp.Or(d.repairBatch, "diff-"+client.NewID(d.now()))
+	limit, err := d.filterLimit()
+	if err != nil {
+		return err
 	}
+	keys := client.Keys{Message: d.repairMessage(t), Columns: t.Source().KeyColumns(), MaxFilterBytes: limit}
+	keys.Message.ID = fmt.Sprintf("%s/%d", d.repairBatch, len(*sent)+1)
+	keys.Values = func(yield func([]events.Value, error) bool) {
+		for row, err := range t.Wrong() {
+			if (err != nil || row.Fault != compare.Extra) && !yield(row.Key, err) {
+				return
+			}
+		}
+	}
+	requests, err := d.clientOf(*d.deployment.store).SendKeys(ctx, keys)
+	*sent = append(*sent, requests...)
+	t.sentForRepair = len(requests) > 0
+	if err != nil {
+		return withAdvice(err, "It is safe to run diff again")
+	}
+	d.note("Sent %s, %s.", count(len(requests), "request"), count(int(t.Counts().Repairable()), "key"))
 	return nil
 }
 
-// repairOrder leaves out the condition, which a wrong row need not meet. It asks for no verification,
+// repairMessage leaves out the condition, which a wrong row need not meet. It asks for no verification,
 // since the rows will be compared.
-func (d *diffRun) repairOrder(t *comparedTable, keys events.Keys, number int) (o *order, err error) {
-	batch := cmp.Or(d.repairBatch, "diff")
-	o = &order{id: memberID(batch, number), batch: batch, sharedBatch: true, now: d.now()}
-	if o.options.MaxFilterBytes, err = d.filterLimit(); err != nil {
-		return nil, err
-	}
-	err = o.add(d.asker.signed(events.Message{
-		Stream: t.Stream.Name, Table: t.Table, Keys: &keys, ObservedAt: t.observedAt.UTC(),
+func (d *diffRun) repairMessage(t *comparedTable) events.Message {
+	return d.asker.signed(events.Message{
+		Batch: d.repairBatch, Stream: t.Stream.Name, Table: t.Table, ObservedAt: t.observedAt.UTC(),
 		Priority: events.Priority(d.priority), Labels: d.labels, Force: d.force, Verify: new(false),
-	}))
-	if err != nil {
-		return nil, err
-	}
-	return o, o.name()
+	})
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+
+	"github.com/backfiller/backfiller/internal/client"
 )
 
 // exitCode is promised to scripts: see docs/cli.md.
@@ -46,8 +48,20 @@ func exitCodeOf(err error) (code exitCode, known bool) {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.code, true
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		return exitDone, true
+	case errors.Is(err, client.ErrIDTaken):
+		return exitNotDone, true
+	default:
+		return exitMisuse, false
 	}
-	return exitMisuse, false
+}
+
+// withAdvice says what to do after trouble with a service. Any other error has its own advice.
+func withAdvice(err error, advice string) error {
+	if _, known := exitCodeOf(err); known {
+		return err
+	}
+	return exit(exitTrouble, "%w\n%s", err, advice)
 }

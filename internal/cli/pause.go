@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -81,7 +82,7 @@ func (p *program) control(ctx context.Context, f *control, confirm confirmation)
 		return err
 	}
 	var answer []events.Event
-	err = poll(ctx, func() (stored bool, err error) {
+	err = client.Poll(ctx, func() (stored bool, err error) {
 		answer, stored, err = reader.Receipt(ctx, ids[0])
 		return stored, err
 	})
@@ -103,11 +104,11 @@ func (p *program) confirmPause(ctx context.Context, reader status.Reader, f *con
 	}
 	m := p.meter()
 	var pause events.Pause
-	err := poll(ctx, func() (bool, error) {
+	err := client.Poll(ctx, func() (bool, error) {
 		inForce, err := reader.Pauses(ctx)
 		i := slices.IndexFunc(inForce.Pauses, func(p events.Pause) bool { return p.ID == answer.ID })
 		if i < 0 {
-			return false, cmp.Or(err, exit(exitNotDone, "someone has already lifted the pause %q", answer.ID))
+			return err == nil, cmp.Or(err, exit(exitNotDone, "someone has already lifted the pause %q", answer.ID))
 		}
 		if pause = inForce.Pauses[i]; pause.Drained || !f.wait && !f.message.Stop {
 			return true, nil

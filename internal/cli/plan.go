@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 )
 
 func (p *program) planCommand() *cobra.Command {
@@ -30,11 +31,11 @@ With --check it asks Datastream for each table's columns, and prints the filters
 			if check {
 				adjust = func(*events.Message) {}
 			}
-			o, err := p.order(c.Context(), &s, args, adjust)
+			sub, err := p.submission(c.Context(), &s, args, adjust)
 			if err != nil {
 				return err
 			}
-			return p.plan(c.Context(), o, check)
+			return p.plan(c.Context(), sub, check)
 		},
 	}
 	c.Flags().BoolVar(&check, "check", false, "ask Datastream for the tables and their columns, and write the filters for them")
@@ -78,44 +79,44 @@ type planned struct {
 	Warnings []events.Warning `json:"warnings,omitempty"`
 }
 
-func (p *program) plan(ctx context.Context, o *order, check bool) error {
+func (p *program) plan(ctx context.Context, sub *submission, check bool) error {
 	var outcome error
 	if check {
-		unlearnt, err := p.checkOrder(ctx, o)
+		unlearnt, err := p.checkSubmission(ctx, sub)
 		if err != nil {
 			return err
 		}
-		outcome = cmp.Or(unlearnt, o.rejections())
+		outcome = cmp.Or(unlearnt, sub.rejections())
 	}
 	all := []planned{}
-	for _, r := range o.requests {
-		all = append(all, p.planRequest(r, len(o.requests) > 1))
+	for _, r := range sub.Requests {
+		all = append(all, p.planRequest(r, len(sub.Requests) > 1))
 	}
-	p.note("%s", o.size())
-	if !check && slices.ContainsFunc(o.requests, func(r request) bool { return !r.message.Full }) {
+	p.note("%s", sizeOf(sub.Requests))
+	if !check && slices.ContainsFunc(sub.Requests, func(r client.Request) bool { return !r.Message.Full }) {
 		p.note("Names and types were not checked, and the worker may write them differently. --check asks Datastream for the columns.")
 	}
 	return cmp.Or(p.result(struct {
 		Requests   []planned    `json:"requests"`
 		TargetOnly []targetOnly `json:"targetOnly,omitempty"`
 		Warnings   []string     `json:"warnings,omitempty"`
-	}{all, o.targetOnly, o.warnings}, func() {}), outcome, p.listTargetOnly(o))
+	}{all, sub.targetOnly, sub.warnings}, func() {}), outcome, p.listTargetOnly(sub))
 }
 
 // planRequest prints a request's notes, and its filters unless they go into JSON.
-func (p *program) planRequest(r request, oneOfSeveral bool) planned {
-	one := planned{Object: r.message.Object, Tables: r.message.Tables, RetryOf: r.message.RetryOf, Keys: r.keys(), Full: r.message.Full, Filters: []string{}, Warnings: r.warnings}
-	if r.message.Table != unnamed {
-		one.Table = r.message.Table
+func (p *program) planRequest(r client.Request, oneOfSeveral bool) planned {
+	one := planned{Object: r.Message.Object, Tables: r.Message.Tables, RetryOf: r.Message.RetryOf, Keys: r.Keys(), Full: r.Message.Full, Filters: []string{}, Warnings: r.Warnings}
+	if r.Message.Table != unnamed {
+		one.Table = r.Message.Table
 	}
 	note := func(text string) {
 		p.note("%s", safe(words(": ", cmp.Or(one.Table, one.Object, one.RetryOf, tableOf(events.Request{Tables: one.Tables})), text)))
 	}
 	switch {
-	case r.refusal != nil:
-		one.Reason, one.Message = r.refusal.Reason, r.refusal.Message
+	case r.Refusal != nil:
+		one.Reason, one.Message = r.Refusal.Reason, r.Refusal.Message
 		note(explain(events.Request{Reason: one.Reason, Message: one.Message}))
-	case r.plan.NeedsColumns:
+	case r.Plan.NeedsColumns:
 		one.NeedsColumns = true
 		note("the filter is well formed, but can be written only for its columns' types. --check prints it.")
 	case one.RetryOf != "":
@@ -123,21 +124,21 @@ func (p *program) planRequest(r request, oneOfSeveral bool) planned {
 	case one.Full:
 		note("the whole table, with no filter")
 	case len(one.Tables) > 0:
-		note(count(r.parts(), "part") + " for each table. --check lists the tables, and the column that each would use.")
-	case oneOfSeveral && !r.matched:
-		note(count(r.parts(), "part"))
+		note(count(r.Parts(), "part") + " for each table. --check lists the tables, and the column that each would use.")
+	case oneOfSeveral && !r.Matched:
+		note(count(r.Parts(), "part"))
 	}
-	if len(r.warnings) > 0 {
-		note(explain(events.Request{Warnings: r.warnings}))
+	if len(r.Warnings) > 0 {
+		note(explain(events.Request{Warnings: r.Warnings}))
 	}
-	for i := 0; i < r.parts() && !one.Full; i++ {
+	for i := 0; i < r.Parts() && !one.Full; i++ {
 		switch {
 		case p.json:
-			one.Filters = append(one.Filters, r.plan.Part(i))
-		case r.matched:
-			p.sayFilter(one.Table + ": " + r.plan.Part(i))
+			one.Filters = append(one.Filters, r.Plan.Part(i))
+		case r.Matched:
+			p.sayFilter(one.Table + ": " + r.Plan.Part(i))
 		default:
-			p.sayFilter(r.plan.Part(i))
+			p.sayFilter(r.Plan.Part(i))
 		}
 	}
 	return one

@@ -10,6 +10,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/app/config"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
 )
 
@@ -30,24 +31,24 @@ type checker struct {
 	unlearnt error
 }
 
-// checkOrder gives each request the plan, the warnings or the refusal that the worker would.
+// checkSubmission gives each request the plan, the warnings or the refusal that the worker would.
 // If discovery fails, the plans are those of a worker without columns. But the worker has another
 // account and more patience, so that failure is returned as unlearnt, and the check does not pass.
-func (p *program) checkOrder(ctx context.Context, o *order) (unlearnt, err error) {
+func (p *program) checkSubmission(ctx context.Context, sub *submission) (unlearnt, err error) {
 	cfg, err := config.Load([]string{"BACKFILLER_EVENTS_TOPIC=unused", discoverVariable + "=" + os.Getenv(discoverVariable)})
 	if err != nil {
 		return nil, misuse("%w", err)
 	}
 	c := checker{
-		settings: backfill.Settings{MaxFilterBytes: o.options.MaxFilterBytes, Discover: cfg.Discover},
+		settings: backfill.Settings{MaxFilterBytes: sub.MaxFilterBytes, Discover: cfg.Discover},
 		streams:  map[string]datastream.Stream{}, targets: map[datastream.Ref]datastream.Target{},
 		names: map[string][]string{}, columns: map[string][]backfill.Column{},
 	}
 	if c.catalog, err = p.openCatalog(ctx); err != nil {
 		return nil, err
 	}
-	var all []request
-	for _, r := range o.requests {
+	var all []client.Request
+	for _, r := range sub.Requests {
 		tables, err := c.expand(ctx, r)
 		if err != nil {
 			return nil, err
@@ -58,37 +59,37 @@ func (p *program) checkOrder(ctx context.Context, o *order) (unlearnt, err error
 	defer m.clear()
 	for i := range all {
 		if p.errIsScreen {
-			m.show(i, len(all), "Checking "+all[i].message.Table)
+			m.show(i, len(all), "Checking "+all[i].Message.Table)
 		}
 		if err := cmp.Or(c.check(ctx, &all[i]), ctx.Err()); err != nil {
 			return nil, err
 		}
 	}
 	// A table that cannot be covered must not be lost among thousands that can.
-	lost := func(r request) bool { return r.matched && r.refused() }
-	o.requests = slices.Concat(slices.DeleteFunc(slices.Clone(all), lost), slices.DeleteFunc(all, func(r request) bool { return !lost(r) }))
-	return c.unlearnt, p.nameCopies(ctx, &c, o)
+	lost := func(r client.Request) bool { return r.Matched && r.Refusal != nil }
+	sub.Requests = slices.Concat(slices.DeleteFunc(slices.Clone(all), lost), slices.DeleteFunc(all, func(r client.Request) bool { return !lost(r) }))
+	return c.unlearnt, p.nameCopies(ctx, &c, sub)
 }
 
 // expand returns the requests that a message with tables would make, or the message with its refusal.
 // Any other request stands for itself.
-func (c *checker) expand(ctx context.Context, r request) (all []request, err error) {
-	if len(r.message.Tables) == 0 {
-		return []request{r}, nil
+func (c *checker) expand(ctx context.Context, r client.Request) (all []client.Request, err error) {
+	if len(r.Message.Tables) == 0 {
+		return []client.Request{r}, nil
 	}
-	names, err := remembered(c.names, r.ref.Stream, func() ([]string, error) { return c.listNames(ctx, r.ref.Stream) })
+	names, err := remembered(c.names, r.Ref.Stream, func() ([]string, error) { return c.listNames(ctx, r.Ref.Stream) })
 	if refusal, refused := errors.AsType[*backfill.Refusal](err); refused {
-		r.refusal = refusal
+		r.Refusal = refusal
 	} else if err != nil {
 		return nil, err
 	} else {
-		names, r.refusal = backfill.MatchTables(r.message.Tables, names)
+		names, r.Refusal = backfill.MatchTables(r.Message.Tables, names)
 	}
-	if r.refused() {
-		return []request{r}, nil
+	if r.Refusal != nil {
+		return []client.Request{r}, nil
 	}
 	for _, name := range names {
-		r.message.Table, r.message.Tables, r.ref.Table, r.matched = name, nil, name, true
+		r.Message.Table, r.Message.Tables, r.Ref.Table, r.Matched = name, nil, name, true
 		all = append(all, r)
 	}
 	return all, nil
@@ -111,25 +112,25 @@ func (c *checker) stream(ctx context.Context, name string) (datastream.Stream, e
 	return remembered(c.streams, name, func() (datastream.Stream, error) { return c.catalog.stream(ctx, name) })
 }
 
-func (c *checker) check(ctx context.Context, r *request) error {
-	if r.refused() || r.message.RetryOf != "" {
+func (c *checker) check(ctx context.Context, r *client.Request) error {
+	if r.Refusal != nil || r.Message.RetryOf != "" {
 		return nil
 	}
-	target, err := c.target(ctx, r.ref)
+	target, err := c.target(ctx, r.Ref)
 	if refusal, refused := errors.AsType[*backfill.Refusal](err); refused {
-		r.refusal = refusal
+		r.Refusal = refusal
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if !r.message.Full {
-		r.plan, r.refusal = c.settings.PlanFor(r.rows, target, c.columnsOf(ctx, target))
+	if !r.Message.Full {
+		r.Plan, r.Refusal = c.settings.PlanFor(r.Rows, target, c.columnsOf(ctx, target))
 	}
-	if r.refusal == nil {
+	if r.Refusal == nil {
 		if target.Stream.AppendOnly {
-			r.warnings = append(r.warnings, events.WarningAppendOnly)
+			r.Warnings = append(r.Warnings, events.WarningAppendOnly)
 		}
-		r.warnings = append(r.warnings, r.plan.Warnings...)
+		r.Warnings = append(r.Warnings, r.Plan.Warnings...)
 	}
 	return nil
 }
@@ -162,15 +163,15 @@ func remembered[K comparable, V any](answers map[K]V, key K, ask func() (V, erro
 }
 
 // rejections returns an error if the worker would reject any request.
-func (o *order) rejections() error {
+func (sub *submission) rejections() error {
 	rejected := 0
-	for _, r := range o.requests {
-		if r.refusal != nil {
+	for _, r := range sub.Requests {
+		if r.Refusal != nil {
 			rejected++
 		}
 	}
 	if rejected == 0 {
 		return nil
 	}
-	return misuse("the worker would reject %d of %s", rejected, count(len(o.requests), "request"))
+	return misuse("the worker would reject %d of %s", rejected, count(len(sub.Requests), "request"))
 }

@@ -9,8 +9,8 @@ import (
 
 // resubmitCommand returns the submit line that reads the rows of some partial requests again, under
 // a new ID. It is empty for a file of messages, which may have IDs of their own.
-func (p *program) resubmitCommand(o *order, partial []events.Request) string {
-	s := o.selection
+func (p *program) resubmitCommand(sub *submission, partial []events.Request) string {
+	s := sub.selection
 	if len(partial) == 0 || s.file != "" {
 		return ""
 	}
@@ -42,7 +42,7 @@ func (p *program) resubmitCommand(o *order, partial []events.Request) string {
 	add("key-columns", s.keyColumns...)
 	add("key-type", s.keyTypes...)
 	add("run-id", s.runIDs...)
-	if r := o.requests[0].message.Range; r != nil { // Its bounds are fixed by now, while --last would move on.
+	if r := sub.Requests[0].Message.Range; r != nil { // Its bounds are fixed by now, while --last would move on.
 		add("column", append(slices.Clone(s.columns), r.Column)...)
 		for i, bound := range []events.Value{r.From, r.To, r.Step} {
 			if bound != (events.Value{}) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -22,9 +23,9 @@ type retrier struct {
 
 // retried is what became of the requests that were to be retried.
 type retried struct {
-	// order is what was sent. retries has those requests, after any that an earlier run sent.
-	order   *order
-	retries []*watched
+	// retries has the requests that were sent, after any that an earlier run sent.
+	sent    *client.Submission
+	retries client.Tracked
 	refused []notRetried
 	// unused counts what was asked in vain of the retries that an earlier run sent.
 	unused overruled
@@ -48,7 +49,7 @@ func (r *retrier) name(original string, earlier int, alone bool) string {
 
 // plan gives each request one retry, however many of its family the IDs name.
 func (r *retrier) plan(all families, ids []string, alone bool) (done retried, err error) {
-	done.order, done.unused = new(order), overruled{}
+	done.sent, done.unused = new(client.Submission), overruled{}
 	seen := map[string]bool{}
 	for _, id := range ids {
 		d := all[id]
@@ -63,15 +64,15 @@ func (r *retrier) plan(all families, ids []string, alone bool) (done retried, er
 		own, stored := all[name]
 		attaches := r.id != "" && stored && own.RetryOf != "" && own.State != events.StateRejected && all.original(own).ID == original.ID
 		switch {
-		case attaches || earlier > 0 && !endedBadly(from.Request):
-			done.retries = append(done.retries, &watched{Request: from.Request})
+		case attaches || earlier > 0 && !client.EndedBadly(from.Request):
+			done.retries = append(done.retries, &client.Tracker{Request: from.Request})
 			done.unused.countAttached(events.Message{Verify: r.verify}, from)
 		case r.sparesCancelled && from.State == events.StateCancelled:
 			done.refused = append(done.refused, notRetried{d.Request, "Its retry " + from.ID + " was cancelled. To go on from there, give its ID."})
 		case !from.Retryable:
 			done.refused = append(done.refused, notRetried{d.Request, whyNoRetry(from)})
 		default:
-			if err := done.order.add(r.message(name, from.ID)); err != nil {
+			if err := done.sent.Add(r.message(name, from.ID)); err != nil {
 				return done, misuse("%w", err)
 			}
 		}
@@ -90,28 +91,32 @@ func (p *program) sendRetries(ctx context.Context, r *retrier, ids []string, alo
 		p.note("Attached to the retries that %s already had.", count(n, "request"))
 		p.warnOfAttached(done.unused)
 	}
-	o := done.order
-	if err != nil || len(o.requests) == 0 {
+	o := done.sent
+	if err != nil || len(o.Requests) == 0 {
 		return done, err
 	}
-	if !alone && (r.id != "" || len(o.requests) > 1) {
-		o.id = cmp.Or(r.id, "retry-"+backfill.Hash(o.ids()...)[:10])
-		o.batch = o.id
-		for i := range o.requests {
-			o.requests[i].message.Batch = o.batch
+	if !alone && (r.id != "" || len(o.Requests) > 1) {
+		o.ID = cmp.Or(r.id, "retry-"+backfill.Hash(o.IDs()...)[:10])
+		o.MakeBatch()
+		for i := range o.Requests {
+			o.Requests[i].Message.Batch = o.Batch
 		}
 	}
-	before, err := p.lookBefore(ctx, r.reader, o)
-	if err != nil {
+	c := p.clientOf(r.reader)
+	if _, err := c.Attach(ctx, o); err != nil {
 		return done, err
 	}
-	for _, sent := range o.requests {
+	for _, sent := range o.Requests {
 		// A retry outlasts its original in the store, and so may belong to an earlier use of that ID.
-		if d := before[sent.message.ID]; holdsID(d) && d.PublishedAt.Before(all[d.RetryOf].PublishedAt) {
+		if d, held := o.Stored(sent.Message.ID); held && d.PublishedAt.Before(all[d.RetryOf].PublishedAt) {
 			return done, exit(exitNotDone, "the ID %q is taken by the retry of an earlier request, so nothing was sent. Give a new --id", d.ID)
 		}
 	}
-	sent, err := p.publish(ctx, o, before, "It is safe to run this again")
+	sent, err := c.Send(ctx, o)
+	if err != nil {
+		return done, withAdvice(err, "It is safe to run this again")
+	}
+	p.noteSent(o)
 	for _, w := range sent {
 		from := all[w.RetryOf]
 		w.Stream, w.Table = from.Stream, from.Table
@@ -122,10 +127,10 @@ func (p *program) sendRetries(ctx context.Context, r *retrier, ids []string, alo
 
 // retryAttached is submit --retry. It puts retries in the place of the requests that had ended badly
 // before this run. One that cannot be retried stays, so that the outcome is still not a success.
-func (p *program) retryAttached(ctx context.Context, r *retrier, sent []*watched, before map[string]status.Detail) (kept []*watched, err error) {
+func (p *program) retryAttached(ctx context.Context, r *retrier, sent client.Tracked, s *client.Submission) (kept client.Tracked, err error) {
 	var named []string
 	for _, w := range sent {
-		if retryable(before[w.ID].Request) || hasTables(before[w.ID].Request) && endedBadly(before[w.ID].Request) {
+		if d, _ := s.Stored(w.ID); client.Retryable(d.Request) || client.HasTables(d.Request) && client.EndedBadly(d.Request) {
 			named = append(named, w.ID)
 		} else {
 			kept = append(kept, w)
@@ -140,7 +145,7 @@ func (p *program) retryAttached(ctx context.Context, r *retrier, sent []*watched
 	}
 	done, err := p.sendRetries(ctx, r, ids, false)
 	for _, refused := range done.refused {
-		kept = append(kept, &watched{Request: refused.Request})
+		kept = append(kept, &client.Tracker{Request: refused.Request})
 	}
 	return append(kept, done.retries...), err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/records"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
@@ -35,7 +36,7 @@ whose retry is running or has completed. So it is safe to run again.`,
 				return misuse("say what to retry: give request IDs, --batch, or --since, as in --since 12h")
 			}
 			r.verify = p.verify.value
-			if _, err := checked(r.message(r.id, newID(p.now()))); err != nil {
+			if _, err := checked(r.message(r.id, client.NewID(p.now()))); err != nil {
 				return err
 			}
 			p.allowForVerifying(&w)
@@ -67,7 +68,7 @@ func (p *program) retry(ctx context.Context, r *retrier, named []string, q statu
 		return err
 	}
 	var missed error
-	result := submitted{Batch: done.order.batch, Requests: latest(done.retries), NotRetried: done.refused}
+	result := submitted{Batch: done.sent.Batch, Requests: done.retries.Requests(), NotRetried: done.refused}
 	for i, refused := range done.refused {
 		if slices.Contains(named, refused.ID) {
 			missed = exit(exitNotDone, "not every request that was named could be retried")
@@ -90,8 +91,8 @@ func (p *program) retry(ctx context.Context, r *retrier, named []string, q statu
 			return cmp.Or(missed, err)
 		}
 		return cmp.Or(err, missed)
-	case len(done.order.requests) > 0:
-		p.note("To follow it: %s", p.commandLine("wait", p.withVerify(done.order.waitArguments()...)...))
+	case len(done.sent.Requests) > 0:
+		p.note("To follow it: %s", p.commandLine("wait", p.withVerify(waitArguments(done.sent)...)...))
 	}
 	return cmp.Or(p.result(result, func() {
 		for _, w := range done.retries {
@@ -139,7 +140,7 @@ func (r *retrier) choose(ctx context.Context, named []string, q status.Query) (i
 func (r *retrier) sortNamed(ctx context.Context, named []string) (ids, batches []string, err error) {
 	stored, err := r.reader.Details(ctx, named)
 	for _, id := range named {
-		if d, known := stored[id]; known && !hasTables(d.Request) {
+		if d, known := stored[id]; known && !client.HasTables(d.Request) {
 			ids = append(ids, id)
 		} else {
 			batches = append(batches, id)
@@ -155,8 +156,8 @@ func (r *retrier) search(ctx context.Context, q status.Query) (ids, batches []st
 	}
 	for _, listed := range slices.Backward(found.Requests) {
 		switch {
-		case !endedBadly(listed.Request):
-		case hasTables(listed.Request):
+		case !client.EndedBadly(listed.Request):
+		case client.HasTables(listed.Request):
 			batches = append(batches, listed.ID)
 		default:
 			ids = append(ids, listed.ID)
@@ -172,9 +173,9 @@ func (r *retrier) inBatch(ctx context.Context, q status.Query) (ids []string, fo
 	}
 	members, err := failuresOf(ctx, r.reader, batch, q)
 	if narrowed := !q.Since.IsZero() || q.Stream+q.Table != "" || len(q.Labels) > 0; narrowed {
-		members = slices.DeleteFunc(members, hasTables) // It would stand for the failures that the query left out.
+		members = slices.DeleteFunc(members, client.HasTables) // It would stand for the failures that the query left out.
 	}
-	return idsOf(members), true, err
+	return client.IDs(members), true, err
 }
 
 // notRetried is a request that cannot be retried. It has no state if its ID is unknown.
@@ -193,7 +194,7 @@ func whyNoRetry(d status.Detail) string {
 		return "It completed. To read its rows again, submit it with a new ID."
 	case d.State == events.StateRejected:
 		return "It was rejected with " + string(d.Reason) + ", and never ran. Correct it, and submit it again."
-	case hasTables(d.Request):
+	case client.HasTables(d.Request):
 		return "Some of its tables have no request to retry. Submit those with a new ID. " + d.Message
 	case len(d.Tables) > 0:
 		return "It ended before its tables were listed. Submit it again with a new ID."

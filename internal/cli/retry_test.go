@@ -8,6 +8,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/memstore"
 	"github.com/backfiller/backfiller/internal/store/records"
 	"github.com/backfiller/backfiller/internal/store/status"
@@ -21,7 +22,7 @@ func TestARetryGoesOnFromTheBranchThatCameFurthest(t *testing.T) {
 		all := families{}
 		add := func(id, of string, state events.State, done, total int, retries ...string) {
 			r := events.Request{ID: id, RetryOf: of, State: state, Final: state.Final(), Progress: events.Progress{Done: done, Total: total}}
-			all[id] = status.Detail{Request: r, Retryable: retryable(r), Retries: retries}
+			all[id] = status.Detail{Request: r, Retryable: client.Retryable(r), Retries: retries}
 		}
 		add("x", "", events.StateFailed, 56, 500, "near", "other")
 		add("near", "x", events.StateStopped, 44, 444, "far")
@@ -29,8 +30,8 @@ func TestARetryGoesOnFromTheBranchThatCameFurthest(t *testing.T) {
 		add("other", "x", other, 1, 444)
 		done, err := new(retrier).plan(all, []string{"near", "x", "far"}, false)
 		var got []string
-		for _, r := range done.order.requests {
-			got = append(got, r.message.ID+" retries "+r.message.RetryOf)
+		for _, r := range done.sent.Requests {
+			got = append(got, r.Message.ID+" retries "+r.Message.RetryOf)
 		}
 		for _, w := range done.retries {
 			got = append(got, "attached to "+w.ID)

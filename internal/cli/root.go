@@ -83,7 +83,7 @@ func (p *program) run(ctx context.Context, line []string) exitCode {
 	code, known := exitCodeOf(err)
 	message := dburl.Redact(err.Error(), databaseURLs(line)...)
 	switch {
-	case ctx.Err() != nil && p.mayHaveSent:
+	case ctx.Err() != nil && p.mayHaveSent():
 		return p.fail(exitInterrupted, "interrupted. What was sent goes on.")
 	case ctx.Err() != nil:
 		return p.fail(exitInterrupted, "interrupted.")

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/records"
 	"github.com/backfiller/backfiller/internal/store/status"
@@ -95,7 +96,7 @@ func find(ctx context.Context, reader status.Reader, q status.Query, limit int) 
 	all := events.RequestList{Requests: []events.ListedRequest{}}
 	for asked := 0; asked < limit && len(all.Requests) < limit; asked += status.DefaultListSize {
 		q.PageSize = limit - len(all.Requests)
-		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+		ctx, cancel := context.WithTimeout(ctx, client.ReadTimeout)
 		page, err := reader.List(ctx, q)
 		if cancel(); err != nil {
 			return all, fmt.Errorf("listing requests: %w", err)

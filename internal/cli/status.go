@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	statusTimeout = time.Minute
-	maxLimit      = 1000
+	maxLimit = 1000
 	// maxSampled bounds the requests of a batch that are read to show a few.
 	maxSampled = 10 * status.PageSize
 )

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -27,7 +30,7 @@ func (p *program) submitCommand() *cobra.Command {
   backfiller submit --table 'public.*' --column updated_at,modified_at --last 3h --id outage --note "slot lost" --wait
   psql --csv -c "SELECT id FROM orders WHERE stuck" | backfiller submit --table public.orders --keys -`,
 		RunE: func(c *cobra.Command, args []string) error {
-			o, err := p.order(c.Context(), &s, args, func(*events.Message) {})
+			sub, err := p.submission(c.Context(), &s, args, func(*events.Message) {})
 			if err != nil {
 				return err
 			}
@@ -36,7 +39,7 @@ func (p *program) submitCommand() *cobra.Command {
 				r = &retrier{priority: s.priority, asker: s.asker, verify: p.verify.value}
 			}
 			p.allowForVerifying(&w)
-			return p.submit(c.Context(), o, w, s.id != "" || s.file != "", r)
+			return p.submit(c.Context(), sub, w, s.id != "" || s.file != "", r)
 		},
 	}
 	s.addFlags(c)
@@ -65,53 +68,75 @@ type submitted struct {
 	verifications
 }
 
-// submit sends an order. mayExist is false if its IDs have just been made up, and r is nil without --retry.
-func (p *program) submit(ctx context.Context, o *order, w waiting, mayExist bool, r *retrier) error {
-	result := submitted{Batch: o.batch, Requests: []events.Request{}, TargetOnly: o.targetOnly, Warnings: o.warnings}
-	if len(o.requests) == 0 {
+// submit sends a submission. mayExist is false if its IDs have just been made up, and r is nil without --retry.
+func (p *program) submit(ctx context.Context, sub *submission, w waiting, mayExist bool, r *retrier) error {
+	result := submitted{Batch: sub.Batch, Requests: []events.Request{}, TargetOnly: sub.targetOnly, Warnings: sub.warnings}
+	if len(sub.Requests) == 0 {
 		p.note("The report has no row that a backfill can repair. Nothing was sent.")
-		return cmp.Or(p.result(result, func() {}), p.listTargetOnly(o))
+		return cmp.Or(p.result(result, func() {}), p.listTargetOnly(sub))
 	}
 	ctx, cancel := w.limit(ctx)
 	defer cancel()
-	var reader status.Reader
-	var before map[string]status.Detail
-	var err error
+	c := p.clientOf(status.Reader{})
 	if !w.wait && !mayExist {
-		o.announceSize()
-	} else if reader, err = p.reader(ctx); err == nil {
-		before, err = p.lookBefore(ctx, reader, o, o.strangers()...)
-	}
-	if _, refused := errors.AsType[exitError](err); err != nil && (refused || w.wait || r != nil) {
-		return err
-	} else if err != nil { // The right to publish is enough to submit.
+		sub.AnnounceSize()
+	} else if err := p.attach(ctx, c, sub); err != nil {
+		if _, refused := exitCodeOf(err); refused || w.wait || r != nil {
+			return err
+		}
+		// The right to publish is enough to submit.
 		p.note("Warning: could not check whether the ID is taken: %s", safeLines(err.Error()))
 	}
-	sent, err := p.publish(ctx, o, before, "It is safe to run this again with --id "+shellQuote(o.id))
-	following := o.waitArguments()
-	if err == nil && r != nil {
-		r.reader = reader
+	sent, err := c.Send(ctx, &sub.Submission)
+	if err != nil {
+		return withAdvice(err, "It is safe to run this again with --id "+shellQuote(sub.ID))
+	}
+	if sub.selection.diff != "" && sub.selection.observedAt.at.IsZero() { // Then it came from the file.
+		p.noteSent(&sub.Submission, "observed-at")
+	} else {
+		p.noteSent(&sub.Submission)
+	}
+	following := waitArguments(&sub.Submission)
+	if r != nil {
+		r.reader = c.Store
 		asked := sent
-		if sent, err = p.retryAttached(ctx, r, sent, before); err == nil && w.wait {
-			err = p.countReplaced(ctx, reader, asked, sent, &result.verifications)
+		if sent, err = p.retryAttached(ctx, r, sent, &sub.Submission); err == nil && w.wait {
+			err = p.countReplaced(ctx, c.Store, asked, sent, &result.verifications)
 		}
-		following = idArguments(idsOf(latest(sent)))
+		following = idArguments(client.IDs(sent.Requests()))
 	}
 	if err != nil {
 		return err
 	}
 	if w.wait {
-		targetOnly := p.listTargetOnly(o) // It comes first, so that the summary is last.
-		return cmp.Or(p.follow(ctx, reader, sent, result, o), targetOnly)
+		targetOnly := p.listTargetOnly(sub) // It comes first, so that the summary is last.
+		return cmp.Or(p.follow(ctx, c.Store, sent, result, sub), targetOnly)
 	}
-	result.Requests = latest(sent)
+	result.Requests = sent.Requests()
 	err = p.result(result, func() { p.sayIDs(result.Requests) })
 	p.note("To follow it: %s", p.commandLine("wait", p.withVerify(following...)...))
-	return cmp.Or(err, p.listTargetOnly(o))
+	return cmp.Or(err, p.listTargetOnly(sub))
+}
+
+// attach gives a client its store, and fits a submission to what is there.
+func (p *program) attach(ctx context.Context, c *client.Client, sub *submission) (err error) {
+	c.Store, err = p.reader(ctx)
+	if err != nil {
+		return err
+	}
+	kept, err := c.Attach(ctx, &sub.Submission)
+	if _, refused := errors.AsType[*backfill.Refusal](err); refused {
+		return misuse("%w", err)
+	}
+	if kept != nil {
+		window := fmt.Sprintf("%s to %s %s", kept.From, kept.To, cmp.Or(kept.TimeZone, "UTC"))
+		p.note("An earlier run under this ID fixed the window: %s.", safe(window))
+	}
+	return err
 }
 
 // countReplaced counts the completed tables of the messages that have given way to retries of their other tables.
-func (p *program) countReplaced(ctx context.Context, reader status.Reader, asked, kept []*watched, v *verifications) error {
+func (p *program) countReplaced(ctx context.Context, reader status.Reader, asked, kept client.Tracked, v *verifications) error {
 	for _, w := range asked {
 		if len(w.Tables) == 0 || slices.Contains(kept, w) {
 			continue

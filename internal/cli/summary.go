@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -32,29 +33,29 @@ func (f failures) verdict(missed, total int) error {
 }
 
 // follow waits for requests, and prints the result with their outcomes. It returns nil if all completed
-// and, with --verify, are confirmed. from is the order that submit made, and nil for other commands.
-func (p *program) follow(ctx context.Context, reader status.Reader, all []*watched, result submitted, from *order) error {
+// and, with --verify, are confirmed. from is the submission that submit made, and nil for other commands.
+func (p *program) follow(ctx context.Context, reader status.Reader, all client.Tracked, result submitted, from *submission) error {
 	outcome := p.await(ctx, reader, all)
-	result.Requests, result.Failed = latest(all), []events.Request{}
+	result.Requests, result.Failed = all.Requests(), []events.Request{}
 	var others, toRetry []events.Request
 	for _, w := range all {
 		var failed []events.Request
-		if w.members.ID != "" && ctx.Err() == nil {
+		if w.Members.ID != "" && ctx.Err() == nil {
 			var err error
-			failed, err = failuresOf(ctx, reader, w.members, status.Query{})
-			outcome = cmp.Or(outcome, err, result.addBatch(ctx, reader, &w.members, p.verify.isTrue()))
+			failed, err = failuresOf(ctx, reader, w.Members, status.Query{})
+			outcome = cmp.Or(outcome, err, result.addBatch(ctx, reader, &w.Members, p.verify.isTrue()))
 		}
-		if w.members.ID != "" {
-			result.Batches = append(result.Batches, w.members)
+		if w.Members.ID != "" {
+			result.Batches = append(result.Batches, w.Members)
 		} else {
 			result.addRequest(w.Request, p.verify.isTrue())
 		}
-		if len(failed) == 0 && endedBadly(w.Request) {
+		if len(failed) == 0 && client.EndedBadly(w.Request) {
 			failed = []events.Request{w.Request}
-		} else if !slices.Contains(idsOf(failed), w.ID) {
+		} else if !slices.Contains(client.IDs(failed), w.ID) {
 			others = append(others, w.Request)
 		}
-		if result.Failed = append(result.Failed, failed...); slices.ContainsFunc(failed, retryable) {
+		if result.Failed = append(result.Failed, failed...); slices.ContainsFunc(failed, client.Retryable) {
 			toRetry = append(toRetry, w.Request)
 		}
 	}
@@ -98,7 +99,7 @@ func retryArguments(requests []events.Request) []string {
 	if batch := requests[0].Batch; len(requests) > few && batch != "" && !slices.ContainsFunc(requests, func(r events.Request) bool { return r.Batch != batch }) {
 		return []string{"--batch", batch}
 	}
-	return idArguments(idsOf(requests))
+	return idArguments(client.IDs(requests))
 }
 
 // maxRequestsShown is far more than a screen holds, so that a log keeps all but a flood.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
@@ -59,8 +60,8 @@ func (f *place) fullStreamName(project string) (string, error) {
 	if f.fill(&m, project); m.Stream == "" {
 		return "", errors.New("which stream? Give --stream, or set " + defaultStreamVariable)
 	}
-	command, _, err := new(order).check(m)
-	return command.Ref.Stream, err
+	r, err := client.Read(m, time.Time{}, 0)
+	return r.Ref.Stream, err
 }
 
 // listedTable is one table in the output of tables --json.

@@ -12,6 +12,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/cli/deletes"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
@@ -45,7 +46,7 @@ func (s *selection) checkDeletes() error {
 }
 
 // writeDeletes writes the script that --deletes asks for, if it does.
-func (o *order) writeDeletes() error {
+func (o *submission) writeDeletes() error {
 	if o.selection.deletes == "" {
 		return nil
 	}
@@ -57,7 +58,7 @@ func (o *order) writeDeletes() error {
 }
 
 // nameCopies writes the script of deletes again, with BigQuery's names for its tables.
-func (p *program) nameCopies(ctx context.Context, c *checker, o *order) error {
+func (p *program) nameCopies(ctx context.Context, c *checker, o *submission) error {
 	if o.selection.deletes == "" {
 		return nil
 	}
@@ -71,9 +72,9 @@ func (p *program) nameCopies(ctx context.Context, c *checker, o *order) error {
 			m.Table = t.Table
 		}
 		o.selection.place.fill(&m, cmp.Or(p.project, p.deploymentProject))
-		command, _, err := o.check(m)
+		request, err := client.Read(m, o.Now, o.MaxFilterBytes)
 		if err == nil {
-			o.targetOnly[i].copy, err = c.copyOf(ctx, command.Ref, overrides)
+			o.targetOnly[i].copy, err = c.copyOf(ctx, request.Ref, overrides)
 		}
 		if _, refused := errors.AsType[*backfill.Refusal](err); refused || errors.Is(err, errCopyUnknown) {
 			p.note("Warning: the script has a name for you to complete: %s", safe(words(": ", t.Table, err.Error())))
@@ -99,7 +100,7 @@ func (c *checker) copyOf(ctx context.Context, ref datastream.Ref, overrides dest
 }
 
 // listTargetOnly names the rows that no backfill can repair, and returns the error that says so.
-func (p *program) listTargetOnly(o *order) error {
+func (p *program) listTargetOnly(o *submission) error {
 	total := 0
 	for _, t := range o.targetOnly {
 		p.note("Only in the target: %s", safe(words(" ", t.Table, "("+strings.Join(t.Keys.Columns, ", ")+")")))

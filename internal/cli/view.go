@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+
+	"github.com/backfiller/backfiller/internal/client"
 )
 
 // view is one answer of status.
@@ -26,12 +28,13 @@ type view struct {
 func (p *program) show(ctx context.Context, watch bool, look func(context.Context) (view, error)) error {
 	var shown view
 	step := func() (done bool, err error) {
-		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+		ctx, cancel := context.WithTimeout(ctx, client.ReadTimeout)
 		defer cancel()
 		v, err := look(ctx)
 		switch {
 		case err != nil:
-			return false, err
+			_, decided := exitCodeOf(err)
+			return decided, err
 		case watch && p.outIsScreen && !p.json:
 			err = p.redraw(v)
 		case !reflect.DeepEqual(v.value, shown.value) || v.warning != shown.warning:
@@ -47,7 +50,7 @@ func (p *program) show(ctx context.Context, watch bool, look func(context.Contex
 		_, err := step()
 		return err
 	}
-	if err := poll(ctx, step); ctx.Err() == nil {
+	if err := client.Poll(ctx, step); ctx.Err() == nil {
 		return err
 	}
 	return nil

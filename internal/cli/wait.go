@@ -4,12 +4,40 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
+
+// waiting holds the flags of a command that waits.
+type waiting struct {
+	wait    bool
+	timeout time.Duration
+}
+
+func (w *waiting) addFlags(c *cobra.Command, optional bool) {
+	if optional {
+		c.Flags().BoolVar(&w.wait, "wait", false, "wait for the outcome, and exit 0 only if everything completed")
+	}
+	w.addTimeout(c, time.Hour)
+}
+
+func (w *waiting) addTimeout(c *cobra.Command, fallback time.Duration) {
+	c.Flags().DurationVar(&w.timeout, "timeout", fallback,
+		"how long to wait, such as 90s or 1d; 0 is for ever. The work itself goes on")
+}
+
+func (w waiting) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if w.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	timedOut := exit(exitTimedOut, "timed out after %s; anything that was sent goes on", w.timeout)
+	return context.WithTimeoutCause(ctx, w.timeout, timedOut)
+}
 
 func (p *program) waitCommand() *cobra.Command {
 	var w waiting
@@ -48,119 +76,28 @@ An unknown ID is waited for, because its message may still be on its way.`,
 	return c
 }
 
-// watched is a request that is waited for. It has no state until it is stored.
-type watched struct {
-	events.Request
-	// If this run sent the request, these are what it sent, its Pub/Sub message, and the message
-	// that had the ID before.
-	digest, message, earlierMessage string
-	// members counts the requests of a message with tables.
-	members events.Batch
-	// membersReason is what is known of why some of those have not ended.
-	membersReason events.Reason
-}
-
-func watch(ids []string) (all []*watched) {
-	for _, id := range ids {
-		all = append(all, &watched{Request: events.Request{ID: id}})
-	}
-	return all
-}
-
-// see takes what is stored under the ID, if that is the answer to what was sent.
-func (w *watched) see(d status.Detail) error {
-	switch rejected := d.State == events.StateRejected; {
-	case w.digest == "":
-	case !rejected && d.Digest != w.digest:
-		return exit(exitNotDone, "the ID %q is taken by a request for another table or other rows, so this one will not run. Use a new ID", w.ID)
-	case rejected && d.MessageID != w.message && (d.Digest != w.digest || d.MessageID == w.earlierMessage):
-		return nil // That is an old rejection. Our message is judged afresh when it arrives.
-	}
-	w.Request = d.Request
-	return nil
-}
-
-func latest(all []*watched) []events.Request {
-	requests := make([]events.Request, len(all))
-	for i, w := range all {
-		requests[i] = w.Request
-	}
-	return requests
-}
-
 func (p *program) waitForIDs(ctx context.Context, reader status.Reader, ids []string) error {
 	p.pointOutBatch(ctx, reader, ids)
-	return p.follow(ctx, reader, watch(ids), submitted{}, nil)
+	return p.follow(ctx, reader, client.Track(ids...), submitted{}, nil)
 }
 
-// await returns nil once all have ended.
-func (p *program) await(ctx context.Context, reader status.Reader, all []*watched) error {
+// await shows the progress of requests, and returns nil once all have ended.
+func (p *program) await(ctx context.Context, reader status.Reader, all client.Tracked) error {
 	m := p.meter()
 	defer m.clear()
-	open := slices.Clone(all)
-	return poll(ctx, func() (done bool, err error) {
-		if open, err = refresh(ctx, reader, open); err == nil {
-			err = p.countMembers(ctx, reader, all)
+	return p.clientOf(reader).Await(ctx, all, func(all client.Tracked) {
+		var reason events.Reason
+		if i := slices.IndexFunc(all, func(t *client.Tracker) bool { return !t.Final }); i >= 0 {
+			reason, _ = p.verifyingIn(ctx, reader, all[i].Members) // The next refresh reports trouble with the store.
 		}
-		if err == nil && len(open) > 0 {
-			m.show(progressOf(all))
-		}
-		return len(open) == 0, err
+		m.show(progressOf(all, reason))
 	})
-}
-
-// maxCounted bounds the unfinished batches that one poll counts.
-const maxCounted = 5
-
-// countMembers follows the tables of messages by their batches' counts, which cost far fewer reads
-// than the requests would.
-func (p *program) countMembers(ctx context.Context, reader status.Reader, all []*watched) error {
-	counted := 0
-	for _, w := range all {
-		if !hasTables(w.Request) || w.members.Final || !w.Final && counted == maxCounted {
-			continue
-		}
-		batch, _, err := reader.Batch(ctx, w.ID)
-		if err == nil {
-			w.membersReason, err = p.verifyingIn(ctx, reader, batch)
-		}
-		if err != nil {
-			return err
-		}
-		if w.members = batch; !w.Final {
-			counted++
-		}
-	}
-	return nil
-}
-
-// refresh reads on only past pages that have all ended, so that a poll's cost has a bound however
-// many are open. It returns those that still are.
-func refresh(ctx context.Context, reader status.Reader, open []*watched) ([]*watched, error) {
-	for len(open) > 0 {
-		page := open[:min(len(open), status.PageSize)]
-		ids := make([]string, len(page))
-		for i, w := range page {
-			ids[i] = w.ID
-		}
-		found, err := reader.Details(ctx, ids)
-		for _, w := range page {
-			if d, stored := found[w.ID]; stored {
-				err = cmp.Or(err, w.see(d))
-			}
-		}
-		rest := len(open) - len(page)
-		if open = slices.DeleteFunc(open, func(w *watched) bool { return w.Final }); err != nil || len(open) > rest {
-			return open, err
-		}
-	}
-	return nil, nil
 }
 
 // unseen is shown in place of a state.
 const unseen = "not seen yet"
 
-func statesOf(all []*watched) map[events.State]int {
+func statesOf(all client.Tracked) map[events.State]int {
 	states := map[events.State]int{}
 	for _, w := range all {
 		states[cmp.Or(w.State, unseen)]++
@@ -169,12 +106,12 @@ func statesOf(all []*watched) map[events.State]int {
 }
 
 // statesOfTables is like statesOf, but counts a message's tables in its place.
-func statesOfTables(all []*watched) (states map[events.State]int, total int) {
+func statesOfTables(all client.Tracked) (states map[events.State]int, total int) {
 	states = map[events.State]int{}
 	for _, w := range all {
 		own := map[events.State]int{cmp.Or(w.State, unseen): 1}
-		if w.members.ID != "" {
-			own = statesWithUnseen(w.members, 0)
+		if w.Members.ID != "" {
+			own = statesWithUnseen(w.Members, 0)
 		}
 		for state, n := range own {
 			states[state], total = states[state]+n, total+n
@@ -183,7 +120,7 @@ func statesOfTables(all []*watched) (states map[events.State]int, total int) {
 	return states, total
 }
 
-func progressOf(all []*watched) (done, total int, text string) {
+func progressOf(all client.Tracked, membersReason events.Reason) (done, total int, text string) {
 	var reason events.Reason
 	var partsOnly events.Request
 	for _, w := range all {
@@ -191,7 +128,7 @@ func progressOf(all []*watched) (done, total int, text string) {
 		if w.Final {
 			finished = size
 		} else {
-			finished, reason = max(finished, ended(w.members.States)), cmp.Or(reason, w.Reason, w.membersReason)
+			finished, reason = max(finished, ended(w.Members.States)), cmp.Or(reason, w.Reason, membersReason)
 		}
 		if done, total = done+finished, total+size; len(w.Tables) == 0 {
 			partsOnly.Progress.Done, partsOnly.Progress.Total = partsOnly.Progress.Done+finished, partsOnly.Progress.Total+size
@@ -201,7 +138,7 @@ func progressOf(all []*watched) (done, total int, text string) {
 	switch w := all[0]; {
 	case len(all) > 1:
 		text = tally(states)
-	case w.members.ID != "":
+	case w.Members.ID != "":
 		text = words("  ", w.ID+": "+tally(states), tableOf(w.Request))
 	default:
 		text = words("  ", w.ID+": "+string(cmp.Or(w.State, unseen)), tableOf(w.Request))

@@ -3,22 +3,26 @@ package gcp
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"cloud.google.com/go/pubsub/v2"
 	"google.golang.org/api/option"
 )
 
-// A Sender has one window of messages in flight, and gives each window this long.
+// Each Send has one window of messages in flight, and gives each window this long.
 const (
 	windowMessages = 200
 	windowBytes    = 8 << 20
 	windowTimeout  = 30 * time.Second
 )
 
-// Sender publishes messages for the command line.
+// Sender publishes messages for the command line. It may be used from any goroutine.
 type Sender struct {
 	client *pubsub.Client
+
+	mu         sync.Mutex
+	publishers map[string]*pubsub.Publisher
 }
 
 // NewSender makes a sender. The context must outlive it.
@@ -27,11 +31,28 @@ func NewSender(ctx context.Context, opts ...option.ClientOption) (*Sender, error
 	if err != nil {
 		return nil, err
 	}
-	return &Sender{client: client}, nil
+	return &Sender{client: client, publishers: map[string]*pubsub.Publisher{}}, nil
 }
 
 // Close closes the connection.
-func (s *Sender) Close() error { return s.client.Close() }
+func (s *Sender) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, publisher := range s.publishers {
+		go publisher.Stop() // It waits for what is in flight, which a caller that has given up must not.
+	}
+	return s.client.Close()
+}
+
+func (s *Sender) publisher(topic string) *pubsub.Publisher {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.publishers[topic] == nil {
+		s.publishers[topic] = s.client.Publisher(topic)
+		s.publishers[topic].PublishSettings.Timeout = windowTimeout
+	}
+	return s.publishers[topic]
+}
 
 // Send publishes messages to a topic, given by its full name, and returns their message IDs.
 // It stops at the first failure, by when some of the messages may have been published.
@@ -39,10 +60,7 @@ func (s *Sender) Send(ctx context.Context, topic string, messages ...[]byte) ([]
 	if err := checkTopic(topic); err != nil {
 		return nil, err
 	}
-	publisher := s.client.Publisher(topic)
-	publisher.PublishSettings.Timeout = windowTimeout
-	// Stop waits for what is in flight, which a caller that has given up must not.
-	defer func() { go publisher.Stop() }()
+	publisher := s.publisher(topic)
 	ids := make([]string, len(messages))
 	for sent := 0; sent < len(messages); {
 		next := window(messages[sent:])

@@ -1,8 +1,6 @@
-package cli
+package client
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,7 +9,6 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/app/config"
 	"github.com/backfiller/backfiller/internal/filter"
-	"github.com/backfiller/backfiller/internal/store/status"
 )
 
 const (
@@ -23,20 +20,22 @@ const (
 	maxRerunAge = 20 * time.Hour
 )
 
-// pinned replaces a range's last by the bounds that it has now, so that the rows, and their digest,
+// Pinned replaces a range's last by the bounds that it has now, so that the rows, and their digest,
 // do not depend on the publish time. A bad range stays as it is, to be refused with its message.
-func pinned(r *events.Range, now time.Time) *events.Range {
+func Pinned(r *events.Range, now time.Time) *events.Range {
 	if r == nil || r.Last == "" {
 		return r
 	}
 	whole := *r
-	whole.Column, whole.Step = "c", events.Value{}
+	whole.Column = "c"
+	whole.Step = events.Value{}
 	plan, err := filter.Compile(filter.Spec{Range: &whole, Now: now, MaxBytes: config.Defaults().MaxFilterBytes})
 	if err != nil {
 		return r
 	}
 	pieces := strings.Split(plan.Part(0), "'") // c >= 'FROM' AND c < 'TO'
-	return &events.Range{Column: r.Column, From: events.Text(pieces[1]), To: events.Text(pieces[3]), Step: r.Step, TimeZone: r.TimeZone}
+	from, to := events.Text(pieces[1]), events.Text(pieces[3])
+	return &events.Range{Column: r.Column, From: from, To: to, Step: r.Step, TimeZone: r.TimeZone}
 }
 
 // slides reports whether a range has other bounds at every moment.
@@ -49,36 +48,40 @@ func pin(m events.Message, now time.Time) events.Message {
 		m.Labels = map[string]string{windowEndLabel: now.UTC().Truncate(time.Millisecond).Format(time.RFC3339Nano)}
 		maps.Copy(m.Labels, own)
 	}
-	m.Range = pinned(m.Range, now)
+	m.Range = Pinned(m.Range, now)
 	return m
 }
 
-// keepEarlierWindow gives the order's sliding ranges the bounds that an earlier run gave them, if the
-// two windows overlap. It returns that window for a person to read, or else "".
-func (o *order) keepEarlierWindow(before map[string]status.Detail) (window string, err error) {
-	first := slices.IndexFunc(o.requests, func(r request) bool { return r.sliding != nil && holdsID(before[r.message.ID]) })
+// keepEarlierWindow gives the sliding ranges the bounds that an earlier run gave them, if the two
+// windows overlap. It returns one of those ranges, or else nil.
+func (s *Submission) keepEarlierWindow() (kept *events.Range, err error) {
+	first := slices.IndexFunc(s.Requests, func(r Request) bool {
+		_, held := s.Stored(r.Message.ID)
+		return held && r.sliding != nil
+	})
 	if first < 0 {
-		return "", nil
+		return nil, nil
 	}
-	label := before[o.requests[first].message.ID].Labels[windowEndLabel]
+	label := s.stored[s.Requests[first].Message.ID].Labels[windowEndLabel]
 	end, _ := time.Parse(time.RFC3339, label) // Without the label it is zero, and overlaps nothing.
-	for i, r := range o.requests {
+	for i, r := range s.Requests {
 		if r.sliding == nil {
 			continue
 		}
-		if length, _ := config.ParseDuration(r.sliding.Last); o.now.Sub(end).Abs() >= min(length, maxRerunAge) {
+		length, _ := config.ParseDuration(r.sliding.Last) // Add has checked it.
+		if s.Now.Sub(end).Abs() >= min(length, maxRerunAge) {
 			continue
 		}
-		m := r.message
-		if m.Range = pinned(r.sliding, end); m.Labels[windowEndLabel] != "" {
+		m := r.Message
+		m.Range = Pinned(r.sliding, end)
+		if m.Labels[windowEndLabel] != "" {
 			m.Labels[windowEndLabel] = label
 		}
-		c, _, err := o.check(m)
+		s.Requests[i], err = Read(m, s.Now, s.MaxFilterBytes)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		o.requests[i] = newRequest(m, c)
-		window = fmt.Sprintf("%s to %s %s", m.Range.From, m.Range.To, cmp.Or(m.Range.TimeZone, "UTC"))
+		kept = m.Range
 	}
-	return window, nil
+	return kept, nil
 }
