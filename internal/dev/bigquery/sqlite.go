@@ -57,6 +57,9 @@ func evaluate(ctx context.Context, table emulator.Copy, query *translation) (*re
 
 // load makes the table. SQLite has no NaN: it is NULL where rows are counted, and text where they are shown.
 func load(ctx context.Context, tx *sql.Tx, table emulator.Copy, showsRows bool) error {
+	if err := emulator.CheckNames(table.Columns, columnName); err != nil {
+		return err
+	}
 	var names, types []string
 	for _, c := range table.Columns {
 		names, types = append(names, sqliteName(columnName(c))), append(types, columnType(table.Database, c))

@@ -81,14 +81,14 @@ var typeRules = []struct {
 	copy   string
 }{
 	{regexp.MustCompile(`^(BIGINT UNSIGNED|DECIMAL|NUMERIC|NUMBER)`), "NUMERIC"},
-	{regexp.MustCompile(`^((TINY|SMALL|MEDIUM|BIG)?(INT|INTEGER|SERIAL)\d*|YEAR)\b`), "INTEGER"},
+	{regexp.MustCompile(`^((TINY|SMALL|MEDIUM|BIG)?(INT|INTEGER|SERIAL)\d*|YEAR|OID)\b`), "INTEGER"},
 	{regexp.MustCompile(`^BOOL`), "BOOLEAN"},
 	{regexp.MustCompile(`^(REAL|FLOAT|DOUBLE|MONEY)`), "FLOAT"},
 	{regexp.MustCompile(`^(TIMESTAMP|DATETIMEOFFSET)`), "TIMESTAMP"},
 	{regexp.MustCompile(`DATETIME`), "DATETIME"},
 	{regexp.MustCompile(`^DATE$`), "DATE"},
-	{regexp.MustCompile(`^TIME( WITHOUT TIME ZONE)?$`), "TIME"},
-	{regexp.MustCompile(`^(BYTEA|BYTES|BLOB)`), "BYTES"},
+	{regexp.MustCompile(`^TIME( WITH(OUT)? TIME ZONE)?$`), "TIME"},
+	{regexp.MustCompile(`^(BYTEA|BYTES|BLOB|BIT\b)`), "BYTES"},
 	{regexp.MustCompile(`^(JSON|ARRAY)`), "JSON"},
 }
 
@@ -98,7 +98,7 @@ func columnType(d emulator.Database, c emulator.Column) string {
 		return "STRING"
 	case name == "NUMBER" && c.Scale == 0 && c.Precision <= 18, d == emulator.MySQL && (strings.HasPrefix(name, "BOOL") || name == "BIT"):
 		return "INTEGER"
-	case d == emulator.MySQL && name == "TIME":
+	case d == emulator.MySQL && name == "TIME", d == emulator.PostgreSQL && name == "INTERVAL":
 		return "INTERVAL"
 	case isMySQLBinary(d, c):
 		return "STRING"

@@ -2,6 +2,7 @@ package bigquery
 
 import (
 	"database/sql/driver"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -16,28 +17,47 @@ import (
 )
 
 var (
-	clampedTimes = map[string]string{"-infinity": "0001-01-01 00:00:00", "infinity": "9999-12-31 23:59:59.999999"}
-	notInAmounts = regexp.MustCompile(`[^0-9.-]`)
+	clampedTimes = map[string]string{"-infinity": "0001-01-01 00:00:00", "infinity": "9999-12-31 23:59:59.999000"}
+	// unsupported matches the types whose values Datastream leaves out. An array's is its element's and "[]".
+	unsupported = regexp.MustCompile(`^(BOX|CIRCLE|LINE|LSEG|PATH|(MULTI)?(POINT|LINESTRING|POLYGON)|GEOM\w+|HSTORE|` +
+		`\w+RANGE)(\[])?$|^(DATE|TIMESTAMP|TIMESTAMPTZ|ENUM)\[]$`)
 )
 
 // written returns what Datastream writes for a source's value to a column of a type, as [sqliteValue] has it.
 func written(d emulator.Database, c emulator.Column, typ, text string) driver.Value {
-	switch source := strings.ToUpper(c.Type); {
+	source := strings.ToUpper(c.Type)
+	if c.Element != "" {
+		source = c.Element + "[]"
+	}
+	switch {
 	case clampedTimes[text] != "" && (typ == "DATE" || typ == "TIMESTAMP"):
 		text = clampedTimes[text]
-	case source == "NUMERIC" && text == "NaN":
+	case source == "NUMERIC" && text == "NaN", unsupported.MatchString(source):
 		return nil
-	case source == "MONEY":
-		text = notInAmounts.ReplaceAllString(text, "")
-	case source == "BIT" && d == emulator.MySQL && strings.HasPrefix(text, "0x"):
-		bits, err := strconv.ParseUint(text[2:], 16, 64)
+	case source == "BIT" && d == emulator.MySQL:
+		bits, err := strconv.ParseUint(text, 10, 64)
 		return unlessFailed(int64(bits), err)
+	case source == "BYTEA[]", source == "BIT[]", source == "VARBIT[]":
+		text = arrayElement.ReplaceAllStringFunc(text, inBase64)
+	case source == "INET" && !strings.Contains(text, "/"):
+		text += map[bool]string{false: "/32", true: "/128"}[strings.Contains(text, ":")]
+	case source == "INTERVAL" && d == emulator.PostgreSQL:
+		return postgresInterval(text)
 	case source == "TIMESTAMP" && d == emulator.MySQL && sqliteValue(typ, text) == int64(0):
 		return nil // A zero date. MySQL's real timestamps begin a second later.
 	case isMySQLBinary(d, c):
 		text = hexOf(text)
 	}
 	return sqliteValue(typ, text)
+}
+
+// arrayElement matches a string in the JSON of an array of bytes or bits.
+var arrayElement = regexp.MustCompile(`"[^"]*"`)
+
+func inBase64(element string) string {
+	text, _ := strconv.Unquote(element) // What is malformed becomes empty, and so differs.
+	raw, _ := hex.DecodeString(hexOf(text))
+	return strconv.Quote(base64.StdEncoding.EncodeToString(raw))
 }
 
 // sqliteValue returns a value in a form that SQLite compares as BigQuery would, or nil if the text
@@ -64,8 +84,11 @@ func sqliteValue(typ, text string) driver.Value {
 		t, err := parseTime(text)
 		return unlessFailed(t.UnixMicro(), err)
 	case "TIME":
-		t, err := time.Parse(time.TimeOnly, strings.Replace(text, "24:00:00", "00:00:00", 1))
-		return unlessFailed(withMicroseconds(t, time.TimeOnly), err)
+		if rest, ok := strings.CutPrefix(text, "24:"); ok {
+			text = "00:" + rest
+		}
+		t, err := parseTime("2000-01-01 " + text)
+		return unlessFailed(withMicroseconds(t.UTC(), time.TimeOnly), err)
 	case "INTERVAL":
 		return interval(text)
 	case "BYTES":
@@ -99,12 +122,35 @@ func withMicroseconds(t time.Time, layout string) string {
 
 var hoursForm = regexp.MustCompile(`^(-?)0?(\d+):0?(\d+):0?(\d+)(\.\d*[1-9])?[.0]*$`)
 
-// interval spells a MySQL TIME as BigQuery spells an INTERVAL.
+// interval formats a MySQL TIME as BigQuery does an INTERVAL.
 func interval(text string) driver.Value {
 	if !hoursForm.MatchString(text) {
 		return nil
 	}
 	return hoursForm.ReplaceAllString(text, "0-0 0 $1$2:$3:$4$5")
+}
+
+var intervalParts = regexp.MustCompile(
+	`^(?:(\S+) years? ?)?(?:(\S+) mons? ?)?(?:(\S+) days? ?)?(?:([-+]?)(\d+):(\d+):([\d.]+))?$`)
+
+// postgresInterval formats an interval as BigQuery does. Its days become hours.
+func postgresInterval(text string) driver.Value {
+	parts := intervalParts.FindStringSubmatch(text)
+	if parts == nil {
+		return nil
+	}
+	number := func(i int) int {
+		n, _ := strconv.Atoi(parts[i]) // A part that is left out is 0.
+		return n
+	}
+	span, err := time.ParseDuration(fmt.Sprintf("%s0%sh0%sm0%ss", parts[4], parts[5], parts[6], parts[7]))
+	span += time.Duration(number(3)) * 24 * time.Hour
+	months := 12*number(1) + number(2)
+	sign := map[bool]string{true: "-"}
+	yearsAndMonths := fmt.Sprintf("%s%d-%d", sign[months < 0], max(months, -months)/12, max(months, -months)%12)
+	hours := fmt.Sprintf("%s%d:%d:", sign[span < 0], span.Abs()/time.Hour, span.Abs()/time.Minute%60)
+	seconds := strconv.FormatFloat(float64(span.Abs()%time.Minute)/1e9, 'f', -1, 64)
+	return unlessFailed(yearsAndMonths+" 0 "+hours+seconds, err)
 }
 
 // hexOf takes text that is not marked as hexadecimal for the bytes themselves.
@@ -115,39 +161,48 @@ func hexOf(text string) string {
 	return hex.EncodeToString([]byte(text))
 }
 
-// roundedJSON rewrites a document without spaces and with its names in order. Only numbers that are
-// 64-bit integers keep every digit.
+// roundedJSON rewrites a document without spaces and with its names in order. It keeps the first of a
+// repeated name, and every digit only of numbers that are 64-bit integers.
 func roundedJSON(text string) (string, error) {
 	if !json.Valid([]byte(text)) {
 		return "", errors.New("not JSON")
 	}
-	var document any
 	var rewritten strings.Builder
 	in, out := json.NewDecoder(strings.NewReader(text)), json.NewEncoder(&rewritten)
 	in.UseNumber()
 	out.SetEscapeHTML(false)
-	if err := in.Decode(&document); err != nil {
-		return "", fmt.Errorf("reading JSON: %w", err)
-	}
-	err := out.Encode(rounded(document))
+	err := out.Encode(nextValue(in))
 	return strings.TrimSpace(rewritten.String()), err
 }
 
-func rounded(value any) any {
-	switch v := value.(type) {
-	case []any:
-		for i := range v {
-			v[i] = rounded(v[i])
+// nextValue reads from a document that is known to be valid.
+func nextValue(in *json.Decoder) any {
+	token, _ := in.Token()
+	switch token {
+	case json.Delim('['):
+		array := []any{}
+		for in.More() {
+			array = append(array, nextValue(in))
 		}
-	case map[string]any:
-		for name := range v {
-			v[name] = rounded(v[name])
+		_, _ = in.Token()
+		return array
+	case json.Delim('{'):
+		object := map[string]any{}
+		for in.More() {
+			name := fmt.Sprint(nextValue(in))
+			value := nextValue(in)
+			if _, repeated := object[name]; !repeated {
+				object[name] = value
+			}
 		}
-	case json.Number:
-		if n, ok := new(big.Int).SetString(v.String(), 10); !ok || !n.IsInt64() && !n.IsUint64() {
-			f, _ := v.Float64() // An infinity then fails to be encoded.
+		_, _ = in.Token()
+		return object
+	}
+	if number, ok := token.(json.Number); ok {
+		if n, ok := new(big.Int).SetString(number.String(), 10); !ok || !n.IsInt64() && !n.IsUint64() {
+			f, _ := number.Float64() // An infinity then fails to be encoded.
 			return f
 		}
 	}
-	return value
+	return token
 }

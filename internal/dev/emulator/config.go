@@ -115,6 +115,8 @@ type Column struct {
 	Length, Precision, Scale int32
 	// Key marks a column of the primary key.
 	Key, Nullable bool
+	// Element is the type of a PostgreSQL array's elements, such as "BYTEA". Discovery does not show it.
+	Element string
 }
 
 func (t Table) declaredColumns() []Column {

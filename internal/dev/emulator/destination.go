@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,34 +54,61 @@ func (d destination) metadataSQL() string {
 	return stringSQL(string(text))
 }
 
-// prepare makes a table or its metadata column, if that is missing. It returns the start of the
-// statement that writes rows, which the caller ends with VALUES or SELECT, the metadata last.
-func (d destination) prepare(ctx context.Context, db *sql.DB, table string, columns []Column) (insert string, err error) {
+// prepare makes a table, or the columns that it lacks. It returns the start of the statement that
+// writes rows, which the caller ends with VALUES or SELECT, the metadata last.
+func (d destination) prepare(ctx context.Context, db *sql.DB, table string, columns []Column) (string, error) {
+	if err := CheckNames(columns, func(c Column) string { return c.Name }); err != nil {
+		return "", err
+	}
 	var definitions, key []string
 	for _, c := range columns {
-		definition := identifierSQL(c.Name)
 		if c.Key && d.merge {
-			key = append(key, definition)
+			key = append(key, identifierSQL(c.Name))
 		}
-		if c.Type != "" {
-			definition += " " + identifierSQL(c.Type)
-		}
-		definitions = append(definitions, definition)
+		definitions = append(definitions, c.definition())
 	}
 	if len(key) > 0 {
 		definitions = append(definitions, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
 	}
 	name := "main." + identifierSQL(table)
-	if _, err := db.ExecContext(ctx, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", name, strings.Join(definitions, ", "))); err != nil {
+	create := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", name, strings.Join(definitions, ", "))
+	if _, err := db.ExecContext(ctx, create); err != nil {
 		return "", err
 	}
-	var hasMetadata bool
-	err = db.QueryRowContext(ctx, "SELECT count(*) FROM pragma_table_info(?, 'main') WHERE name = ?", table, MetadataColumn).Scan(&hasMetadata)
-	if err == nil && !hasMetadata {
-		_, err = db.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s TEXT", name, MetadataColumn))
+	columns = append(slices.Clone(columns), Column{Name: MetadataColumn, Type: "TEXT"})
+	for _, c := range columns {
+		const count = "SELECT count(*) FROM pragma_table_xinfo(?, 'main') WHERE name = ? COLLATE NOCASE"
+		var exists bool
+		err := db.QueryRowContext(ctx, count, table, c.Name).Scan(&exists)
+		if err == nil && !exists {
+			_, err = db.ExecContext(ctx, "ALTER TABLE "+name+" ADD COLUMN "+c.definition())
+		}
+		if err != nil {
+			return "", err
+		}
 	}
 	// Only a table with a key has rows to replace.
-	return fmt.Sprintf("INSERT OR REPLACE INTO %s (%s, %s)", name, columnList(columns), MetadataColumn), err
+	return fmt.Sprintf("INSERT OR REPLACE INTO %s (%s)", name, columnList(columns)), nil
+}
+
+func (c Column) definition() string {
+	if c.Type == "" {
+		return identifierSQL(c.Name)
+	}
+	return identifierSQL(c.Name) + " " + identifierSQL(c.Type)
+}
+
+// CheckNames refuses two columns that would have one name in a copy, where letter case does not count.
+func CheckNames(columns []Column, nameInCopy func(Column) string) error {
+	taken := map[string]string{}
+	for _, c := range columns {
+		name := strings.ToLower(nameInCopy(c))
+		if other, found := taken[name]; found {
+			return fmt.Errorf("the columns %q and %q would both be %q in the copy; rename one of them", other, c.Name, name)
+		}
+		taken[name] = c.Name
+	}
+	return nil
 }
 
 // writeText writes, in one transaction, the rows that read hands to put. Every column is text.

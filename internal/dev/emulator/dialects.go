@@ -13,9 +13,11 @@ type dialect struct {
 	// readOnly makes the server refuse every write on a new connection.
 	readOnly string
 	// tables selects each table's schema and name. Given those two, columns selects each column's
-	// name, type, length, precision, scale, nullability and key flag.
+	// name, type, length, precision, scale, nullability, key flag and element type.
 	tables, columns string
-	quote           func(name string) string
+	// parent, given the same two, selects a row if other tables inherit from that one. It may be empty.
+	parent string
+	quote  func(name string) string
 	// asText is the expression for a column's value as text. Different values get different texts.
 	asText func(column, dataType string) string
 }
@@ -31,22 +33,30 @@ var postgresDialect = dialect{
 	// The key comes from pg_constraint, as information_schema hides it from a user who may only read.
 	columns: `
 		SELECT column_name,
-			upper(CASE WHEN typtype = 'e' THEN 'enum' WHEN data_type = 'USER-DEFINED' THEN udt_name::text ELSE data_type END),
+			upper(CASE WHEN t.typtype = 'e' THEN 'enum' WHEN data_type = 'USER-DEFINED' THEN udt_name::text ELSE data_type END),
 			coalesce(character_maximum_length, 0), coalesce(numeric_precision, datetime_precision, 0), coalesce(numeric_scale, 0),
 			is_nullable = 'YES',
 			EXISTS (
 				SELECT FROM pg_constraint
-				WHERE contype = 'p' AND conrelid = to_regclass(format('%I.%I', table_schema, table_name)) AND ordinal_position = ANY (conkey))
+				WHERE contype = 'p' AND conrelid = to_regclass(format('%I.%I', table_schema, table_name)) AND ordinal_position = ANY (conkey)),
+			upper(CASE WHEN element.typtype = 'e' THEN 'enum' ELSE coalesce(element.typname, '') END)
 		FROM information_schema.columns
 			JOIN pg_namespace ON nspname = udt_schema
-			JOIN pg_type ON typnamespace = pg_namespace.oid AND typname = udt_name
+			JOIN pg_type t ON t.typnamespace = pg_namespace.oid AND t.typname = udt_name
+			LEFT JOIN pg_type element ON element.typarray = t.oid
 		WHERE table_schema = $1 AND table_name = $2
 		ORDER BY ordinal_position`,
+	parent: `
+		SELECT FROM pg_class
+		WHERE oid = to_regclass(format('%I.%I', $1::text, $2::text)) AND relkind = 'r' AND relhassubclass`,
 	quote: func(name string) string { return pgx.Identifier{name}.Sanitize() },
 	// concat prints a value as psql does. A cast to text would drop the padding of a char.
 	asText: func(column, dataType string) string {
-		if dataType == "ARRAY" {
-			return "to_json(" + column + ")::text" // As Datastream writes it
+		switch dataType { // Datastream writes these two as JSON and as a number.
+		case "ARRAY":
+			return "to_json(" + column + ")::text"
+		case "MONEY":
+			return column + "::numeric::text"
 		}
 		return fmt.Sprintf("CASE WHEN num_nulls(%[1]s) = 0 THEN concat(%[1]s) END", column)
 	},
@@ -63,7 +73,7 @@ var mysqlDialect = dialect{
 		SELECT column_name,
 			upper(concat(data_type, IF(numeric_precision IS NOT NULL AND column_type LIKE '% unsigned%', ' unsigned', ''))),
 			coalesce(character_maximum_length, 0), coalesce(numeric_precision, datetime_precision, 0), coalesce(numeric_scale, 0),
-			is_nullable = 'YES', column_key = 'PRI'
+			is_nullable = 'YES', column_key = 'PRI', ''
 		FROM information_schema.columns
 		WHERE table_schema = ? AND table_name = ?
 		ORDER BY ordinal_position`,
@@ -75,6 +85,9 @@ func mysqlText(column, dataType string) string {
 	if dataType == "TIMESTAMP" {
 		// In the session's zone, two instants of the night when the clocks go back would print alike.
 		return fmt.Sprintf("CONCAT(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP(%s) SECOND, '+00:00')", column)
+	}
+	if dataType == "BIT" {
+		column += " + 0" // Datastream writes it as a number.
 	}
 	if strings.HasPrefix(dataType, "FLOAT") {
 		column += " + 0E0" // MySQL prints a FLOAT with six digits, which do not tell neighbours apart.

@@ -95,7 +95,7 @@ func (s serverSource) columns(t Table) ([]Column, error) {
 	err := s.query(func(rows *sql.Rows) error {
 		var c Column
 		var length int64 // MySQL's longest types do not fit the API's field.
-		err := rows.Scan(&c.Name, &c.Type, &length, &c.Precision, &c.Scale, &c.Nullable, &c.Key)
+		err := rows.Scan(&c.Name, &c.Type, &length, &c.Precision, &c.Scale, &c.Nullable, &c.Key, &c.Element)
 		c.Length = int32(min(length, math.MaxInt32))
 		columns = append(columns, c)
 		return err
@@ -114,6 +114,10 @@ func (s serverSource) copyRows(p copyPlan, to destination) (int64, error) {
 	if len(p.columns) == 0 {
 		return 0, fmt.Errorf("%s has no table %s that its user may read", s.name, p.table.displayName())
 	}
+	from, err := s.ownRows(p.table)
+	if err != nil {
+		return 0, err
+	}
 	row := make([]any, len(p.columns))
 	for i := range row {
 		row[i] = new(sql.NullString)
@@ -124,7 +128,7 @@ func (s serverSource) copyRows(p copyPlan, to destination) (int64, error) {
 				return err
 			}
 			return put(row)
-		}, s.selection(p))
+		}, s.selection(p, from))
 	})
 	if err != nil {
 		return 0, fmt.Errorf("copying rows of %s to %s: %w", p.table.displayName(), to.path, err)
@@ -132,14 +136,27 @@ func (s serverSource) copyRows(p copyPlan, to destination) (int64, error) {
 	return copied, nil
 }
 
+// ownRows names a table in a query, without the rows of any tables that inherit from it.
+func (s serverSource) ownRows(t Table) (string, error) {
+	from := s.dialect.quote(t.Schema) + "." + s.dialect.quote(t.Name)
+	if s.dialect.parent == "" {
+		return from, nil
+	}
+	err := s.query(func(*sql.Rows) error {
+		from = "ONLY " + from
+		return nil
+	}, s.dialect.parent, t.Schema, t.Name)
+	return from, s.unreadable(err)
+}
+
 // selection is the query for a job's rows. The filter is in it exactly as it was sent.
-func (s serverSource) selection(p copyPlan) string {
+func (s serverSource) selection(p copyPlan, from string) string {
 	quote := s.dialect.quote
 	values := make([]string, len(p.columns))
 	for i, c := range p.columns {
 		values[i] = s.dialect.asText(quote(c.Name), c.Type)
 	}
-	query := "SELECT " + strings.Join(values, ", ") + " FROM " + quote(p.table.Schema) + "." + quote(p.table.Name)
+	query := "SELECT " + strings.Join(values, ", ") + " FROM " + from
 	// An alias hides the table's own name, so only a filter that uses it gets one.
 	if p.where.usesAlias {
 		query += " AS " + alias
