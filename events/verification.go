@@ -28,6 +28,8 @@ const (
 	ReasonNotComparable          Reason = "NOT_COMPARABLE"
 	ReasonOverMaxBytes           Reason = "OVER_MAX_BYTES"
 	ReasonQueryRefused           Reason = "QUERY_REFUSED"
+	ReasonCopyBehind             Reason = "COPY_BEHIND"
+	ReasonRowsHidden             Reason = "ROWS_HIDDEN"
 	ReasonCancelled              Reason = "CANCELLED"
 )
 

@@ -14,7 +14,8 @@ const module = "github.com/backfiller/backfiller/"
 // layers lists the deployed packages. Each may import only those of earlier layers.
 var layers = [][]string{
 	{"events", "internal/store", "internal/app/logging", "internal/memory"},
-	{"internal/filter", "internal/store/firestore"},
+	{"internal/schema", "internal/store/firestore"},
+	{"internal/filter"},
 	{"internal/destination"},
 	{"internal/datastream"},
 	{"internal/backfill", "internal/gcp"},
@@ -71,6 +72,7 @@ func TestOnlyTheEdgesKnowTheOutsideWorld(t *testing.T) {
 	all := imports(t)
 	for name, barred := range map[string]string{
 		"events":                 impure,
+		"internal/schema":        impure,
 		"internal/filter":        impure,
 		"internal/destination":   impure,
 		"internal/datastream":    impure,

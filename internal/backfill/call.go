@@ -142,6 +142,21 @@ func (c FindDestination) Then(table destination.Table, obstacle *destination.Obs
 	return destinationWasSought{c.verifier, table, obstacle, callErr}
 }
 
+// ReadMetrics asks Cloud Monitoring how far behind a stream is.
+type ReadMetrics struct {
+	Stream string
+
+	verifier verifierRef
+}
+
+// Cost implements Call.
+func (ReadMetrics) Cost() (Share, int) { return Share{}, 0 }
+
+// Then returns the task that stores the metrics, which are nil if they could not be read.
+func (c ReadMetrics) Then(metrics *datastream.Metrics) Task {
+	return metricsWereRead{c.verifier, metrics}
+}
+
 // StartQuery is the one call that starts a stored query.
 type StartQuery struct {
 	Job      destination.Job

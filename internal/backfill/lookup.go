@@ -6,7 +6,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // LookUpTimeout bounds the calls that answer one question.
@@ -47,26 +47,7 @@ func (q Question) Key() string {
 // Answer holds what was learnt: Target.Stream, all of Target, or Columns.
 type Answer struct {
 	Target  datastream.Target `json:"target,omitzero"`
-	Columns []Column          `json:"columns,omitempty"`
-}
-
-// Column is the stored twin of [filter.Column].
-type Column struct {
-	Name      string `json:"name"`
-	Type      string `json:"type,omitzero"`
-	Length    int    `json:"length,omitzero"`
-	Precision int    `json:"precision,omitzero"`
-	Scale     int    `json:"scale,omitzero"`
-	Key       bool   `json:"key,omitzero"`
-}
-
-// filterTable is [datastream.Target.FilterTable] for stored columns.
-func filterTable(t datastream.Target, stored []Column) *filter.Table {
-	var columns []filter.Column
-	for _, column := range stored {
-		columns = append(columns, filter.Column(column))
-	}
-	return t.FilterTable(columns)
+	Columns []schema.Column   `json:"columns,omitempty"`
 }
 
 // Lookup is the record of one question. All instances share it, so a burst of requests asks once.

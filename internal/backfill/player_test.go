@@ -16,6 +16,7 @@ import (
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/message"
+	"github.com/backfiller/backfiller/internal/schema"
 	"github.com/backfiller/backfiller/internal/store/memstore"
 	"github.com/backfiller/backfiller/internal/store/records"
 )
@@ -23,7 +24,7 @@ import (
 const place = "projects/acme/locations/us-central1"
 
 var orders = datastream.Target{
-	Stream: datastream.Stream{Name: place + "/streams/shop", Source: place + "/connectionProfiles/prod", Database: datastream.PostgreSQL},
+	Stream: datastream.Stream{Name: place + "/streams/shop", Source: place + "/connectionProfiles/prod", Database: schema.PostgreSQL},
 	Object: place + "/streams/shop/objects/1", Table: "public.orders", Schema: "public", Name: "orders",
 }
 
@@ -182,7 +183,7 @@ func (p *player) answer(answer string) error {
 	}
 	switch c := call.(type) {
 	case backfill.LookUp:
-		p.tasks = append(p.tasks, c.Then(backfill.Answer{Target: orders, Columns: []backfill.Column{{Name: "ref", Type: "TEXT"}}}, o.Err))
+		p.tasks = append(p.tasks, c.Then(backfill.Answer{Target: orders, Columns: []schema.Column{{Name: "ref", Type: "TEXT"}}}, o.Err))
 	case backfill.ListTables:
 		p.tasks = append(p.tasks, c.Then(datastream.TablePage{Names: []string{orders.Table}}, o.Err))
 	case backfill.FindDestination:

@@ -8,6 +8,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // columnsPatience is for how many first back-offs discovery may fail before a request runs as written.
@@ -182,8 +183,8 @@ func (d *decision) columnsKeepFailing(r *Request) bool {
 }
 
 // plan compiles a filter for a table.
-func (s Settings) plan(spec filter.Spec, target datastream.Target, columns []Column) (filter.Plan, *Refusal) {
-	spec.MaxBytes, spec.Table = s.MaxFilterBytes, filterTable(target, columns)
+func (s Settings) plan(spec filter.Spec, target datastream.Target, columns []schema.Column) (filter.Plan, *Refusal) {
+	spec.MaxBytes, spec.Table = s.MaxFilterBytes, target.FilterTable(columns)
 	plan, err := filter.Compile(spec)
 	if refused, ok := errors.AsType[*filter.Error](err); ok {
 		return plan, &Refusal{refused.Reason, refused.Error()}
@@ -195,7 +196,7 @@ func (s Settings) plan(spec filter.Spec, target datastream.Target, columns []Col
 
 // PlanFor returns the plan or the refusal that the worker arrives at for a filter, given its table
 // and the columns, of which there are none if they cannot be learnt.
-func (s Settings) PlanFor(spec filter.Spec, target datastream.Target, columns []Column) (filter.Plan, *Refusal) {
+func (s Settings) PlanFor(spec filter.Spec, target datastream.Target, columns []schema.Column) (filter.Plan, *Refusal) {
 	if refusal := filterRefusal(target.Stream.Database); refusal != nil {
 		return filter.Plan{}, refusal
 	}
@@ -210,16 +211,16 @@ func (s Settings) PlanFor(spec filter.Spec, target datastream.Target, columns []
 }
 
 // filterRefusal is nil unless the source is known to take no filter.
-func filterRefusal(db datastream.Database) *Refusal {
-	if db != datastream.Salesforce && db != datastream.MongoDB {
+func filterRefusal(db schema.Dialect) *Refusal {
+	if db != schema.Salesforce && db != schema.MongoDB {
 		return nil
 	}
 	return &Refusal{events.ReasonSourceNotSQL, fmt.Sprintf("stream: its source is %s, which takes no filter. Only full can reload its tables.", db)}
 }
 
 // backslashRefusal is nil if the source is known to read a backslash as an ordinary character.
-func backslashRefusal(db datastream.Database) *Refusal {
-	if db == datastream.PostgreSQL || db == datastream.Oracle || db == datastream.SQLServer {
+func backslashRefusal(db schema.Dialect) *Refusal {
+	if db.TakesFilters() && !db.EscapesByBackslash() {
 		return nil
 	}
 	return &Refusal{events.ReasonInvalidFilter, "A value or a column name holds a backslash, which this source may read as an escape that changes the filter. Select these rows by another column."}

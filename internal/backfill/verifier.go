@@ -9,6 +9,7 @@ import (
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 const (
@@ -30,6 +31,7 @@ type Verifier struct {
 	// Table is what BigQuery told of the destination at FoundAt.
 	Table   *destination.Table `json:"table,omitzero"`
 	FoundAt time.Time          `json:"foundAt,omitzero"`
+	Lag     *StreamLag         `json:"lag,omitzero"`
 	Query   *Query             `json:"query,omitzero"`
 	// Width bounds a query's members after a shared one was refused, until the member that caused it is alone.
 	Width     int       `json:"width,omitzero"`
@@ -158,8 +160,12 @@ func (d *decision) planQuery(task ReconcileVerifier, v *Verifier) {
 		d.result.Call = FindDestination{due[0].Target.Candidates(d.VerifyTables), d.claim(task.Key, v)}
 		return
 	}
+	if slices.ContainsFunc(due, d.mayEndShort) && (v.Lag == nil || d.reached(v.Lag.ReadAt.Add(max(d.Poll, d.lag())))) {
+		d.result.Call = ReadMetrics{due[0].Target.Stream.Name, d.claim(task.Key, v)}
+		return
+	}
 	d.rest(v, d.Now) // It stays due, in case this decision makes no call.
-	due = slices.DeleteFunc(due, func(r *Request) bool { return d.awaitStaleness(r, v.Table) })
+	due = slices.DeleteFunc(due, func(r *Request) bool { return d.awaitStaleness(r, v.Table) || d.awaitStream(r, v) })
 	if bytes := queryMemory(due); bytes > max(smallMemory, task.Memory) {
 		d.result.Next = append(d.result.Next, Next{LaneVerify, ReconcileVerifier{task.Key, bytes}, bytes})
 		return
@@ -219,7 +225,7 @@ func (d *decision) check(r *Request, table *destination.Table) (destination.Chec
 	if !r.Work.Full {
 		spec, loaded = d.loadSelection(r.VerifyRows)
 	}
-	var columns []Column
+	var columns []schema.Column
 	if l := d.Lookup(Question{Topic: AboutColumns, Target: r.Target}.Key()); l != nil && (r.Work.Typed || r.Work.Full) {
 		columns = l.Answer.Columns
 	}
@@ -228,7 +234,7 @@ func (d *decision) check(r *Request, table *destination.Table) (destination.Chec
 			Reason: events.ReasonNotComparable, Message: "The filter, or the columns that it was written for, can no longer be read from the store. To check the rows, send them again.",
 		}
 	}
-	spec.MaxBytes, spec.Table = d.MaxFilterBytes, filterTable(r.Target, columns)
+	spec.MaxBytes, spec.Table = d.MaxFilterBytes, r.Target.FilterTable(columns)
 	check, obstacle := destination.NewCheck(spec, *table, r.FirstJobAt)
 	return check.Until(d.Now.Add(maxAhead)), obstacle
 }

@@ -28,8 +28,9 @@ type Looks struct {
 	SeenAt      time.Time         `json:"seenAt,omitzero"`
 	BytesBilled int64             `json:"bytesBilled,omitzero"`
 	// TooStale is true if the table's staleness is longer than the wait.
-	TooStale bool  `json:"tooStale,omitzero"`
-	Extra    Extra `json:",embed"`
+	TooStale bool       `json:"tooStale,omitzero"`
+	Lag      LagFinding `json:"lag,omitzero"`
+	Extra    Extra      `json:",embed"`
 }
 
 func (s Settings) lag() time.Duration { return min(s.VerifyWait/8, maxLag) }
@@ -137,14 +138,14 @@ func (d *decision) counted(r *Request, count destination.Count, namesKeys bool, 
 	case allNew(count):
 		d.verified(r, events.VerificationPartial, "", "Every row under the filter is new, but their number was still changing, so some may be late. If the source is still writing such rows, give the filter an end, or name keys.")
 	case count == destination.Count{} && !namesKeys:
-		d.verified(r, events.VerificationEmpty, "", "The destination has no row under the filter. The filter may be wrong: run it on the source, and check its values.")
+		d.endShort(r, events.VerificationEmpty, "The destination has no row under the filter. The filter may be wrong: run it on the source, and check its values.")
 	default:
-		d.verified(r, events.VerificationPartial, "", partialMessage)
+		d.endShort(r, events.VerificationPartial, partialMessage)
 	}
 }
 
-const partialMessage = "Some rows are older than the job, or named keys are missing. They may be gone at the source, have left the filter, have been dropped again, or be late. " +
-	"Look for them at the source. If they are there, send the request again with a new ID. If they are gone, give a validator's report to backfiller plan --deletes, which writes a script that removes them."
+const partialMessage = "Some rows are older than the job, or named keys are missing. They may be gone at the source, have left the filter, or have been dropped again. " +
+	"Look for them at the source. If they are there, send the request again with a new ID. If they are gone, backfiller diff --repair --deletes writes a script that removes them."
 
 func allNew(c destination.Count) bool {
 	return c.Rows > 0 && c.Refreshed == c.Rows && c.MissingKeys == 0
@@ -172,9 +173,6 @@ func (d *decision) verified(r *Request, result events.VerificationResult, reason
 	v := events.Verification{Result: result, Reason: reason, Message: message}
 	if l := r.Looks; l != nil {
 		v.Rows, v.Refreshed, v.MissingKeys, v.BytesBilled = l.Seen.Rows, l.Seen.Refreshed, l.Seen.MissingKeys, l.BytesBilled
-		if l.TooStale && result != events.VerificationConfirmed && result != events.VerificationUnchecked {
-			v.Message += " The table's max_staleness is longer than BACKFILLER_VERIFY_WAIT, so it may not show the job's rows yet."
-		}
 	}
 	r.Looks, r.verification = nil, &v
 	d.finish(r, events.StateCompleted)

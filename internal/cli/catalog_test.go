@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 )
 
@@ -129,7 +130,7 @@ func TestTheCatalogRefusesAHalfLocalEnvironment(t *testing.T) {
 
 func TestCallsArePacedUnlessTheyGoToAnEmulator(t *testing.T) {
 	for host, want := range map[string]time.Duration{"": 18 * time.Second, "127.0.0.1:1": 0} {
-		pace := paceFor(host)
+		pace := client.Pace(host)
 		now := time.Unix(1, 0)
 		var wait time.Duration
 		for range 100 {

@@ -26,6 +26,7 @@ const (
 	firestoreEmulatorVariable  = "FIRESTORE_EMULATOR_HOST"
 	datastreamEmulatorVariable = "DATASTREAM_EMULATOR_HOST"
 	bigQueryEmulatorVariable   = "BIGQUERY_EMULATOR_HOST"
+	monitoringEmulatorVariable = "MONITORING_EMULATOR_HOST"
 	localStoreVariable         = "BACKFILLER_LOCAL_STORE"
 )
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
@@ -13,17 +12,14 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/compare/runner"
 	"github.com/backfiller/backfiller/internal/dev/local"
 	"github.com/backfiller/backfiller/internal/gcp"
-	"github.com/backfiller/backfiller/internal/store/sqlitestore"
-	"github.com/backfiller/backfiller/internal/store/status"
 )
 
 const (
 	demoJobTime = 1200 * time.Millisecond
 	demoTimeout = time.Minute
-	// demoSettle can be short, since nothing writes to the sample.
-	demoSettle = 300 * time.Millisecond
 	// demoEvents is more than the demo's request can have, so that the worker never waits to be heard.
 	demoEvents = 100
 )
@@ -104,43 +100,41 @@ func (d *demo) compare(ctx context.Context, title string) (wrong events.Keys, ob
 	d.step(title)
 	f := newDiffFlags()
 	f.source, f.stream, f.tables, f.showValues = d.stack.Source, local.Stream, []string{local.SampleTable}, true
-	f.settle, f.settleGiven = demoSettle, true
-	run, remove, err := d.newDiffRun(f)
+	f.keepsRows = true
+	run, err := d.newDiffRun(f)
 	if err != nil {
 		return wrong, observedAt, err
 	}
-	defer remove()
-	store, err := sqlitestore.Open(ctx, d.stack.StoreFile)
+	defer run.report.close()
+	run.config.Stream.Name = local.Stream
+	run.config.BigQuery = gcp.NewBigQuery(ctx, d.stack.BigQuery.Addr())
+	run.config.Metrics = gcp.NewMonitoring(ctx, d.now, d.stack.Datastream.RESTAddr()).Metrics
+	run.config.Catalog, err = d.catalogAt(ctx, d.stack.Datastream.Addr())
 	if err != nil {
 		return wrong, observedAt, err
 	}
-	defer store.Close()
-	run.deployment.store = &status.Reader{Store: store, Now: d.now, Log: d.log()}
-	run.bigQuery = gcp.NewBigQuery(ctx, d.stack.BigQuery.Addr())
-	if run.deployment.catalog, err = d.catalogAt(ctx, d.stack.Datastream.Addr()); err != nil {
-		return wrong, observedAt, err
-	}
-	defer func(err io.Writer, isScreen bool) { d.err, d.errIsScreen, d.indent = err, isScreen, "" }(d.err, d.errIsScreen)
+	defer func(before console) { d.console = before }(d.console)
 	d.err, d.errIsScreen, d.indent = d.out, false, "   " // Its notes are part of the story.
-	if err := run.find(ctx); err != nil {
+	tables, err := run.compare(ctx)
+	if err != nil {
 		return wrong, observedAt, err
 	}
-	run.sayFindings(false)
-	return keysOf(run.compared[0])
+	return keysOf(tables[0])
 }
 
-func keysOf(t *comparedTable) (keys events.Keys, observedAt time.Time, err error) {
-	if t.doubt != nil {
-		return keys, observedAt, t.doubt
+func keysOf(t *runner.Table) (keys events.Keys, observedAt time.Time, err error) {
+	result := t.Result()
+	if result.Reason != "" {
+		return keys, observedAt, errors.New(result.Message)
 	}
-	keys.Columns = t.Source().KeyColumns()
+	keys.Columns = t.KeyColumns()
 	for row, err := range t.Wrong() {
 		if err != nil {
 			return keys, observedAt, err
 		}
 		keys.Values = append(keys.Values, row.Key)
 	}
-	return keys, t.observedAt.UTC(), nil
+	return keys, result.ObservedAt, nil
 }
 
 func (d *demo) request(ctx context.Context, keys events.Keys, observedAt time.Time) error {

@@ -27,6 +27,7 @@ var writeModes = map[string]emulator.Destination{"merge": emulator.Merge, "appen
 func (p *program) devCommand() *cobra.Command {
 	var options local.Options
 	var writeMode string
+	var follow time.Duration
 	c := &cobra.Command{
 		Use: "dev", GroupID: groupTry, Args: cobra.NoArgs,
 		Short: "Run Backfiller on this machine, on the sample or your own database",
@@ -34,11 +35,14 @@ func (p *program) devCommand() *cobra.Command {
 It heeds the BACKFILLER_ settings. Its queue is kept in a folder, and survives a restart or a kill.`,
 		Example: `  backfiller dev
   BACKFILLER_COOLDOWN=0s backfiller dev --source shop.db --job-time 10s
-  backfiller dev --source postgres://reader@localhost/shop`,
+  backfiller dev --source postgres://reader@localhost/shop --follow 20s`,
 		RunE: func(c *cobra.Command, _ []string) error {
 			var known bool
 			if options.WriteMode, known = writeModes[writeMode]; !known {
 				return misuse("--write-mode is %q: give merge, append-only or cloud-storage", writeMode)
+			}
+			if c.Flags().Changed("follow") {
+				options.Follow = &follow
 			}
 			return p.dev(c.Context(), options)
 		},
@@ -49,6 +53,7 @@ It heeds the BACKFILLER_ settings. Its queue is kept in a folder, and survives a
 	c.Flags().IntVar(&options.Port, "port", 8470, "first of four ports; 0 takes any free ones")
 	c.Flags().DurationVar(&options.JobTime, "job-time", 2*time.Second, "how long an emulated job runs")
 	c.Flags().DurationVar(&options.Lag, "lag", 0, "how long after a job's end the emulated BigQuery shows its rows")
+	c.Flags().DurationVar(&follow, "follow", 0, "copy each change of the source, this long after it (default: only jobs write the copy)")
 	c.Flags().StringVar(&writeMode, "write-mode", "merge", "how the stream writes: merge or append-only to BigQuery, or cloud-storage")
 	complete(c, "write-mode", slices.Sorted(maps.Keys(writeModes))...)
 	return c
@@ -99,7 +104,8 @@ func describeStack(s *local.Stack) devStack {
 		Env: []string{
 			"GOOGLE_CLOUD_PROJECT=" + local.Project, defaultStreamVariable + "=" + local.Stream,
 			pubSubEmulatorVariable + "=" + s.PubSubAddr, datastreamEmulatorVariable + "=" + s.Datastream.Addr(),
-			bigQueryEmulatorVariable + "=" + s.BigQuery.Addr(), localStoreVariable + "=" + s.StoreFile,
+			bigQueryEmulatorVariable + "=" + s.BigQuery.Addr(), monitoringEmulatorVariable + "=" + s.Datastream.RESTAddr(),
+			localStoreVariable + "=" + s.StoreFile,
 		},
 	}
 }
@@ -124,7 +130,7 @@ func (p *program) introduce(s *local.Stack, sample bool) {
 		name, value, _ := strings.Cut(variable, "=")
 		stack.Env[i] = name + "=" + shellQuote(value)
 	}
-	p.say("\n%s\n  export %s\n  backfiller diff --source %s --table %s --settle 1s --repair\n  backfiller submit --table %[4]s --where 'id = 42' --verify --wait",
+	p.say("\n%s\n  export %s\n  backfiller diff --source %s --table %s --repair\n  backfiller submit --table %[4]s --where 'id = 42' --verify --wait",
 		p.paint(bold, "Or use the command line:"), strings.Join(stack.Env, " "), shellQuote(stack.Source), shellQuote(example.Table))
 	p.say("\n%s\n  CLOUDSDK_API_ENDPOINT_OVERRIDES_DATASTREAM=%s CLOUDSDK_AUTH_DISABLE_CREDENTIALS=true CLOUDSDK_CORE_CHECK_GCE_METADATA=false gcloud datastream objects list --project=%s --location=%s --stream=%s",
 		p.paint(bold, "Look at the emulator with gcloud:"), stack.DatastreamURL, local.Project, local.Location, local.StreamID)

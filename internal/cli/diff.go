@@ -31,10 +31,9 @@ type diffFlags struct {
 	selection
 	source, destination, destinationTable string
 	skipColumns                           []string
-	settle                                time.Duration
+	settle, maxLag                        time.Duration
 	settleGiven                           bool
 	showValues, repair                    bool
-	maxRepairPercent                      float64
 	maxRowsPerSecond                      uint
 	statementTimeout                      time.Duration
 	maxBytes                              byteSize
@@ -42,10 +41,17 @@ type diffFlags struct {
 	// overrides is the setting that names copies in BigQuery.
 	overrides string
 	waiting
+
+	// skipNames is skipColumns, taken apart.
+	skipNames []string
+	// keepsRows leaves every table open until the report is closed.
+	keepsRows bool
 }
 
 func newDiffFlags() diffFlags {
-	return diffFlags{maxRepairPercent: 10, statementTimeout: 30 * time.Second, maxBytes: 100 * humanize.GiByte}
+	f := diffFlags{maxLag: compare.DefaultMaxLag, statementTimeout: 30 * time.Second, maxBytes: 100 * humanize.GiByte}
+	f.maxRepairPercent = defaultMaxRepairPercent
+	return f
 }
 
 func (p *program) diffCommand() *cobra.Command {
@@ -53,7 +59,7 @@ func (p *program) diffCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "diff", GroupID: groupRepair, Args: cobra.NoArgs,
 		Short: "Find the rows in which a table and its copy differ, and repair them",
-		Long: `Reads a source table and its copy once, and looks again at the rows that differ when the copy has had time to settle.
+		Long: `Reads a source table and its copy once, and looks again at the rows that differ once the copy is shown to have caught up.
 The copy is the stream's table in BigQuery, or else in the database that --destination names.
 Exits 0 if they match, 1 if they differ, and 7 if it cannot tell. With --repair, it exits 4 if only extra rows are left.`,
 		Example: `  export BACKFILLER_SOURCE_URL=postgres://reader@db.internal/shop
@@ -85,10 +91,11 @@ func (f *diffFlags) addFlags(c *cobra.Command) {
 	f.addRangeFlags(c)
 	set.StringArrayVar(&f.keyColumns, "key-columns", nil, "comma-separated `names` of the columns that tell rows apart (default: the primary key)")
 	set.StringArrayVar(&f.skipColumns, "skip-columns", nil, "comma-separated `names` of columns not to compare")
-	set.DurationVar(&f.settle, "settle", 0, "how far the copy may lag (default: its staleness and 2m in BigQuery, 10s in a database)")
+	set.DurationVar(&f.settle, "settle", 0, "how far the copy lags, in place of the stream's own evidence (default in a database: 10s)")
+	set.DurationVar(&f.maxLag, "max-lag", f.maxLag, "how long to wait for a stream, or a replica, that is behind")
 	set.BoolVar(&f.showValues, "show-values", false, "show the values that differ, and not only the keys")
 	set.BoolVar(&f.repair, "repair", false, "have the changed and missing rows read again, wait, and compare them again")
-	set.Float64Var(&f.maxRepairPercent, "max-repair-percent", f.maxRepairPercent, "repair no table of which more than this `percent` is wrong")
+	f.addLimitFlag(c)
 	set.BoolVar(&f.insist, "insist", false, "act even on what is probably a difference of representation")
 	set.StringVar(&f.deletes, "deletes", "", "`file` to write, with a BigQuery script that deletes the extra rows")
 	addPriorityFlag(c, &f.priority, "normal")
@@ -104,7 +111,7 @@ func (f *diffFlags) addFlags(c *cobra.Command) {
 
 // options checks the flags, and returns what they say about each comparison.
 func (f *diffFlags) options(now time.Time) (o compare.Options, err error) {
-	if err := errors.Join(f.check(), f.sortNames()); err != nil {
+	if err := errors.Join(f.check(), f.checkLimit(), f.sortNames()); err != nil {
 		return o, misuse("%w", err)
 	}
 	var rows events.Message
@@ -115,6 +122,11 @@ func (f *diffFlags) options(now time.Time) (o compare.Options, err error) {
 		return o, misuse("%w", err)
 	}
 	o.Where, o.Range, o.RangeColumns, o.KeepValues = f.where, client.Pinned(rows.Range, now), rows.RangeColumns, f.showValues
+	o.Rules = compare.Rules{MaxLag: f.maxLag, Repair: f.repair, MaxPercent: f.maxRepairPercent, Insist: f.insist}
+	if f.settleGiven {
+		o.Settle = &f.settle
+	}
+	f.skipNames = o.Skip
 	return o, nil
 }
 
@@ -128,8 +140,10 @@ func (f *diffFlags) check() error {
 		return errors.New("--table takes a table's name. A URL belongs in --source or --destination")
 	case f.destinationTable != "" && (len(distinct(f.tables)) > 1 || datastream.IsPattern(f.tables[0])):
 		return errors.New("--destination-table names the copy of one table. For several in BigQuery, set " + verifyTablesVariable)
-	case !(f.maxRepairPercent >= 0 && f.maxRepairPercent <= 100): // NaN is neither.
-		return errors.New("--max-repair-percent must be from 0 to 100")
+	case f.maxLag <= 0:
+		return errors.New("--max-lag must be more than 0")
+	case f.maxBytes <= 0:
+		return errors.New("--max-bytes must be more than 0")
 	case f.statementTimeout < time.Millisecond:
 		return errors.New("--statement-timeout must be 1ms or more")
 	case f.maxRowsPerSecond > math.MaxInt32:

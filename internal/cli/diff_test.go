@@ -203,26 +203,3 @@ func TestAnAppendOnlyCopyIsComparedByItsNewestVersions(t *testing.T) {
 	// The wrong version is still there, and meets this condition.
 	s.diff(t.Context(), &listener{}, "--table public.orders --where status='paid' --settle 0s", exitNotDone, "compared: 1 changed.", "id=9001")
 }
-
-func TestThePaceSpansTablesAndEarnsNoBurst(t *testing.T) {
-	var p pace
-	now := time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
-	for _, chunk := range []struct {
-		after   time.Duration
-		total   int64
-		scanned int
-		want    time.Duration
-	}{
-		{0, 0, 0, 0},
-		{100 * time.Millisecond, 1000, 1000, 900 * time.Millisecond},
-		{0, 1500, 0, 500 * time.Millisecond}, // The first of another table.
-		{time.Hour, 2500, 1000, 0},
-		{0, 2500, 1000, time.Second}, // Its rows did not meet the condition.
-	} {
-		now = now.Add(chunk.after)
-		if got := p.delay(now, chunk.total, chunk.scanned, 1000); got != chunk.want {
-			t.Errorf("%+v waits for %s", chunk, got)
-		}
-		now = now.Add(chunk.want)
-	}
-}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/cli/importer"
+	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/message"
 )
 
@@ -95,14 +96,31 @@ func (s *selection) readReport(r io.Reader) (input, error) {
 		if s.observedAt.at.IsZero() {
 			m.ObservedAt = table.ObservedAt
 		}
+		if err := s.checkShare(table); err != nil {
+			return input{}, err
+		}
 		if len(table.Keys.Values) > 0 {
 			in.messages = append(in.messages, m)
 		}
 		if len(table.TargetOnly.Values) > 0 {
-			in.targetOnly = append(in.targetOnly, targetOnly{Table: cmp.Or(m.Table, table.Name), Keys: table.TargetOnly})
+			in.targetOnly = append(in.targetOnly, s.targetOnly(cmp.Or(m.Table, table.Name), table))
 		}
 	}
 	return in, nil
+}
+
+// checkShare holds the output of diff to the limit that diff --repair would have had.
+func (s *selection) checkShare(t importer.Table) error {
+	if t.Compared == nil || t.Compared.TableRows == 0 {
+		return nil
+	}
+	rows := int64(len(t.Keys.Values))
+	causes := compare.OverLimit(rows, t.Compared.TableRows, s.maxRepairPercent, compare.ToRepair)
+	if causes == nil {
+		return nil
+	}
+	return errors.New(withheldText("nothing was sent, because of "+t.Name, "To repair it all the same, add",
+		causes, rows, t.Compared.TableRows))
 }
 
 // readMessages reads JSON objects, one after another or in arrays.

@@ -12,20 +12,21 @@ import (
 	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 const discoverVariable = "BACKFILLER_DISCOVER"
 
 // checker compiles requests as the worker would. It asks about each stream and table once.
 type checker struct {
-	catalog  *catalog
+	catalog  *client.Catalog
 	settings backfill.Settings
 	streams  map[string]datastream.Stream
 	targets  map[datastream.Ref]datastream.Target
 	// names holds the tables of each stream that has been listed.
 	names map[string][]string
 	// columns is keyed by the table's object.
-	columns map[string][]backfill.Column
+	columns map[string][]schema.Column
 	// unlearnt is the first discovery that failed. None is tried after it, since the check has
 	// failed by then, and the source may be in trouble.
 	unlearnt error
@@ -42,7 +43,7 @@ func (p *program) checkSubmission(ctx context.Context, sub *submission) (unlearn
 	c := checker{
 		settings: backfill.Settings{MaxFilterBytes: sub.MaxFilterBytes, Discover: cfg.Discover},
 		streams:  map[string]datastream.Stream{}, targets: map[datastream.Ref]datastream.Target{},
-		names: map[string][]string{}, columns: map[string][]backfill.Column{},
+		names: map[string][]string{}, columns: map[string][]schema.Column{},
 	}
 	if c.catalog, err = p.openCatalog(ctx); err != nil {
 		return nil, err
@@ -101,7 +102,7 @@ func (c *checker) listNames(ctx context.Context, streamName string) (names []str
 	if err != nil {
 		return nil, err
 	}
-	tables, err := c.catalog.tables(ctx, stream)
+	tables, err := c.catalog.Tables(ctx, stream)
 	for _, t := range tables {
 		names, c.targets[datastream.Ref{Stream: streamName, Table: t.Table}] = append(names, t.Table), t.Target
 	}
@@ -109,7 +110,7 @@ func (c *checker) listNames(ctx context.Context, streamName string) (names []str
 }
 
 func (c *checker) stream(ctx context.Context, name string) (datastream.Stream, error) {
-	return remembered(c.streams, name, func() (datastream.Stream, error) { return c.catalog.stream(ctx, name) })
+	return remembered(c.streams, name, func() (datastream.Stream, error) { return c.catalog.Stream(ctx, name) })
 }
 
 func (c *checker) check(ctx context.Context, r *client.Request) error {
@@ -140,12 +141,12 @@ func (c *checker) target(ctx context.Context, ref datastream.Ref) (datastream.Ta
 	if err != nil {
 		return datastream.Target{}, err
 	}
-	return remembered(c.targets, ref, func() (datastream.Target, error) { return c.catalog.table(ctx, stream, ref) })
+	return remembered(c.targets, ref, func() (datastream.Target, error) { return c.catalog.Table(ctx, stream, ref) })
 }
 
-func (c *checker) columnsOf(ctx context.Context, target datastream.Target) []backfill.Column {
+func (c *checker) columnsOf(ctx context.Context, target datastream.Target) []schema.Column {
 	if _, asked := c.columns[target.Object]; !asked && c.settings.Discover && c.unlearnt == nil {
-		c.columns[target.Object], c.unlearnt = c.catalog.columns(ctx, target)
+		c.columns[target.Object], c.unlearnt = c.catalog.Columns(ctx, target)
 	}
 	return c.columns[target.Object]
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -83,6 +84,7 @@ type selection struct {
 	runIDs               []string
 	keepSpaces, insist   bool
 	maxFilterBytes       string
+	maxRepairPercent     float64
 }
 
 // fileFlags name the inputs, of which there can be one.
@@ -112,6 +114,7 @@ func (s *selection) addFlags(c *cobra.Command) {
 	f.BoolVar(&s.keepSpaces, "keep-spaces", false, "take the spaces around an unquoted cell of --keys as part of the key")
 	f.StringArrayVar(&s.runIDs, "run-id", nil, "`ID` of the run to read in a DVT report; may be repeated")
 	f.BoolVar(&s.insist, "insist", false, "repair the rows of --diff even if a column differs in nearly all of them")
+	s.addLimitFlag(c)
 	s.addRangeFlags(c)
 	f.StringVar(&s.step, "step", "", "cut the range into jobs of this number or duration")
 	f.BoolVar(&s.full, "full", false, "reload the whole table, if the operator allows that")
@@ -126,6 +129,20 @@ func (s *selection) addFlags(c *cobra.Command) {
 	envFlag(c, &s.maxFilterBytes, "max-filter-bytes", maxFilterBytesVariable, "", "the deployment's setting, if it has one")
 	c.MarkFlagsMutuallyExclusive(fileFlags...)
 	complete(c, "key-type", "auto", "text", "number")
+}
+
+const defaultMaxRepairPercent = 10
+
+func (s *selection) addLimitFlag(c *cobra.Command) {
+	c.Flags().Float64Var(&s.maxRepairPercent, "max-repair-percent", defaultMaxRepairPercent,
+		"the largest share of a table, in `percent`, that what diff finds may repair or delete")
+}
+
+func (s *selection) checkLimit() error {
+	if s.maxRepairPercent >= 0 && s.maxRepairPercent <= 100 { // NaN is neither.
+		return nil
+	}
+	return errors.New("--max-repair-percent must be from 0 to 100")
 }
 
 func (s *selection) addRangeFlags(c *cobra.Command) {

@@ -53,7 +53,7 @@ func (p *program) submission(
 
 func (sub *submission) prepare(p *program, s *selection, args []string, adjust func(*events.Message)) (err error) {
 	sub.MaxFilterBytes, err = s.filterLimit()
-	if err := errors.Join(err, s.takeObject(args), s.sortNames(), s.checkDeletes()); err != nil {
+	if err := errors.Join(err, s.takeObject(args), s.sortNames(), s.checkDeletes(), s.checkLimit()); err != nil {
 		return err
 	}
 	in, err := s.read(p.in)

@@ -16,8 +16,8 @@ import (
 	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
-	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 const (
@@ -69,11 +69,11 @@ type listedTable struct {
 	Table  string `json:"table"`
 	Object string `json:"object"`
 	// Key, TimeColumns and Columns are absent, and not just empty, if ColumnsUnknown says why.
-	Key            []string          `json:"key,omitzero"`
-	TimeColumns    []string          `json:"timeColumns,omitzero"`
-	Columns        []backfill.Column `json:"columns,omitzero"`
-	ColumnsUnknown string            `json:"columnsUnknown,omitzero"`
-	Job            listedJob         `json:"job,omitzero"`
+	Key            []string        `json:"key,omitzero"`
+	TimeColumns    []string        `json:"timeColumns,omitzero"`
+	Columns        []schema.Column `json:"columns,omitzero"`
+	ColumnsUnknown string          `json:"columnsUnknown,omitzero"`
+	Job            listedJob       `json:"job,omitzero"`
 
 	target datastream.Target
 }
@@ -91,13 +91,13 @@ func (p *program) tables(ctx context.Context, streamName string, names []string,
 	if err != nil {
 		return err
 	}
-	stream, err := catalog.stream(ctx, streamName)
+	stream, err := catalog.Stream(ctx, streamName)
 	if _, refused := errors.AsType[*backfill.Refusal](err); refused {
 		return misuse("%w", err)
 	} else if err != nil {
 		return err
 	}
-	all, err := catalog.tables(ctx, stream)
+	all, err := catalog.Tables(ctx, stream)
 	if err != nil {
 		return err
 	}
@@ -108,9 +108,9 @@ func (p *program) tables(ctx context.Context, streamName string, names []string,
 		return err
 	}
 	return cmp.Or(p.result(struct {
-		Stream   string              `json:"stream"`
-		Database datastream.Database `json:"database,omitzero"`
-		Tables   []listedTable       `json:"tables"`
+		Stream   string         `json:"stream"`
+		Database schema.Dialect `json:"database,omitzero"`
+		Tables   []listedTable  `json:"tables"`
 	}{stream.Name, stream.Database, tables}, func() { p.sayTables(tables) }), unmatched)
 }
 
@@ -146,11 +146,11 @@ func chooseTables(all []gcp.ListedTable, names []string) (chosen []listedTable, 
 
 // discoverColumns fills in the columns of the first tables, and says what it had to leave out.
 // Only an interrupt is an error.
-func (p *program) discoverColumns(ctx context.Context, catalog *catalog, tables []listedTable, limit int) error {
+func (p *program) discoverColumns(ctx context.Context, catalog *client.Catalog, tables []listedTable, limit int) error {
 	failures := 0
 	for i := range tables[:min(limit, len(tables))] {
 		t := &tables[i]
-		columns, err := catalog.columns(ctx, t.target)
+		columns, err := catalog.Columns(ctx, t.target)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -175,14 +175,14 @@ func (p *program) discoverColumns(ctx context.Context, catalog *catalog, tables 
 	return nil
 }
 
-func (t *listedTable) setColumns(columns []backfill.Column) {
+func (t *listedTable) setColumns(columns []schema.Column) {
 	t.Columns, t.ColumnsUnknown, t.Key, t.TimeColumns = columns, "", []string{}, []string{}
-	dialect := filter.Dialect(t.target.Stream.Database)
+	dialect := t.target.Stream.Database
 	for _, c := range columns {
 		if c.Key {
 			t.Key = append(t.Key, c.Name)
 		}
-		if dialect.IsTime(filter.Column(c)) {
+		if dialect.TypeOf(c.Type).Kind.IsTime() {
 			t.TimeColumns = append(t.TimeColumns, c.Name)
 		}
 	}

@@ -12,7 +12,9 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/cli/deletes"
+	"github.com/backfiller/backfiller/internal/cli/importer"
 	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
@@ -25,6 +27,32 @@ type targetOnly struct {
 	Keys  events.Keys `json:"keys"`
 	// copy is the table in BigQuery, once plan --check has derived it.
 	copy destination.TableID
+	// upTo and origin are for its statements, unless withheld says why it gets none.
+	upTo     int64
+	origin   deletes.Origin
+	withheld string
+}
+
+// targetOnly takes a validator at its word for the time of its run, and diff for what it has proven.
+func (s *selection) targetOnly(name string, t importer.Table) targetOnly {
+	rows := targetOnly{Table: name, Keys: t.TargetOnly}
+	rows.origin = deletes.Origin{Stream: cmp.Or(s.stream, os.Getenv(defaultStreamVariable)), At: cmp.Or(t.StartedAt, s.observedAt.at)}
+	keys := int64(len(t.TargetOnly.Values))
+	switch c := t.Compared; {
+	case s.diff == "" && rows.origin.At.IsZero():
+		rows.withheld = "No statement is written: the report does not say when its run began, so a row that has been " +
+			"written since could not be spared. Give that time as --observed-at."
+	case s.diff == "":
+		rows.upTo = deletes.Before(rows.origin.At)
+	case c == nil || c.DeleteUpTo == nil:
+		rows.withheld = "No statement is written: the file has no proof that these rows are gone from the stream's " +
+			"source. Run diff with --repair and --deletes."
+	default:
+		rows.upTo = *c.DeleteUpTo
+		rows.origin = deletes.Origin{Source: c.Source, Stream: c.Stream, At: c.ObservedAt}
+		rows.withheld = notDeletedText(compare.OverLimit(keys, c.TableRows, s.maxRepairPercent, compare.ToDelete), keys, c.TableRows)
+	}
+	return rows
 }
 
 // checkDeletes refuses a --deletes that has no report to go by, or that would overwrite it.
@@ -52,7 +80,12 @@ func (o *submission) writeDeletes() error {
 	}
 	var tables []deletes.Table
 	for _, t := range o.targetOnly {
-		tables = append(tables, deletes.TableOf(cmp.Or(t.Table, "TABLE"), t.Keys, t.copy))
+		table := deletes.TableOf(cmp.Or(t.Table, "TABLE"), t.Keys, t.copy)
+		table.UpTo, table.Origin = t.upTo, t.origin
+		if t.withheld != "" {
+			table = deletes.Table{Name: table.Name, Warning: t.withheld}
+		}
+		tables = append(tables, table)
 	}
 	return deletes.WriteFile(o.selection.deletes, tables)
 }
@@ -101,7 +134,7 @@ func (c *checker) copyOf(ctx context.Context, ref datastream.Ref, overrides dest
 
 // listTargetOnly names the rows that no backfill can repair, and returns the error that says so.
 func (p *program) listTargetOnly(o *submission) error {
-	total := 0
+	total, scripted := 0, 0
 	for _, t := range o.targetOnly {
 		p.note("Only in the target: %s", safe(words(" ", t.Table, "("+strings.Join(t.Keys.Columns, ", ")+")")))
 		for _, key := range t.Keys.Values[:min(len(t.Keys.Values), maxListed)] {
@@ -112,6 +145,11 @@ func (p *program) listTargetOnly(o *submission) error {
 			p.note("  and %d more: --json lists them all", more)
 		}
 		total += len(t.Keys.Values)
+		if t.withheld == "" {
+			scripted++
+		} else if o.selection.deletes != "" {
+			p.note("  %s", t.withheld)
+		}
 	}
 	switch script := o.selection.deletes; {
 	case total == 0 && script != "":
@@ -119,6 +157,8 @@ func (p *program) listTargetOnly(o *submission) error {
 		return nil
 	case total == 0:
 		return nil
+	case script != "" && scripted == 0:
+		p.note("So %s deletes nothing.", safe(script))
 	case script != "":
 		p.note("Wrote a script that deletes them to %s. Review it and follow its steps: Backfiller never runs it.", safe(script))
 	default:

@@ -1,6 +1,12 @@
 package compare
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/backfiller/backfiller/internal/schema"
+)
 
 // cells is a list of byte strings, any of which may be nil. Each has its length plus one before it,
 // so equal lists have equal bytes, and a table's positive integer keys sort as the table has them.
@@ -13,38 +19,81 @@ func (c cells) add(value []byte) cells {
 	return append(binary.AppendUvarint(c, uint64(len(value))+1), value...)
 }
 
-// cut returns the first cell and the rest. An empty list has only nil cells.
-func (c cells) cut() (first []byte, rest cells) {
-	size, n := binary.Uvarint(c)
+// next takes the first cell off the list. An empty list has only nil cells.
+func (c *cells) next() []byte {
+	size, n := binary.Uvarint(*c)
+	rest := (*c)[n:]
 	if size == 0 {
-		return nil, c[n:]
+		*c = rest
+		return nil
 	}
-	return c[n:][:size-1], c[n:][size-1:]
+	*c = rest[size-1:]
+	return rest[: size-1 : size-1]
 }
 
-// speller writes fields as cells in their canonical spelling.
-type speller struct{ value []byte }
+// digestBytes makes the chance of overlooking a wrong row 1 in 2^64. Digests are compared only
+// under the same key, so it does not grow with the table.
+const digestBytes = 8
 
-func (s *speller) spell(dst cells, fields []Field, values [][]byte) (_ cells, anyNull bool) {
-	for i, f := range fields {
-		value := s.canonical(f.As, values[i])
-		dst, anyNull = dst.add(value), anyNull || value == nil
-	}
-	return dst, anyNull
+// encoder writes one side's rows in the form in which they are compared. Its results are valid until its next call.
+type encoder struct {
+	side *side
+	key  int
+	seed uint64
+	hash xxhash.Digest
+
+	keyCells, valueCells cells
+	value                []byte
 }
 
-// canonical returns nil for NULL. Its result is valid until the next call.
-func (s *speller) canonical(kind Kind, text []byte) []byte {
-	if kind == Text {
+// encode returns a row's canonical key and values. A column that the copy lacks is NULL there.
+func (e *encoder) encode(row Row) (key, values cells, keyHasNull bool) {
+	key, values = e.keyCells[:0], e.valueCells[:0]
+	texts := row.Values
+	for i, f := range e.side.fields {
+		var value []byte
+		if f.Name != "" {
+			value = e.canonical(f.As, texts[0])
+			texts = texts[1:]
+		}
+		if i >= e.key {
+			values = values.add(value)
+			continue
+		}
+		key = key.add(value)
+		keyHasNull = keyHasNull || value == nil
+	}
+	e.keyCells, e.valueCells = key, values
+	return key, values, keyHasNull
+}
+
+// canonical returns nil for NULL.
+func (e *encoder) canonical(kind schema.Kind, text []byte) []byte {
+	if kind == schema.Text {
 		return text
 	}
 	var isNull bool
-	switch s.value, isNull = kind.Append(s.value[:0], text); {
+	e.value, isNull = kind.Append(e.value[:0], text)
+	switch {
 	case isNull:
 		return nil
-	case s.value == nil:
+	case e.value == nil:
 		return []byte{}
 	default:
-		return s.value
+		return e.value
 	}
+}
+
+// ownKey returns a row's key as its reader gave it.
+func (e *encoder) ownKey(dst cells, row Row) cells {
+	for _, value := range row.Values[:e.key] {
+		dst = dst.add(value)
+	}
+	return dst
+}
+
+func (e *encoder) appendDigest(dst, data []byte) []byte {
+	e.hash.ResetWithSeed(e.seed)
+	_, _ = e.hash.Write(data) // It never fails.
+	return binary.LittleEndian.AppendUint64(dst, e.hash.Sum64())
 }

@@ -1,67 +1,87 @@
 package compare_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // describedTable is never read.
 type describedTable struct {
-	compare.Reader
+	compare.Source
 	table compare.Table
 }
 
 func (d describedTable) Table() compare.Table { return d.table }
 
+// describe takes names and types in turn.
+func describe(d schema.Dialect, namesAndTypes ...string) describedTable {
+	table := compare.Table{Dialect: d, Schema: "public", Name: "t", Key: []string{"id"}, Stamped: d == schema.BigQuery}
+	for pair := range slices.Chunk(namesAndTypes, 2) {
+		c := column(pair[0], d, pair[1])
+		c.Generated = c.Name == "twice"
+		table.Columns = append(table.Columns, c)
+	}
+	return describedTable{table: table}
+}
+
 var (
-	inPostgres = describedTable{table: compare.Table{Schema: "public", Name: "t", Engine: compare.PostgreSQL, Key: []string{"id"}, Columns: []compare.Column{
-		{Name: "a-b", Type: "text", Kind: compare.Text}, {Name: "a_b", Type: "text", Kind: compare.Text}, {Name: "id", Type: "bigint", Kind: compare.Number},
-		{Name: "2nd Price", Type: "money", Kind: compare.Number}, {Name: "ratio", Type: "real", Kind: compare.Float32},
-		{Name: "bare", Type: "numeric", Kind: compare.Number}, {Name: "doc", Type: "jsonb", Kind: compare.JSON},
-		{Name: "address", Type: "inet"}, {Name: "retyped", Type: "date", Kind: compare.Date}, {Name: "Secret", Type: "text", Kind: compare.Text},
-		{Name: "at", Type: "timestamp with time zone", Kind: compare.Timestamp, Zoned: true}, {Name: "token", Type: "uuid", Kind: compare.UUID},
-	}}}
-	inBigQuery = describedTable{table: compare.Table{Engine: compare.BigQuery, Columns: []compare.Column{
-		{Name: "ID", Type: "INT64", Kind: compare.Number}, {Name: "a_b", Type: "STRING", Kind: compare.Text},
-		{Name: "_2nd_Price", Type: "FLOAT64", Kind: compare.Float64}, {Name: "ratio", Type: "FLOAT64", Kind: compare.Float64},
-		{Name: "bare", Type: "STRING", Kind: compare.Text}, {Name: "doc", Type: "JSON", Kind: compare.RoundedJSON},
-		{Name: "address", Type: "STRING", Kind: compare.Text}, {Name: "retyped", Type: "INT64", Kind: compare.Number},
-		{Name: "Secret", Type: "STRING", Kind: compare.Text}, {Name: "dropped", Type: "STRING", Kind: compare.Text},
-		{Name: "at", Type: "TIMESTAMP", Kind: compare.Timestamp, Zoned: true}, {Name: "token", Type: "char(36)", Kind: compare.Padded},
-	}}}
+	inPostgres = describe(schema.PostgreSQL,
+		"a-b", "text", "a_b", "text", "id", "bigint", "2nd Price", "money", "ratio", "real", "bare", "numeric", "doc", "jsonb",
+		"path", "ltree", "retyped", "date", "Secret", "text", "at", "timestamptz", "token", "uuid",
+		"place", "point", "twice", "int", "excluded", "text")
+	inBigQuery = describe(schema.BigQuery,
+		"ID", "INT64", "a_b", "STRING", "_2nd_Price", "FLOAT64", "ratio", "FLOAT64", "bare", "STRING", "doc", "JSON",
+		"path", "STRING", "retyped", "INT64", "Secret", "STRING", "dropped", "STRING", "at", "TIMESTAMP", "token", "STRING",
+		"twice", "INT64", "excluded", "STRING")
 )
 
+func pairUp(source, copied describedTable, o compare.Options) (*compare.Comparison, error) {
+	return compare.New(compare.Ports{Source: source, Copy: copied, Now: time.Now}, o)
+}
+
 func TestEveryColumnIsComparedOrNamed(t *testing.T) {
-	c, err := compare.New(inPostgres, inBigQuery, compare.Options{Skip: []string{"secret"}})
+	streamed := func(column string) bool { return column != "excluded" }
+	c, err := pairUp(inPostgres, inBigQuery, compare.Options{Skip: []string{"secret"}, Streamed: streamed})
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := map[string]compare.Kind{}
+	got := map[string]schema.Kind{}
 	for _, f := range c.CopyQuery().Fields {
 		got[f.Name] = f.As
 	}
-	want := map[string]compare.Kind{
-		"ID": compare.Number, "a_b": compare.Text, "_2nd_Price": compare.Float64, "ratio": compare.Float32, "bare": compare.Number, "doc": compare.RoundedJSON, "at": compare.Timestamp,
-		"token": compare.UUID,
+	want := map[string]schema.Kind{
+		"ID": schema.Integer, "a_b": schema.Text, "_2nd_Price": schema.Float64, "ratio": schema.Float32,
+		"bare": schema.Decimal, "doc": schema.BigQueryJSON, "at": schema.ZonedTimestamp, "token": schema.UUID,
 	}
 	if d := cmp.Diff(want, got); d != "" || c.CopyQuery().Fields[0].Name != "ID" {
 		t.Error(d, c.CopyQuery().Fields[0])
 	}
+	if !slices.Contains(c.State().Subject.Fields, "a-b") {
+		t.Error("a column that the copy lacks is not compared")
+	}
 	if d := cmp.Diff([]compare.Skipped{
-		{"a-b", "the copy has no such column", true}, {"address", "it is not known how the type inet is copied", true},
-		{"retyped", "its type is date, but INT64 in the copy", true}, {"Secret", "--skip-columns names it", false},
+		{"path", "it is not known how the type ltree is copied", true},
+		{"retyped", "its type is date, but int64 in the copy", true},
+		{"Secret", "it was skipped by name", false},
+		{"place", "Datastream does not copy the type point", false},
+		{"twice", "it is generated, and Datastream does not copy its changes", false},
+		{"excluded", "the stream leaves it out", false},
 		{"dropped", "the source has no such column", false},
-	}, c.Skipped()); d != "" {
+	}, c.State().Subject.Skipped); d != "" {
 		t.Error(d)
 	}
-	if c, err = compare.New(inPostgres, inPostgres, compare.Options{}); err != nil || len(c.Skipped()) > 0 {
-		t.Errorf("two tables of the same types leave out %v: %v", c.Skipped(), err)
+	c, err = pairUp(inPostgres, inPostgres, compare.Options{})
+	if err != nil || len(c.State().Subject.Skipped) > 0 {
+		t.Errorf("two tables of the same types leave out %v: %v", c.State().Subject.Skipped, err)
 	}
 }
 
@@ -69,9 +89,9 @@ func TestAnUnfitKeyIsRefused(t *testing.T) {
 	keyless := inPostgres
 	keyless.table.Key = nil
 	for key, want := range map[string]string{
-		"": "has no primary key", "nope": `no column "nope"`, "id ID": "twice", "ratio": "not exact enough", "doc": "not exact enough", "id address": "type inet",
+		"": "has no primary key", "nope": `no column "nope"`, "id ID": "twice", "ratio": "not exact enough", "doc": "not exact enough", "id path": "type ltree",
 	} {
-		if _, err := compare.New(keyless, inBigQuery, compare.Options{Key: strings.Fields(key)}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := pairUp(keyless, inBigQuery, compare.Options{Key: strings.Fields(key)}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the key %q gives %v, want %q", key, err, want)
 		}
 	}
@@ -83,7 +103,7 @@ func TestBothSidesAreAskedInUTC(t *testing.T) {
 		"2026-12-01 09:00:00.5+00:00": {Where: "at >= '2026-12-01T10:00:00.5+01:00'"},
 		"2026-11-30 15:00:00+00:00":   {Range: &events.Range{Column: "at", From: events.Text("2026-12-01"), To: events.Text("2026-12-02"), TimeZone: "Asia/Tokyo"}},
 	} {
-		c, err := compare.New(inPostgres, inBigQuery, o)
+		c, err := pairUp(inPostgres, inBigQuery, o)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,9 +1,14 @@
+// Package compare finds the rows in which a table and its copy differ, while both are being written,
+// and has them repaired.
+//
+// One table's comparison is a [State] with one [Phase]. [Comparison.Advance] takes that phase's step,
+// which reads or sends but never waits, and hands what it saw to [State.Next], which only decides.
+// So a comparison can be stored between any two steps, and its caller keeps the time.
 package compare
 
 import (
 	"cmp"
-	"fmt"
-	"hash/maphash"
+	"context"
 	"slices"
 	"sync/atomic"
 
@@ -14,128 +19,126 @@ import (
 
 // Options say what to compare.
 type Options struct {
+	Rules
 	// Key replaces the catalogue's key, and Skip names columns to leave out.
 	Key, Skip []string
-	// Streamed reports whether the stream copies a column of the source. Nil means that it copies all.
-	Streamed func(column string) bool
 	// Where, Range and RangeColumns are as in a message, but the range has fixed bounds.
 	Where        string
 	Range        *events.Range
 	RangeColumns []string
 	// KeepValues keeps the beginning of each value of a wrong row. Otherwise only keys reach the disk.
 	KeepValues bool
-	// Dir is a private folder for temporary files, which the caller removes.
-	Dir string
+
+	// Streamed reports whether the stream copies a column of the source. Nil means that it copies all.
+	Streamed func(column string) bool
+	// Slot is the name of the stream's replication slot, if it has one.
+	Slot string
+	// Seed should be random.
+	Seed uint64
 	// Memory is what each sort may hold, in bytes, if that is not the default.
 	Memory int
 }
 
-// Comparison compares one table with its copy. The caller keeps the time:
-//
-//	Scan
-//	while there are Suspects: let the copy settle, then Recheck
-//	perhaps repair the Wrong rows, call Reopen, and settle and Recheck as before
-//	if much time has passed since: ConfirmExtra
-//
-// Only RowsRead may be called while another method runs. After an error, only Revert is of use.
+// Comparison compares one table with its copy. It must be closed. Only RowsRead may be called while
+// another method runs.
 type Comparison struct {
-	// table is the source, with the key of the comparison.
-	table          Table
-	source, copied side
-	skipped        []Skipped
-	where          filter.Condition
+	state State
+	// records has a [record] for each row that the state tallies, by its canonical key.
+	records *spill.Set
+
+	ports          Ports
 	options        Options
-	seed           maphash.Seed
-
-	// suspects holds a [suspect] for each key.
-	suspects *spill.Set
-	// rechecks counts since Scan or Reopen.
-	rechecks int
-	// paired counts the keys that the scan found on both sides.
-	paired int64
-
-	findings
-	// beforeRepair is what Reopen has set aside.
-	beforeRepair *findings
+	source, copied side
+	where          filter.Condition
 }
 
-// findings are the rows that have been judged.
-type findings struct {
-	// These hold a [suspect] for each key.
-	wrong, repaired *spill.Set
-	counts          Counts
-	// differing and differingNotNull count the wrong rows by their fields. The latter leaves out NULLs in the copy.
-	differing, differingNotNull []int64
-}
-
+// side is the source or the copy.
 type side struct {
 	Reader
 	// name is for errors.
-	name   string
-	fields []Field
-	read   atomic.Int64
+	name             string
+	fields, identity []Field
+	hold             func(context.Context) error
+	read             atomic.Int64
 }
 
 // New reads no rows. Its error says why the options do not fit the tables.
-func New(source, copied Reader, o Options) (*Comparison, error) {
-	table := source.Table()
-	p, err := pair(table, copied.Table(), o.Key, o.Skip, o.Streamed)
+func New(p Ports, o Options) (*Comparison, error) {
+	source, copied := p.Source.Table(), p.Copy.Table()
+	paired, err := pair(source, copied, o)
 	if err != nil {
 		return nil, err
 	}
-	table.Key = p.key
-	where, err := resolve(table, o.Where, o.Range, o.RangeColumns)
+	where, scope, err := resolve(source, o)
 	if err != nil {
-		return nil, fmt.Errorf("selecting the rows of %s: %w", table, err)
+		return nil, err
 	}
+	o.MaxLag = cmp.Or(o.MaxLag, DefaultMaxLag)
 	c := &Comparison{
-		table: table, skipped: p.skipped, where: where, options: o, seed: maphash.MakeSeed(),
-		source: side{Reader: source, name: "the source", fields: p.source},
-		copied: side{Reader: copied, name: "the copy", fields: p.copied},
+		ports: p, options: o, where: where,
+		source: side{Reader: p.Source, name: "the source", fields: paired.source, hold: p.Hold},
+		copied: side{Reader: p.Copy, name: "the copy", fields: paired.copied, identity: paired.identity},
 	}
-	c.suspects, c.findings = c.newSet(), c.newFindings()
+	c.records = c.newSet()
+	c.state = State{
+		Rules: o.Rules, Seed: o.Seed, Phase: Opening, StartedAt: p.Now(), Due: p.Now(),
+		Subject: Subject{
+			Fields: namesOf(paired.source), Key: paired.key, OwnKey: paired.ownKey, Skipped: paired.skipped,
+			Scope: scope, Estimate: source.Rows, Stamped: copied.Stamped, Staleness: copied.Staleness,
+		},
+	}
 	return c, nil
 }
 
-func (c *Comparison) newFindings() findings {
-	fields := len(c.source.fields)
-	return findings{wrong: c.newSet(), repaired: c.newSet(), differing: make([]int64, fields), differingNotNull: make([]int64, fields)}
+func namesOf(fields []Field) (names []string) {
+	for _, f := range fields {
+		names = append(names, f.Name)
+	}
+	return names
 }
 
-func (c *Comparison) newSet() *spill.Set {
-	return spill.New(c.options.Dir, cmp.Or(c.options.Memory, spill.DefaultMemory))
-}
+// Close gives back the temporary files.
+func (c *Comparison) Close() { c.records.Clear() }
 
-// Source describes the source, with the key that rows are compared by.
-func (c *Comparison) Source() Table { return c.table }
+// State returns where the comparison stands.
+func (c *Comparison) State() State { return c.state }
 
-// Skipped names the columns that are not compared.
-func (c *Comparison) Skipped() []Skipped { return c.skipped }
+// Fail ends the comparison early.
+func (c *Comparison) Fail(cause events.Cause) { c.state = c.state.Fail(cause) }
 
-// OnlyKeys reports whether the source has values that were meant to be compared, and none of them can be.
-func (c *Comparison) OnlyKeys() bool {
-	return len(c.source.fields) == len(c.table.Key) &&
-		slices.ContainsFunc(c.skipped, func(s Skipped) bool { return s.Reason != skippedOnRequest && s.Reason != onlyInCopy })
-}
+// Source describes the source.
+func (c *Comparison) Source() Table { return c.source.Table() }
 
-// CopyQuery is what Scan asks of the copy.
+// KeyColumns names the source's columns that tell rows apart.
+func (c *Comparison) KeyColumns() []string { return c.state.Subject.Fields[:c.state.Subject.Key] }
+
+// CopyQuery is what the scan asks of the copy.
 func (c *Comparison) CopyQuery() Query { return c.query(&c.copied, nil) }
 
-// query has no condition if it has keys: a row that has left the condition is still there.
-func (c *Comparison) query(s *side, keys *Keys) Query {
-	if keys != nil {
-		return Query{Source: c.table, Fields: s.fields, Keys: keys}
-	}
-	return Query{Source: c.table, Fields: s.fields, Where: c.where}
-}
-
-// Conditional reports whether only some of the rows are compared.
-func (c *Comparison) Conditional() bool { return c.where.Test != nil || len(c.where.Terms) > 0 }
-
-// RowsRead counts the rows that each side has given so far.
+// RowsRead counts the rows that each side has given during the current step.
 func (c *Comparison) RowsRead() (source, copied int64) {
 	return c.source.read.Load(), c.copied.read.Load()
 }
 
-// Suspects counts the rows that differed when last seen, and are neither known to be wrong nor given up.
-func (c *Comparison) Suspects() int64 { return c.suspects.Len() }
+// query has no condition if it has keys: a row that has left the condition is still there.
+func (c *Comparison) query(s *side, keys *Keys) Query {
+	q := Query{
+		Source: c.Source(), Key: c.state.Subject.Key, Identity: s.identity, Keys: keys, Hold: s.hold,
+		Fields: slices.DeleteFunc(slices.Clone(s.fields), func(f Field) bool { return f.Name == "" }),
+	}
+	if keys == nil {
+		q.Where = c.where
+	}
+	return q
+}
+
+func (c *Comparison) newEncoder(s *side) *encoder {
+	return &encoder{side: s, key: c.state.Subject.Key, seed: c.state.Seed}
+}
+
+func (c *Comparison) newSet() *spill.Set {
+	return spill.New(cmp.Or(c.options.Memory, spill.DefaultMemory))
+}
+
+// values counts the fields after the key.
+func (c *Comparison) values() int { return len(c.source.fields) - c.state.Subject.Key }

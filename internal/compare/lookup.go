@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
-	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare/spill"
@@ -14,72 +16,125 @@ import (
 // maxKeptBytes bounds what is kept of a value.
 const maxKeptBytes = 1000
 
-// lookUp reads some suspects' rows from one side, into a set of sightings that the caller clears.
-func (c *Comparison) lookUp(ctx context.Context, s *side, suspects, into *spill.Set) error {
-	wanted := newKeyFilter(c.seed)
-	if err := eachSuspect(suspects, func(key cells, _ suspect) error { wanted.add(key); return nil }); err != nil {
-		return err
+// lookUp reads the wanted records' rows from one side, and lets each of those records see its row.
+// The tally is nil if none is wanted.
+func (c *Comparison) lookUp(ctx context.Context, s *side, wanted func(*record) bool, see func(*record, snapshot)) (*Tally, error) {
+	rows := c.newSet()
+	defer rows.Clear()
+	asked, err := c.readSnapshots(ctx, s, wanted, rows)
+	if err != nil || asked == 0 {
+		return nil, err
 	}
-	var key, values, ownKey, seen cells
-	var speller speller
-	var cell []byte
-	n := len(c.table.Key)
-	err := s.Read(ctx, c.query(s, c.keysOf(suspects)), func(row Row) error {
+	if err := c.checkUnique(s, rows); err != nil {
+		return nil, err
+	}
+	found := rows.Cursor()
+	return c.rewrite(ctx, func(key cells, r *record) error {
+		if wanted(r) {
+			see(r, found.Find(key))
+		}
+		return nil
+	}, found)
+}
+
+func (c *Comparison) readSnapshots(ctx context.Context, s *side, wanted func(*record) bool, into *spill.Set) (asked int64, err error) {
+	filter := make(keyFilter, min(maxKeyFilterBytes, 8*c.records.Len()+1))
+	for key, err := range selectRows(c.records, func(key cells, _ *record) cells { return key }, wanted) {
+		if err != nil {
+			return 0, err
+		}
+		filter.add(key)
+		asked++
+	}
+	if asked == 0 {
+		return 0, nil
+	}
+	keys := selectRows(c.records, func(key cells, _ *record) []events.Value { return c.keyValues(key) }, wanted)
+	w := snapshotWriter{encoder: c.newEncoder(s), keepValues: c.options.KeepValues}
+	err = s.Read(ctx, c.query(s, &Keys{Count: asked, All: keys}), func(row Row) error {
 		s.read.Add(1)
-		if key, _ = speller.spell(key[:0], s.fields[:n], row.Values[:n]); !wanted.mayHold(key) {
+		key, values, _ := w.encode(row)
+		if !filter.mayHold(key) {
 			return nil
 		}
-		ownKey = ownKey[:0]
-		for _, value := range row.Values[:n] {
-			ownKey = ownKey.add(value)
-		}
-		values, _ = speller.spell(values[:0], s.fields[n:], row.Values[n:])
-		cell = c.appendDigest(cell[:0], values)
-		seen = seen[:0].add(cell).add(row.Version).add(ownKey)
-		for rest := values; len(rest) > 0; {
-			var value []byte
-			if value, rest = rest.cut(); value != nil {
-				cell = c.appendField(cell[:0], value)
-				value = cell
-			}
-			seen = seen.add(value)
-		}
-		return into.Add(key, seen)
+		return into.Add(key, w.snapshot(row, values))
 	})
 	if err != nil {
-		return fmt.Errorf("looking rows up in %s: %w", s.name, err)
+		return 0, fmt.Errorf("looking rows up in %s: %w", s.name, err)
 	}
-	return cmp.Or(into.Flush(), c.checkUnique(s, into))
+	return asked, into.Flush()
+}
+
+// snapshotWriter uses its memory again for each row.
+type snapshotWriter struct {
+	*encoder
+	keepValues bool
+	row, cell  cells
+}
+
+func (w *snapshotWriter) snapshot(row Row, values cells) snapshot {
+	w.cell = w.appendDigest(w.cell[:0], values)
+	w.row = w.row[:0].add(w.cell)
+	if row.Stamp != 0 {
+		row.Version = binary.AppendVarint(w.cell[:0], row.Stamp)
+	}
+	w.row = w.row.add(row.Version)
+	w.cell = w.ownKey(w.cell[:0], row)
+	w.row = w.row.add(w.cell)
+	for len(values) > 0 {
+		w.row = w.row.add(w.valueCell(values.next()))
+	}
+	return snapshot(w.row)
+}
+
+func (w *snapshotWriter) valueCell(value []byte) []byte {
+	if value == nil {
+		return nil
+	}
+	w.cell = w.appendDigest(w.cell[:0], value)
+	if w.keepValues {
+		w.cell = append(w.cell, value[:min(len(value), maxKeptBytes+1)]...) // The last byte shows that there was more.
+	}
+	return w.cell
 }
 
 // checkUnique refuses a key that is unique only under the condition. A lookup has none, so it would
 // judge another row than the scan saw, and a repair would read them all. A lookup may give one row twice.
-func (c *Comparison) checkUnique(s *side, sightings *spill.Set) error {
+func (c *Comparison) checkUnique(s *side, snapshots *spill.Set) error {
 	declared := s.Table().Key
-	inKey := func(name string) bool {
-		return slices.ContainsFunc(s.fields[:len(c.table.Key)], func(f Field) bool { return f.Name == name })
-	}
-	if !c.Conditional() || len(declared) > 0 && !slices.ContainsFunc(declared, func(name string) bool { return !inKey(name) }) {
+	if c.state.Subject.Scope == nil || len(declared) > 0 && hasAll(s.fields[:c.state.Subject.Key], declared) {
 		return nil
 	}
 	var key, row []byte
-	cursor := sightings.Cursor()
+	cursor := snapshots.Cursor()
 	for cursor.Next() {
 		if bytes.Equal(cursor.Key(), key) && !bytes.Equal(cursor.Value(), row) {
-			return cmp.Or(cursor.Close(), fmt.Errorf("%w. It must be unique in the whole table, and not only under the condition", c.repeatedKey(s, key)))
+			const advice = "%w. It must be unique in the whole table, and not only under the condition"
+			return cmp.Or(cursor.Err(), fmt.Errorf(advice, c.repeatedKey(s, key)))
 		}
-		key, row = append(key[:0], cursor.Key()...), append(row[:0], cursor.Value()...)
+		key = append(key[:0], cursor.Key()...)
+		row = append(row[:0], cursor.Value()...)
 	}
-	return cursor.Close()
+	return cursor.Err()
 }
 
-func (c *Comparison) appendField(dst, value []byte) []byte {
-	if dst = c.appendDigest(dst, value); c.options.KeepValues {
-		dst = append(dst, value[:min(len(value), maxKeptBytes+1)]...) // The last byte shows that there was more.
-	}
-	return dst
+// keyFilter may hold any key, and certainly holds those that were added. It keeps most rows off the
+// disk when a reader answers a lookup with its whole table.
+type keyFilter []byte
+
+const maxKeyFilterBytes = 4 << 20
+
+func (f keyFilter) place(key []byte) (index uint64, bit byte) {
+	h := xxhash.Sum64(key)
+	return h / 8 % uint64(len(f)), 1 << (h % 8)
 }
 
-func (c *Comparison) keysOf(suspects *spill.Set) *Keys {
-	return &Keys{Count: suspects.Len(), All: eachOf(suspects, func(key cells, _ suspect) []events.Value { return c.keyValues(key) })}
+func (f keyFilter) add(key []byte) {
+	index, bit := f.place(key)
+	f[index] |= bit
+}
+
+func (f keyFilter) mayHold(key []byte) bool {
+	index, bit := f.place(key)
+	return f[index]&bit != 0
 }

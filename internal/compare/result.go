@@ -1,189 +1,104 @@
 package compare
 
 import (
-	"bytes"
-	"iter"
+	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/compare/spill"
 )
 
-// Counts count rows.
-type Counts struct {
-	// Rows are those that the scan found in the source.
-	Rows int64 `json:"rows"`
-	// Changed, Missing and Extra are wrong now. Repaired were.
-	Changed  int64 `json:"changed"`
-	Missing  int64 `json:"missing"`
-	Extra    int64 `json:"extra"`
-	Repaired int64 `json:"repaired"`
-	// Changing never stood still in the source, and the copy was seen to follow.
-	Changing int64 `json:"changing"`
-	// Undecided still differed at the last recheck, but one side had moved too recently to call them wrong.
-	Undecided int64 `json:"undecided"`
-}
-
-// Repairable counts the wrong rows that a backfill can repair.
-func (c Counts) Repairable() int64 { return c.Changed + c.Missing }
-
-// Wrong counts all wrong rows.
-func (c Counts) Wrong() int64 { return c.Repairable() + c.Extra }
-
-// Plus returns the sums.
-func (c Counts) Plus(d Counts) Counts {
-	return Counts{
-		c.Rows + d.Rows, c.Changed + d.Changed, c.Missing + d.Missing, c.Extra + d.Extra,
-		c.Repaired + d.Repaired, c.Changing + d.Changing, c.Undecided + d.Undecided,
+// Result says how the table stands. The names of the table and of its sides, and the cost, are left to the caller.
+func (s State) Result() events.Comparison {
+	r := events.Comparison{
+		Result: events.VerdictMatch, Scope: s.Subject.Scope, Evidence: s.Wait.Evidence,
+		StartedAt: s.StartedAt.UTC(), ObservedAt: s.ObservedAt.UTC(),
 	}
-}
-
-// Counts returns what has been found so far.
-func (c *Comparison) Counts() Counts { return c.counts }
-
-// Fault is how a row is wrong.
-type Fault string
-
-// The faults.
-const (
-	Changed Fault = "changed"
-	Missing Fault = "missing"
-	Extra   Fault = "extra"
-)
-
-func (s suspect) fault() Fault {
-	switch {
-	case s.source == nil:
-		return Extra
-	case s.copied == nil:
-		return Missing
-	default:
-		return Changed
+	for _, c := range s.Subject.Skipped {
+		r.NotCompared = append(r.NotCompared, events.ColumnNotCompared{Column: c.Column, Reason: c.Reason})
 	}
+	if !s.mismatched() {
+		s.addRows(&r)
+	}
+	if cause := s.whyIncomplete(); cause != nil {
+		r.Result, r.Reason, r.Message = events.VerdictUnknown, cause.Reason, cause.Message
+	}
+	if r.Wrong() > 0 {
+		r.Result = events.VerdictDiffer
+	}
+	return r
 }
 
-func (c *Comparison) count(s suspect) {
-	switch s.fault() {
-	case Extra:
-		c.counts.Extra++
-	case Missing:
-		c.counts.Missing++
-	case Changed:
-		c.counts.Changed++
-		c.eachDifference(s, func(field int, _, copied []byte) {
-			if c.differing[field]++; copied != nil {
-				c.differingNotNull[field]++
-			}
+func (s State) addRows(r *events.Comparison) {
+	t := s.Tally
+	r.RowCounts = events.RowCounts{
+		Rows: s.Scan.Rows, Changed: t.Changed, Missing: t.Missing, Extra: t.Extra, Repaired: t.Repaired,
+		Changing: t.Changing, Undecided: t.Undecided + t.Suspects - t.Unconfirmed + s.Scan.NullKeys,
+	}
+	if r.Wrong() == 0 {
+		return
+	}
+	r.TableRows = s.tableRows()
+	r.Unconfirmed = t.Unconfirmed
+	r.Representation = s.representation()
+	for value, rows := range t.Differing {
+		if rows > 0 {
+			r.Columns = append(r.Columns, events.ColumnCount{Column: s.Subject.Fields[s.Subject.Key+value], Rows: rows})
+		}
+	}
+	r.NotRepaired = slices.Clone(s.Repair.Withheld)
+	if t.Unwritable > 0 {
+		r.NotRepaired = append(r.NotRepaired, events.Cause{
+			Reason:  events.ComparisonKeyNotWritable,
+			Message: "no filter can select " + countRows(t.Unwritable) + " by the key, or by another indexed column",
 		})
 	}
+	if t.Extra == 0 {
+		return
+	}
+	r.NotDeletable = s.whyNotGone()
+	if r.NotDeletable == nil {
+		// A stamp from a clock that runs ahead must not cover what is written from now on.
+		r.DeleteUpTo = new(min(t.NewestExtra, s.ObservedAt.UnixMilli()))
+	}
+	r.NotDeletable = append(r.NotDeletable, OverLimit(t.Extra, s.tableRows(), s.Rules.MaxPercent, ToDelete)...)
 }
 
-// eachDifference visits the cells in which a changed row's two sightings differ.
-func (c *Comparison) eachDifference(s suspect, visit func(field int, source, copied []byte)) {
-	_, sourceCells := s.source.keyAndFields()
-	_, copyCells := s.copied.keyAndFields()
-	for field := len(c.table.Key); field < len(c.source.fields); field++ {
-		var source, copied []byte
-		source, sourceCells = sourceCells.cut()
-		if copied, copyCells = copyCells.cut(); !bytes.Equal(source, copied) {
-			visit(field, source, copied)
+// whyIncomplete says why there may be wrong rows besides those that were found, and is nil if there are none.
+func (s State) whyIncomplete() *events.Cause {
+	var blocking []string
+	for _, c := range s.Subject.Skipped {
+		if c.Blocks {
+			blocking = append(blocking, fmt.Sprintf("%q", c.Column))
 		}
 	}
-}
-
-// ColumnCount counts the wrong rows that differ in a column.
-type ColumnCount struct {
-	Column string `json:"column"`
-	Rows   int64  `json:"rows"`
-}
-
-// Columns names the columns that differ in any wrong row, in the table's order.
-func (c *Comparison) Columns() (columns []ColumnCount) {
-	for field, rows := range c.differing {
-		if rows > 0 {
-			columns = append(columns, ColumnCount{c.source.fields[field].Name, rows})
-		}
+	cause := events.Cause{Reason: events.ComparisonRowsUndecided}
+	switch t := s.Tally; {
+	case s.Failure != nil:
+		return s.Failure
+	case s.Phase != Done && s.ObservedAt.IsZero(), t.Suspects > 0:
+		return new(Interrupted)
+	case t.Undecided > 0:
+		cause.Message = countRows(t.Undecided) + " changed during the run, and the copy was not seen to catch up. Compare again"
+	case s.Scan.NullKeys > 0:
+		cause.Message = countRows(s.Scan.NullKeys) + " with a NULL or a zero date in the key did not match, " +
+			"and cannot be looked up. Give such rows a proper key"
+	case t.Changing > 0 && t.Changing >= s.Scan.Rows:
+		cause.Message = "every row kept changing, so none could be judged. Compare again at a quieter time"
+	case len(blocking) > 0:
+		cause.Reason = events.ComparisonColumnsNotCompared
+		cause.Message = "it cannot be compared in " + strings.Join(blocking, ", ")
+	default:
+		return nil
 	}
-	return columns
+	return &cause
 }
 
-// A column that differs in nearlyAllPercent of manyRows or more is more likely spelt otherwise than damaged.
-const (
-	manyRows         = 1000
-	nearlyAllPercent = 95
-)
-
-func nearlyAll(some, all int64) bool { return all >= manyRows && 100*some >= nearlyAllPercent*all }
-
-// KeyIsRepresentation reports whether nearly every row seems both missing and extra, as it does if
-// the copy spells the key otherwise.
-func (c *Comparison) KeyIsRepresentation() bool {
-	return nearlyAll(min(c.counts.Missing, c.counts.Extra), c.counts.Rows)
-}
-
-// Representation names the columns that are probably only represented otherwise in the copy. NULLs
-// in the copy do not count, since that is how a newly added column looks.
-func (c *Comparison) Representation() (columns []string) {
-	if c.KeyIsRepresentation() {
-		columns = slices.Clone(c.table.Key)
+func countRows(n int64) string {
+	if n == 1 {
+		return "1 row"
 	}
-	for field, rows := range c.differingNotNull {
-		if nearlyAll(rows, c.paired) {
-			columns = append(columns, c.source.fields[field].Name)
-		}
-	}
-	return columns
-}
-
-// WrongRow is a row that is wrong, or was until it was repaired.
-type WrongRow struct {
-	// Key is spelt as in a message for the source.
-	Key   []events.Value
-	Fault Fault
-	// Differences are those of a changed row.
-	Differences []Difference
-	// CopyKey is an extra row's key as the copy's reader spelt it.
-	CopyKey []events.Value
-}
-
-// Difference is a column in which a row differs. Its values are text or null, and need Options.KeepValues.
-type Difference struct {
-	Column       string
-	Source, Copy events.Value
-}
-
-// Wrong returns the rows that are wrong now, in an order that depends only on their keys.
-func (c *Comparison) Wrong() iter.Seq2[WrongRow, error] { return c.rowsOf(c.wrong) }
-
-// Repaired returns the rows that have matched since Reopen, as they were before.
-func (c *Comparison) Repaired() iter.Seq2[WrongRow, error] { return c.rowsOf(c.repaired) }
-
-func (c *Comparison) rowsOf(set *spill.Set) iter.Seq2[WrongRow, error] {
-	return eachOf(set, func(key cells, s suspect) WrongRow {
-		row := WrongRow{Key: c.keyValues(key), Fault: s.fault()}
-		switch row.Fault {
-		case Changed:
-			c.eachDifference(s, func(field int, source, copied []byte) {
-				row.Differences = append(row.Differences, Difference{c.source.fields[field].Name, keptValue(source), keptValue(copied)})
-			})
-		case Extra:
-			for own, _ := s.copied.keyAndFields(); len(own) > 0; {
-				var value []byte
-				value, own = own.cut()
-				row.CopyKey = append(row.CopyKey, events.Text(string(value)))
-			}
-		}
-		return row
-	})
-}
-
-func keptValue(cell []byte) events.Value {
-	if cell == nil {
-		return events.Value{}
-	}
-	value, more := cell[digestBytes:], ""
-	if len(value) > maxKeptBytes {
-		value, more = value[:maxKeptBytes], "…"
-	}
-	return events.Text(string(bytes.ToValidUTF8(value, []byte("\uFFFD"))) + more)
+	return humanize.Comma(n) + " rows"
 }

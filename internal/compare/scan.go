@@ -4,138 +4,185 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"hash/maphash"
+	"maps"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare/spill"
 )
 
-// ErrBadKey is wrapped by the error of finding that the key does not tell rows apart.
-var ErrBadKey = errors.New("the key does not tell the rows apart")
+const (
+	// maxControls is enough for one of them to rest, and to have a key that a filter can name.
+	maxControls = 8
+	// maxNamedKeys bounds the keys in a warning.
+	maxNamedKeys = 20
+)
 
-// Scan reads both sides once, at the same time. The rows that differ become suspects, and it ends
-// by looking those up in the source. Their time to settle starts when it returns.
-func (c *Comparison) Scan(ctx context.Context) error {
-	source, copied := c.newSet(), c.newSet()
-	defer source.Clear()
-	defer copied.Clear()
+// scanned is one side's rows.
+type scanned struct {
+	// digests has the digest of each row's values, by its key.
+	digests *spill.Set
+	// nullKeys counts the rows that have a NULL in their key, by their key and digest together.
+	// ownKeys has some of those keys as the reader gave them.
+	nullKeys map[string]int
+	nullRows int
+	ownKeys  []cells
+}
+
+// scan reads both sides once, at the same time.
+func (c *Comparison) scan(ctx context.Context, o *Observation) (err error) {
+	source := &scanned{digests: c.newSet(), nullKeys: map[string]int{}}
+	defer source.digests.Clear()
+	copied := &scanned{digests: c.newSet(), nullKeys: map[string]int{}}
+	defer copied.digests.Clear()
 	both, bothCtx := errgroup.WithContext(ctx)
 	both.Go(func() error { return c.digestRows(bothCtx, &c.source, source) })
 	both.Go(func() error { return c.digestRows(bothCtx, &c.copied, copied) })
 	if err := both.Wait(); err != nil {
 		return err
 	}
-	c.counts.Rows = source.Len()
-	inSource, inCopy := &uniqueKeys{Cursor: source.Cursor()}, &uniqueKeys{Cursor: copied.Cursor()}
-	switch err := cmp.Or(c.findSuspects(ctx, inSource, inCopy), inSource.Close(), inCopy.Close()); {
-	case err != nil:
-		return err
-	case inSource.repeated:
-		return c.repeatedKey(&c.source, inSource.last)
-	case inCopy.repeated:
-		return c.repeatedKey(&c.copied, inCopy.last)
-	}
-	return c.takeBaseline(ctx)
+	o.Scan.Rows = source.digests.Len() + int64(source.nullRows)
+	o.Scan.NullKeys = c.compareNullKeys(source, copied)
+	w := c.newRecordWriter()
+	o.Scan.Paired, err = c.findSuspects(ctx, source.digests, copied.digests, w)
+	o.Tally, err = c.replaceRecords(w, err)
+	return err
 }
 
-// digestRows keeps each row as its key and a digest of its other values.
-func (c *Comparison) digestRows(ctx context.Context, s *side, into *spill.Set) error {
-	var key, values cells
-	var speller speller
-	var digest [digestBytes]byte
-	n := len(c.table.Key)
+func (c *Comparison) digestRows(ctx context.Context, s *side, into *scanned) error {
+	e := c.newEncoder(s)
+	var digest []byte
 	err := s.Read(ctx, c.query(s, nil), func(row Row) error {
-		var isNull bool
-		if key, isNull = speller.spell(key[:0], s.fields[:n], row.Values[:n]); isNull {
-			return fmt.Errorf("%w: it is NULL in some row", ErrBadKey)
-		}
-		values, _ = speller.spell(values[:0], s.fields[n:], row.Values[n:])
 		s.read.Add(1)
-		return into.Add(key, c.appendDigest(digest[:0], values))
+		key, values, keyHasNull := e.encode(row)
+		digest = e.appendDigest(digest[:0], values)
+		if !keyHasNull {
+			return into.digests.Add(key, digest)
+		}
+		into.nullKeys[string(key)+string(digest)]++
+		into.nullRows++
+		if len(into.ownKeys) < maxNamedKeys {
+			into.ownKeys = append(into.ownKeys, e.ownKey(nil, row))
+		}
+		if into.nullRows > MaxNullKeys {
+			return Errorf(events.ComparisonNoKey, "the key does not tell the rows apart: it is NULL in over %d", MaxNullKeys)
+		}
+		return nil
 	})
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", s.name, err)
 	}
-	return into.Flush()
+	return into.digests.Flush()
 }
 
-// digestBytes makes the chance of overlooking a wrong row 1 in 2^64. Digests are compared only
-// under the same key, so it does not grow with the table.
-const digestBytes = 8
-
-func (c *Comparison) appendDigest(dst, data []byte) []byte {
-	return binary.LittleEndian.AppendUint64(dst, maphash.Bytes(c.seed, data))
+// compareNullKeys counts the rows with a NULL in their key that the other side does not have. Nothing
+// can ask for such a row again, so this one look is all that they get.
+func (c *Comparison) compareNullKeys(source, copied *scanned) int64 {
+	for _, key := range source.ownKeys {
+		c.ports.Warn(fmt.Sprintf("the row with the key %s cannot be looked up or repaired, since its key is NULL in the copy",
+			c.keyText(key)))
+	}
+	matched := 0
+	for row := range maps.Keys(source.nullKeys) {
+		matched += min(source.nullKeys[row], copied.nullKeys[row])
+	}
+	return int64(max(source.nullRows, copied.nullRows) - matched)
 }
 
 // findSuspects walks both sides in the order of the keys' own bytes, which no collation has a say in.
-func (c *Comparison) findSuspects(ctx context.Context, source, copied *uniqueKeys) error {
-	inSource, inCopy := source.Next(), copied.Next()
-	var record []byte
-	for inSource || inCopy {
-		var order int
-		switch {
-		case !inCopy:
-			order = -1
-		case !inSource:
-			order = 1
-		default:
-			order = bytes.Compare(source.Key(), copied.Key())
+func (c *Comparison) findSuspects(ctx context.Context, source, copied *spill.Set, w *recordWriter) (paired int64, err error) {
+	inSource, inCopy := newUniqueKeys(source), newUniqueKeys(copied)
+	controls := 0
+	for err == nil && (inSource.valid || inCopy.valid) {
+		order := inSource.compare(inCopy)
+		differs := order != 0 || !bytes.Equal(inSource.Value(), inCopy.Value())
+		// Only a backfill that is to prove the source has any use for a control.
+		isControl := !differs && controls < maxControls && c.state.Rules.Repair && c.state.Subject.Stamped
+		if differs || isControl {
+			key, r := c.firstSeen(order, inSource, inCopy)
+			if isControl {
+				r.status, r.flags = right, r.flags|control
+				controls++
+			}
+			err = cmp.Or(w.write(key, &r), ctx.Err())
 		}
 		if order == 0 {
-			c.paired++
-		}
-		if order != 0 || !bytes.Equal(source.Value(), copied.Value()) {
-			s, key := c.firstSeen(order, source, copied)
-			record = s.append(record[:0])
-			if err := cmp.Or(c.suspects.Add(key, record), ctx.Err()); err != nil {
-				return err
-			}
+			paired++
 		}
 		if order <= 0 {
-			inSource = source.Next()
+			inSource.advance()
 		}
 		if order >= 0 {
-			inCopy = copied.Next()
+			inCopy.advance()
 		}
 	}
-	return nil
+	return paired, cmp.Or(err, inSource.Err(), inCopy.Err(), c.checkRepeats(&c.source, inSource), c.checkRepeats(&c.copied, inCopy))
 }
 
 // firstSeen describes a row that only the source has if order is negative, and only the copy if it is positive.
-func (c *Comparison) firstSeen(order int, source, copied *uniqueKeys) (s suspect, key []byte) {
+func (c *Comparison) firstSeen(order int, source, copied *uniqueKeys) (key cells, r record) {
 	if order >= 0 {
-		key, s.copyDigest = copied.Key(), copied.Value()
-	} else if c.Conditional() {
-		s.flags |= copyUnseen
+		key = copied.Key()
+		r.copyDigest = copied.Value()
 	}
 	if order <= 0 {
-		key, s.flags = source.Key(), s.flags|seenInSource
+		key = source.Key()
 	}
-	return s, key
+	r.set(seenInSource, order <= 0)
+	r.set(copyUnseen, order < 0 && c.state.Subject.Scope != nil)
+	return key, r
 }
 
 // uniqueKeys is a cursor that ends at a key which it has had before.
 type uniqueKeys struct {
 	*spill.Cursor
-	last     cells
-	repeated bool
+	last            cells
+	valid, repeated bool
 }
 
-func (u *uniqueKeys) Next() bool {
-	if !u.Cursor.Next() {
-		return false
+func newUniqueKeys(set *spill.Set) *uniqueKeys {
+	u := &uniqueKeys{Cursor: set.Cursor()}
+	u.advance()
+	return u
+}
+
+func (u *uniqueKeys) advance() {
+	u.valid = u.Next()
+	if u.valid {
+		u.repeated = bytes.Equal(u.Key(), u.last)
+		u.valid = !u.repeated
+		u.last = append(u.last[:0], u.Key()...)
 	}
-	u.repeated = bytes.Equal(u.Key(), u.last)
-	u.last = append(u.last[:0], u.Key()...)
-	return !u.repeated
+}
+
+// compare puts a cursor that has ended after one that has not.
+func (u *uniqueKeys) compare(other *uniqueKeys) int {
+	switch {
+	case !other.valid:
+		return -1
+	case !u.valid:
+		return 1
+	}
+	return bytes.Compare(u.Key(), other.Key())
+}
+
+func (c *Comparison) checkRepeats(s *side, keys *uniqueKeys) error {
+	if !keys.repeated {
+		return nil
+	}
+	return c.repeatedKey(s, slices.Clone(keys.last))
 }
 
 func (c *Comparison) repeatedKey(s *side, key cells) error {
+	c.ports.Warn(fmt.Sprintf("%s has several rows with the key %s", s.name, c.keyText(key)))
+	return Errorf(events.ComparisonNoKey, "the key does not tell the rows apart: %s has several rows with one", s.name)
+}
+
+func (c *Comparison) keyText(key cells) string {
 	text, _ := json.Marshal(c.keyValues(key)) // Without it, the message still holds.
-	return fmt.Errorf("%w: %s has several rows with the key %s", ErrBadKey, s.name, text)
+	return string(text)
 }

@@ -5,7 +5,7 @@ package datastream
 
 import (
 	"github.com/backfiller/backfiller/internal/destination"
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Ref names a table as a message wrote it. Stream is a full name; one of Table and Object,
@@ -16,25 +16,6 @@ type Ref struct {
 	Object string `json:"object,omitzero"`
 }
 
-// Database is the kind of database that a stream reads.
-type Database string
-
-// The kinds of source.
-const (
-	Oracle     Database = "oracle"
-	MySQL      Database = "mysql"
-	PostgreSQL Database = "postgresql"
-	SQLServer  Database = "sqlserver"
-	Spanner    Database = "spanner"
-	Salesforce Database = "salesforce"
-	MongoDB    Database = "mongodb"
-)
-
-// TakesFilters reports whether the source is one of those that have partial backfill.
-func (db Database) TakesFilters() bool {
-	return db == Oracle || db == MySQL || db == PostgreSQL || db == SQLServer || db == Spanner
-}
-
 // Stream is what seldom changes about a stream.
 type Stream struct {
 	// Name is the full name with the project spelt as in Source. Datastream stores that
@@ -43,27 +24,11 @@ type Stream struct {
 	// Source is the full name of the source's connection profile.
 	Source string `json:"source"`
 	// Database is empty for a kind that this release does not know.
-	Database Database `json:"database,omitzero"`
+	Database schema.Dialect `json:"database,omitzero"`
 	// AppendOnly is true if the destination gets a second copy of each row that is read again.
 	AppendOnly bool `json:"appendOnly,omitzero"`
 	// Destination is the zero value in records from before it was kept.
 	Destination destination.Config `json:"destination,omitzero"`
-}
-
-// Description is a stream together with the settings that a comparison needs. The worker stores
-// only the Stream.
-type Description struct {
-	Stream
-	// Slot is the name of the replication slot that the stream reads, if its source is PostgreSQL.
-	Slot string
-}
-
-// Profile is what a connection profile says of a source.
-type Profile struct {
-	// Engine is empty for a kind that this release does not know.
-	Engine Database
-	// DatabaseName is empty if the profile names none. A MySQL profile is for a whole server.
-	DatabaseName string
 }
 
 // Target is a table that Datastream has confirmed.
@@ -80,11 +45,11 @@ type Target struct {
 
 // FilterTable returns what the filter compiler needs to know of a table, or nil if its kind of
 // source is unknown.
-func (t Target) FilterTable(columns []filter.Column) *filter.Table {
+func (t Target) FilterTable(columns []schema.Column) *schema.Table {
 	if !t.Stream.Database.TakesFilters() {
 		return nil
 	}
-	return &filter.Table{Dialect: filter.Dialect(t.Stream.Database), Schema: t.Schema, Name: t.Name, Columns: columns}
+	return &schema.Table{Dialect: t.Stream.Database, Schema: t.Schema, Name: t.Name, Columns: columns}
 }
 
 // Candidates returns the names that a table's copy may have in BigQuery: its override, or else those

@@ -6,6 +6,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Check is one request's question to a table.
@@ -48,6 +49,10 @@ type test struct {
 	parameter Parameter
 }
 
+// mysqlStampError is how much earlier than its read a backfilled row of MySQL can be stamped, beyond
+// being cut to the whole second.
+const mysqlStampError = 200 * time.Millisecond
+
 // maxTests keeps one check well within the parameters that a query may have.
 const maxTests = 900
 
@@ -65,6 +70,9 @@ func NewCheck(spec filter.Spec, table Table, since time.Time) (Check, *Obstacle)
 	}
 	// Rounding up keeps out a row that was written just before.
 	c := Check{since: since.Add(time.Millisecond - 1).UnixMilli(), until: maxWritten}
+	if t.source.Dialect == schema.MySQL {
+		c.since = since.Add(-mysqlStampError).Truncate(time.Second).UnixMilli()
+	}
 	var blocked *Obstacle
 	if c.identity, blocked = t.identity(); blocked != nil {
 		return Check{}, blocked

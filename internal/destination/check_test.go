@@ -11,13 +11,14 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // oneColumn returns a source and its copy, whose column is c. Without a type, the source's columns are unknown.
-func oneColumn(dialect filter.Dialect, sourceType string, copyType destination.Type) (*filter.Table, destination.Table) {
-	at := &filter.Table{Dialect: dialect}
+func oneColumn(dialect schema.Dialect, sourceType string, copyType destination.Type) (*schema.Table, destination.Table) {
+	at := &schema.Table{Dialect: dialect}
 	if sourceType != "" {
-		at.Columns = []filter.Column{{Name: "c", Type: sourceType}}
+		at.Columns = []schema.Column{{Name: "c", Type: sourceType}}
 	}
 	return at, destination.Table{ID: ordersID, Columns: []destination.Column{{Name: "c", Type: copyType}}}
 }
@@ -31,7 +32,7 @@ func wantObstacle(t *testing.T, s filter.Spec, table destination.Table, want eve
 
 func TestWhatBigQueryWouldReadDifferentlyIsNotAsked(t *testing.T) {
 	for _, c := range []struct {
-		dialect    filter.Dialect
+		dialect    schema.Dialect
 		sourceType string
 		copyType   destination.Type
 		rows       string
@@ -83,7 +84,7 @@ func TestWhatTheTableLacksIsAnObstacle(t *testing.T) {
 	table.Columns[0] = destination.Column{Name: "other", Type: "STRING"}
 	wantObstacle(t, rows, table, events.ReasonColumnNotFound)
 
-	table.Columns[0].Name, at.Columns = "c", append(at.Columns, filter.Column{Name: "C", Type: "text"})
+	table.Columns[0].Name, at.Columns = "c", append(at.Columns, schema.Column{Name: "C", Type: "text"})
 	wantObstacle(t, rows, table, events.ReasonNotComparable)
 
 	table.Versions = destination.ByChangeType
@@ -98,7 +99,7 @@ func TestAPrimaryKeyCanBeCheckedWithoutTheSourcesColumns(t *testing.T) {
 	}
 }
 
-func textKeys(at *filter.Table, n, width int) filter.Spec {
+func textKeys(at *schema.Table, n, width int) filter.Spec {
 	keys := &events.Keys{Columns: []string{"c"}}
 	for i := range n {
 		keys.Values = append(keys.Values, []events.Value{events.Text(fmt.Sprintf("%0*d", width, i))})

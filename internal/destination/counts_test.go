@@ -16,6 +16,7 @@ import (
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
@@ -46,33 +47,33 @@ var orderRows = [][]string{
 }
 
 // sourceTypes has each source's types for those columns.
-var sourceTypes = map[filter.Dialect]string{
-	filter.PostgreSQL: "bigint, text, char(4), uuid, numeric, numeric(9;2), float8, boolean, date, timestamptz, int",
-	filter.MySQL:      "bigint, varchar(20), char(4), char(36), decimal(65;10), decimal(9;2), double, json, date, timestamp, int",
-	filter.Oracle:     "number(18), varchar2(20), char(4), varchar2(36), number, number(9;2), binary_double, raw, raw, timestamp(6), number(9)",
-	filter.SQLServer:  "bigint, nvarchar(20), char(4), uniqueidentifier, xml, decimal(9;2), float, bit, date, datetimeoffset, int",
-	filter.Spanner:    "int64, string, string, uuid, string, numeric, float64, bool, date, timestamp, int64",
+var sourceTypes = map[schema.Dialect]string{
+	schema.PostgreSQL: "bigint, text, char(4), uuid, numeric, numeric(9;2), float8, boolean, date, timestamptz, int",
+	schema.MySQL:      "bigint, varchar(20), char(4), char(36), decimal(65;10), decimal(9;2), double, json, date, timestamp, int",
+	schema.Oracle:     "number(18), varchar2(20), char(4), varchar2(36), number, number(9;2), binary_double, raw, raw, timestamp(6), number(9)",
+	schema.SQLServer:  "bigint, nvarchar(20), char(4), uniqueidentifier, xml, decimal(9;2), float, bit, date, datetimeoffset, int",
+	schema.Spanner:    "int64, string, string, uuid, string, numeric, float64, bool, date, timestamp, int64",
 }
 
 // source returns the table at a source. A dialect that ends in "?" is one whose columns are unknown.
-func source(dialect filter.Dialect) *filter.Table {
-	table := &filter.Table{Dialect: filter.Dialect(strings.TrimSuffix(string(dialect), "?")), Schema: "public", Name: "orders"}
+func source(dialect schema.Dialect) *schema.Table {
+	table := &schema.Table{Dialect: schema.Dialect(strings.TrimSuffix(string(dialect), "?")), Schema: "public", Name: "orders"}
 	if types, known := sourceTypes[dialect]; known {
 		for i, typ := range strings.Split(types, ", ") {
 			name := orders().Columns[i].Name
-			if dialect != filter.Spanner { // Its copy then has another name.
+			if dialect != schema.Spanner { // Its copy then has another name.
 				name = strings.Replace(name, "_", "$", 1)
 			}
-			table.Columns = append(table.Columns, filter.Column{Name: name, Type: strings.Replace(typ, ";", ",", 1), Key: i == 0})
+			table.Columns = append(table.Columns, schema.Column{Name: name, Type: strings.Replace(typ, ";", ",", 1), Key: i == 0})
 		}
 	}
 	return table
 }
 
 // spec reads a where, or the fields of a message.
-func spec(t *testing.T, table *filter.Table, rows string) filter.Spec {
+func spec(t *testing.T, table *schema.Table, rows string) filter.Spec {
 	t.Helper()
-	if table.Dialect == filter.Spanner {
+	if table.Dialect == schema.Spanner {
 		rows = strings.ReplaceAll(rows, "$", "_")
 	}
 	if !strings.HasPrefix(rows, "{") {
@@ -88,10 +89,10 @@ func keys(columns, values string) string {
 }
 
 const (
-	pg, mysql, oracle, sqlServer, gsql = filter.PostgreSQL, filter.MySQL, filter.Oracle, filter.SQLServer, filter.Spanner
+	pg, mysql, oracle, sqlServer, gsql = schema.PostgreSQL, schema.MySQL, schema.Oracle, schema.SQLServer, schema.Spanner
 )
 
-type dialects = []filter.Dialect
+type dialects = []schema.Dialect
 
 var all = dialects{pg, mysql, oracle, sqlServer, gsql}
 
@@ -263,7 +264,7 @@ func TestDateTimesCompareAsTheSourceRoundsThem(t *testing.T) {
 		{"datetime", "at > '2026-01-01T00:00:00.006'", 1},
 		{"datetime", keys("at", `"2026-01-01T00:00:00.010", null`), 1},
 	} {
-		at := &filter.Table{Dialect: sqlServer, Columns: []filter.Column{{Name: "at", Type: c.typ}}}
+		at := &schema.Table{Dialect: sqlServer, Columns: []schema.Column{{Name: "at", Type: c.typ}}}
 		if got := ask(t, run, table, spec(t, at, c.rows)); got.Rows != c.want {
 			t.Errorf("%s on %s: got %d rows, want %d", c.rows, c.typ, got.Rows, c.want)
 		}

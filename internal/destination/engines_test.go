@@ -14,8 +14,8 @@ import (
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/dev/bigquery"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
-	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/schema"
 	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
@@ -101,7 +101,7 @@ func spannerRequest(t *testing.T, q destination.Query) *spanner.ExecuteSqlReques
 			case destination.Bool, destination.Float64:
 				encoded = append(encoded, json.RawMessage(text))
 			case destination.Timestamp:
-				instant, _, _ := filter.ParseTime(text)
+				instant, _, _ := schema.ParseTime(text)
 				encoded = append(encoded, instant.UTC())
 			default:
 				encoded = append(encoded, text)

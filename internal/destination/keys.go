@@ -7,6 +7,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // keys returns the test for having one of the named keys, each of which its parameter holds once.
@@ -123,7 +124,7 @@ func (o operand) field(text string) string {
 	case Bool:
 		return digitOf(text == "true")
 	case Timestamp, DateTime:
-		t, _, _ := filter.ParseTime(text) // The operand has written it.
+		t, _, _ := schema.ParseTime(text) // The operand has written it.
 		return strconv.FormatInt(t.UnixMicro(), 10)
 	default:
 		return text

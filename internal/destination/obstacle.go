@@ -45,6 +45,13 @@ func OverMaxBytes() *Obstacle {
 		"The query would bill more than BACKFILLER_VERIFY_MAX_BYTES, so BigQuery did not run it. Raise that setting, or leave out verify for this table.")
 }
 
+// RowsHidden is the obstacle of a query that may not have seen the table as it is.
+func RowsHidden() *Obstacle {
+	return obstacle(events.ReasonRowsHidden,
+		"A row access policy or a masking rule applied to the query, so its counts prove nothing. "+
+			"Let the worker see every row and value of the table, or leave out verify for it.")
+}
+
 // QueryRefused is the obstacle of a query that BigQuery found invalid. BigQuery's own message is
 // left out, since it may quote a value.
 func QueryRefused(job Job) *Obstacle {

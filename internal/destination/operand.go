@@ -6,6 +6,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // operand is a column of the source as BigQuery has to read its copy, so that both compare alike.
@@ -27,20 +28,22 @@ type operand struct {
 // converter returns a value's text or, if BigQuery may read it differently, the cause of that.
 type converter func(events.Value, filter.Operator) (text, cause string)
 
-// copiedAs lists the types that the copy of a column may have, beside STRING.
-var copiedAs = map[filter.Family][]Type{
-	filter.FamilyOther:          {Int64, Numeric, BigNumeric, Bool, Date, DateTime, Timestamp},
-	filter.FamilyExactNumber:    {Int64, Numeric, BigNumeric},
-	filter.FamilyFloat64:        {Float64},
-	filter.FamilyBoolean:        {Bool},
-	filter.FamilyDate:           {Date},
-	filter.FamilyTimestamp:      {DateTime, Timestamp},
-	filter.FamilyZonedTimestamp: {Timestamp},
+// copiedAs lists the types that the copy of a column may have, beside STRING. Unknown stands for
+// every kind that a filter does not type.
+var copiedAs = map[schema.Kind][]Type{
+	schema.Unknown:        {Int64, Numeric, BigNumeric, Bool, Date, DateTime, Timestamp},
+	schema.Integer:        {Int64, Numeric, BigNumeric},
+	schema.Decimal:        {Int64, Numeric, BigNumeric},
+	schema.Float64:        {Float64},
+	schema.Bool:           {Bool},
+	schema.Date:           {Date},
+	schema.Timestamp:      {DateTime, Timestamp},
+	schema.ZonedTimestamp: {Timestamp},
 }
 
 // translator puts one source table's columns in terms of its copy.
 type translator struct {
-	source filter.Table
+	source schema.Table
 	table  Table
 	// unique is set while it reads keys that name one row each.
 	unique bool
@@ -53,7 +56,7 @@ func (t translator) copyOf(name string) (Column, string, *Obstacle) {
 		return c, "", obstacle(events.ReasonColumnNotFound,
 			"%q has no column %q. Include it in the stream, or select the rows by another column.", t.table.ID, name)
 	}
-	sharesCopy := func(other filter.Column) bool {
+	sharesCopy := func(other schema.Column) bool {
 		its, _ := t.table.column(other.Name)
 		return other.Name != name && its == c
 	}
@@ -72,22 +75,26 @@ func (t translator) operand(source filter.TypedColumn) (operand, *Obstacle) {
 		return operand{}, blocked
 	}
 	o := operand{name: source.Name, sql: sql, typ: c.Type, ordered: true}
+	kind := source.Type.Kind
+	if !kind.IsTyped() {
+		kind = schema.Unknown
+	}
 	switch {
 	case c.Collated:
 		return o, notComparable(o.name, "its copy has a collation")
-	case source.Family == filter.FamilyBinary || slices.Contains(bitStrings, source.Type) && c.Type == String:
+	case kind == schema.Binary, kind == schema.BitString, source.Type.Name == "bit" && c.Type == String:
 		return o, notComparable(o.name, "it holds bytes or bits, and the filter has only text for them")
-	case c.Type == Int64 && source.Type == "year":
+	case c.Type == Int64 && source.Type.Name == "year":
 		o.convert = year
 		return o, nil
-	case c.Type == String && source.Family == filter.FamilyExactNumber:
+	case c.Type == String && (kind == schema.Integer || kind == schema.Decimal):
 		return o.asNumberInText(), nil
-	case c.Type == String && source.Family == filter.FamilyUUID:
+	case c.Type == String && kind == schema.UUID:
 		o.sql, o.convert, o.ordered = "LOWER("+sql+")", uuid, false
 		return o, nil
-	case c.Type == String && (source.Family == filter.FamilyText || source.Family == filter.FamilyOther):
+	case c.Type == String && (kind.IsText() || kind == schema.Unknown):
 		return o.asText(t.source.Dialect, source, t.unique), nil
-	case !slices.Contains(copiedAs[source.Family], c.Type):
+	case !slices.Contains(copiedAs[kind], c.Type):
 		return o, notComparable(o.name, fmt.Sprintf("its copy is of type %s, which may not hold the very same values", c.Type))
 	}
 	switch c.Type {
@@ -104,11 +111,6 @@ func (t translator) operand(source filter.TypedColumn) (operand, *Obstacle) {
 	return o, nil
 }
 
-var (
-	bitStrings = []string{"bit", "bit varying", "varbit"}
-	paddedText = []string{"char", "character", "nchar", "bpchar"}
-)
-
 // asNumberInText reads a number without a declared precision, which Datastream writes as text.
 // It leaves alone any that a cast would round or refuse.
 func (o operand) asNumberInText() operand {
@@ -118,17 +120,17 @@ func (o operand) asNumberInText() operand {
 	return o
 }
 
-func (o operand) asText(dialect filter.Dialect, source filter.TypedColumn, unique bool) operand {
-	padded := slices.Contains(paddedText, source.Type)
-	if padded || dialect == filter.SQLServer {
+func (o operand) asText(dialect schema.Dialect, source filter.TypedColumn, unique bool) operand {
+	padded := source.Type.Kind == schema.Padded
+	if padded || dialect == schema.SQLServer {
 		o.sql = "RTRIM(" + o.sql + ", ' ')"
 	}
 	// MySQL drops a column's padding, but its default collation heeds the spaces that end a value.
-	trims := dialect == filter.SQLServer || padded && dialect != filter.MySQL
+	trims := dialect == schema.SQLServer || padded && dialect != schema.MySQL
 	o.convert = textColumn{dialect, source, trims, unique}.convert
-	o.ordered = dialect == filter.Spanner && source.Family == filter.FamilyText
+	o.ordered = dialect == schema.Spanner && source.Type.Kind.IsText()
 	// Discovery does not tell a column's collation.
-	o.collated = dialect == filter.MySQL || dialect == filter.SQLServer || source.Type == "citext" || source.Family == filter.FamilyOther
+	o.collated = dialect == schema.MySQL || dialect == schema.SQLServer || source.Type.Name == "citext" || !source.Type.Kind.IsTyped()
 	return o
 }
 

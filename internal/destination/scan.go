@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Scan asks for a table's rows themselves, where a [Check] asks for their number. Its queries may
@@ -15,12 +16,24 @@ type Scan struct {
 	Table Table
 	// Columns are the table's own, in the order of the result.
 	Columns []Column
-	// Key says how the first of Columns, which tell rows apart, are compared.
-	Key []Equality
+	// Key tells rows apart. Identity is the source's own key, if that is another: the versions of one
+	// row share only that, and a delete may hold nothing else.
+	Key, Identity []KeyColumn
+	// stamped adds the Stamp to the result.
+	stamped bool
 }
 
+// KeyColumn is a column, and how its values are compared.
+type KeyColumn struct {
+	Column
+	Equality Equality
+}
+
+// Stamp is the last column in the result of [Scan.Keys]. It is the row's source_timestamp.
+var Stamp = Column{Name: "source_timestamp", Type: Int64}
+
 // Where returns the query for the rows that a condition on a source's columns may select.
-func (s Scan) Where(source *filter.Table, where filter.Condition) (Query, error) {
+func (s Scan) Where(source *schema.Table, where filter.Condition) (Query, error) {
 	c, blocked := translator{source: *source, table: s.Table}.condition(where)
 	if blocked != nil {
 		if finding, cut := strings.CutSuffix(blocked.Message, notComparableAdvice); cut {
@@ -41,15 +54,22 @@ func (s Scan) all() Query {
 }
 
 func (s Scan) query(c condition) (_ Query, fits bool) {
+	key := s.Identity
+	if len(key) == 0 {
+		key = s.Key
+	}
 	var identity []string
-	for i, equality := range s.Key {
-		identity = append(identity, equality.identity(s.Columns[i]))
+	for _, column := range key {
+		identity = append(identity, column.Equality.identity(column.Column))
 	}
 	b := newBuilder(s.Table, identity)
 	b.pairsUpdates = true
 	selected := make([]string, len(s.Columns))
 	for i, column := range s.Columns {
 		selected[i] = fmt.Sprintf("%s AS c%d", b.value(column.sql()), i)
+	}
+	if s.stamped {
+		selected = append(selected, "written")
 	}
 	_, possibly := b.condition(c)
 	b.sqlBytes += len(possibly)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Equality says which values of a key's column are the same. The source's collation plays no part.
@@ -29,12 +30,14 @@ const (
 // Keys returns the query for the rows that have one of count keys. If BigQuery cannot be asked for
 // them all in one query, it is the query for every row, and keys is read no further.
 func (s Scan) Keys(count int64, keys iter.Seq2[[]events.Value, error]) (Query, error) {
-	columns := make([]operand, len(s.Key))
-	for i, equality := range s.Key {
-		var searchable bool
-		if columns[i], searchable = equality.operand(s.Columns[i]); !searchable {
+	s.stamped = true
+	var columns []operand
+	for _, c := range s.Key {
+		column, searchable := c.Equality.operand(c.Column)
+		if !searchable {
 			return s.all(), nil
 		}
+		columns = append(columns, column)
 	}
 	if count > int64(MaxQueryBytes/(bytesPerValue+1)) {
 		return s.all(), nil
@@ -137,7 +140,7 @@ func bareHex(text string) string {
 // instant reads a value without an offset as UTC, as Datastream writes it.
 func instant(typ Type) converter {
 	return func(v events.Value, _ filter.Operator) (text, cause string) {
-		t, _, ok := filter.ParseTime(v.String())
+		t, _, ok := schema.ParseTime(strings.TrimSpace(v.String()))
 		if t = t.UTC(); !ok || t.Year() < 1 || t.Year() > 9999 {
 			return "", "a value is not a date or a timestamp"
 		}

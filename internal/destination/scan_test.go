@@ -17,9 +17,12 @@ import (
 
 // scanOf reads the named columns. The first of them, one for each equality, are the key.
 func scanOf(table destination.Table, names string, key ...destination.Equality) destination.Scan {
-	scan := destination.Scan{Table: table, Key: key}
+	scan := destination.Scan{Table: table}
 	for name := range strings.FieldsSeq(names) {
 		scan.Columns = append(scan.Columns, table.Columns[slices.IndexFunc(table.Columns, func(c destination.Column) bool { return c.Name == name })])
+	}
+	for i, equality := range key {
+		scan.Key = append(scan.Key, destination.KeyColumn{Column: scan.Columns[i], Equality: equality})
 	}
 	return scan
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 const needsColumns = "its type at the source is unknown, and decides what a value means"
@@ -89,7 +90,7 @@ func uuid(v events.Value, _ filter.Operator) (text, cause string) {
 
 // textColumn is a column whose copy is text.
 type textColumn struct {
-	dialect filter.Dialect
+	dialect schema.Dialect
 	source  filter.TypedColumn
 	// trims is true if the source ignores the spaces that end a value.
 	trims bool
@@ -108,14 +109,14 @@ var (
 func (c textColumn) convert(v events.Value, _ filter.Operator) (text, cause string) {
 	text = v.String()
 	// These two compare text with a number as numbers, so 7 selects '007' too.
-	coerces := c.dialect == filter.MySQL || c.dialect == filter.SQLServer
-	switch unknown := c.source.Family == filter.FamilyOther; {
+	coerces := c.dialect == schema.MySQL || c.dialect == schema.SQLServer
+	switch unknown := !c.source.Type.Kind.IsTyped(); {
 	case v.Kind() == events.KindBool, v.Kind() == events.KindNumber && (coerces || !c.unique),
 		unknown && !c.unique && manySpellings.MatchString(text) && !dashedUUID.MatchString(text):
 		return "", needsColumns
-	case c.dialect == filter.Oracle && text == "":
+	case c.dialect == schema.Oracle && text == "":
 		return "", "Oracle takes an empty string for NULL"
-	case c.dialect == filter.MySQL && c.source.Type == "enum" && decimalForm.MatchString(text):
+	case c.dialect == schema.MySQL && c.source.Type.Name == "enum" && decimalForm.MatchString(text):
 		return "", "MySQL may take a number for the position of an enum's value"
 	case c.trims:
 		return strings.TrimRight(text, " "), ""
@@ -125,7 +126,7 @@ func (c textColumn) convert(v events.Value, _ filter.Operator) (text, cause stri
 
 // timeColumn is a column whose copy is a date or a timestamp.
 type timeColumn struct {
-	dialect filter.Dialect
+	dialect schema.Dialect
 	source  filter.TypedColumn
 	typ     Type
 }
@@ -136,10 +137,10 @@ var timeLayouts = map[Type]string{
 
 // convert relies on Datastream to write a timestamp without a zone as if it were in UTC.
 func (c timeColumn) convert(v events.Value, operator filter.Operator) (text, cause string) {
-	t, hasOffset, ok := filter.ParseTime(v.String())
+	t, hasOffset, ok := schema.ParseTime(strings.TrimSpace(v.String()))
 	_, offset := t.Zone()
 	t = t.UTC()
-	zoned, mayBeZoned := c.source.Family == filter.FamilyZonedTimestamp, c.source.Family == filter.FamilyOther && c.typ == Timestamp
+	zoned, mayBeZoned := c.source.Type.Kind == schema.ZonedTimestamp, !c.source.Type.Kind.IsTyped() && c.typ == Timestamp
 	switch {
 	case !ok || t.Year() < 1 || t.Year() > 9999:
 		return "", "a value is not an ISO 8601 date or timestamp"
@@ -147,14 +148,14 @@ func (c timeColumn) convert(v events.Value, operator filter.Operator) (text, cau
 		return "", "a timestamp has no offset, so the source read it in its session's zone"
 	case mayBeZoned && (!hasOffset || offset != 0):
 		return "", needsColumns
-	case !zoned && hasOffset && (offset != 0 || c.dialect == filter.MySQL && !mayBeZoned):
+	case !zoned && hasOffset && (offset != 0 || c.dialect == schema.MySQL && !mayBeZoned):
 		return "", "a timestamp has an offset, and the column has no zone"
 	case c.typ == Date && !t.Equal(t.Truncate(24*time.Hour)):
 		return "", "a value has a time of day, and the column has none"
 	case t.Nanosecond()%int(time.Microsecond) != 0:
 		return "", "a timestamp is finer than a microsecond"
 	}
-	if c.dialect == filter.SQLServer && c.typ == DateTime {
+	if c.dialect == schema.SQLServer && c.typ == DateTime {
 		if t, ok = c.roundedBySQLServer(t, operator); !ok {
 			return "", "SQL Server may round a timestamp to the column's precision"
 		}
@@ -166,9 +167,9 @@ func (c timeColumn) convert(v events.Value, operator filter.Operator) (text, cau
 func (c timeColumn) roundedBySQLServer(t time.Time, operator filter.Operator) (_ time.Time, ok bool) {
 	const tick = time.Second / 300 // Of a datetime
 	switch {
-	case c.source.Type == "datetime2":
+	case c.source.Type.Name == "datetime2":
 		return t, true
-	case c.source.Type != "datetime":
+	case c.source.Type.Name != "datetime":
 		return t, t.Equal(t.Truncate(time.Minute))
 	case t.Equal(t.Truncate(10 * time.Millisecond)):
 		return t, true

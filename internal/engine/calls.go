@@ -48,6 +48,8 @@ func (s *scheduler) call(ctx context.Context, call backfill.Call) (context.Conte
 	case backfill.FindDestination:
 		table, obstacle, err := s.BigQuery.Find(ctx, c.Candidates)
 		return ctx, c.Then(table, obstacle, s.queryError(ctx, "looking for a table", fmt.Sprint(c.Candidates), err))
+	case backfill.ReadMetrics:
+		return ctx, c.Then(s.metrics(ctx, c.Stream))
 	case backfill.StartQuery:
 		return ctx, c.Then(s.queryError(ctx, "starting a query", c.Job.ID, s.BigQuery.Start(ctx, c.Job, c.Query, c.MaxBytes)))
 	case backfill.AwaitQuery:
@@ -76,11 +78,7 @@ func (s *scheduler) lookUp(ctx context.Context, c backfill.LookUp) (answer backf
 		share, _ := c.Cost()
 		answer.Target, err = s.Datastream.Table(ctx, c.Target.Stream, c.Ref, s.meter(share))
 	case backfill.AboutColumns:
-		columns, failed := s.Datastream.Columns(ctx, c.Target.Stream.Source, *c.Target.FilterTable(nil))
-		for _, column := range columns {
-			answer.Columns = append(answer.Columns, backfill.Column(column))
-		}
-		err = failed
+		answer.Columns, err = s.Datastream.Columns(ctx, c.Target.Stream.Source, *c.Target.FilterTable(nil))
 	}
 	return answer, s.callError(ctx, "looking up the "+string(c.Topic), c.Ref.Stream, err)
 }
@@ -133,6 +131,18 @@ func (e *Engine) locate(ctx context.Context, c backfill.Locate) (answer backfill
 	}
 	answer.Target.Stream = stream
 	return answer, datastream.AsCallError(err)
+}
+
+// metrics returns nil if they cannot be read.
+func (e *Engine) metrics(ctx context.Context, stream string) *datastream.Metrics {
+	if e.Monitoring == nil {
+		return nil
+	}
+	metrics, err := e.Monitoring.Metrics(ctx, stream)
+	if e.callError(ctx, "its metrics were being read", stream, err) != nil {
+		return nil
+	}
+	return &metrics
 }
 
 // callError logs a failed call to Datastream, without its text, which can quote a filter.

@@ -37,6 +37,8 @@ type Engine struct {
 	Store      store.Store
 	Datastream Datastream
 	BigQuery   BigQuery
+	// Monitoring is nil if there is none.
+	Monitoring Monitoring
 	Publisher  Publisher
 	Runtime    Runtime
 	Memory     Memory

@@ -7,7 +7,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Datastream is what the engine needs of Datastream. Every error is a *datastream.CallError, and
@@ -20,7 +20,7 @@ type Datastream interface {
 	// CheckSource reads a connection profile, to see that it exists.
 	Stream(ctx context.Context, name string) (datastream.Stream, error)
 	TablePage(ctx context.Context, stream datastream.Stream, token string) (datastream.TablePage, error)
-	Columns(ctx context.Context, source string, table filter.Table) ([]filter.Column, error)
+	Columns(ctx context.Context, source string, table schema.Table) ([]schema.Column, error)
 	CheckSource(ctx context.Context, name string) error
 	StreamState(ctx context.Context, stream string) (datastream.StreamState, error)
 	Job(ctx context.Context, object string) (datastream.JobSnapshot, error)
@@ -37,6 +37,11 @@ type BigQuery interface {
 	// Start succeeds if the job already exists.
 	Start(ctx context.Context, job destination.Job, query destination.Query, maxBytes int64) error
 	Result(ctx context.Context, job destination.Job) (destination.Result, error)
+}
+
+// Monitoring reads a stream's metrics, within destination.QueryTimeout. Every error is a *datastream.CallError.
+type Monitoring interface {
+	Metrics(ctx context.Context, stream string) (datastream.Metrics, error)
 }
 
 // Publisher sends events to the events topic, and ticks to the control topic.

@@ -3,6 +3,8 @@ package filter
 import (
 	"slices"
 	"strings"
+
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // withRangeColumn gives the range the first of RangeColumns that the table has. If the table's columns
@@ -17,7 +19,7 @@ func (spec Spec) withRangeColumn() (Spec, *Error) {
 		if err != nil {
 			return spec, err.in("rangeColumns")
 		}
-		if chosen == "" && spec.Table.mayHave(printed) {
+		if chosen == "" && mayHave(spec.Table, printed) {
 			chosen = candidate
 		}
 	}
@@ -30,8 +32,8 @@ func (spec Spec) withRangeColumn() (Spec, *Error) {
 }
 
 // mayHave reports false only if the table is known to have no column of a name, in any letter case.
-func (t *Table) mayHave(printed string) bool {
+func mayHave(t *schema.Table, printed string) bool {
 	parts := nameParts(printed)
 	return t == nil || len(t.Columns) == 0 ||
-		slices.ContainsFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, parts[len(parts)-1]) })
+		slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, parts[len(parts)-1]) })
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Spec says which rows a request asks for. Where, Keys and Range combine with AND.
@@ -23,10 +24,11 @@ type Spec struct {
 	// MaxBytes bounds the length of each part.
 	MaxBytes int
 	// Table is the table that the filter is written for. It is nil if nothing is known of it.
-	Table *Table
+	Table *schema.Table
 }
 
-// Compile returns the parts that together select exactly spec's rows. Its error is an [*Error].
+// Compile returns the parts that together select exactly spec's rows, or a few more in an hour that
+// MySQL's clock may repeat. Its error is an [*Error].
 func Compile(spec Spec) (Plan, error) {
 	var plan Plan
 	spec, err := spec.withRangeColumn()
@@ -90,6 +92,7 @@ func (p *Plan) cutUntyped(rows selection, maxBytes int) *Error {
 
 func (p *Plan) cutTyped(rows selection, spec Spec) *Error {
 	typer := newTyper(spec.Table)
+	typer.widens = true
 	rows, err := typer.selection(rows, spec.Keys)
 	if err == nil {
 		err = rows.check() // Typing can show that two names, or two values, are one.

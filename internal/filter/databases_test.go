@@ -8,11 +8,12 @@ import (
 	"testing"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // syntax holds the forms that one database understands.
 type syntax struct {
-	dialect        Dialect
+	dialect        schema.Dialect
 	timestamp      string
 	quotes         []string
 	typedLiterals  bool
@@ -21,8 +22,8 @@ type syntax struct {
 
 var syntaxes = []syntax{
 	// PostgreSQL's N'…' is a char(n), which drops trailing spaces. The docs give this as a limit.
-	{dialect: PostgreSQL, timestamp: "timestamp", quotes: []string{`"%s"`}, typedLiterals: true},
-	{dialect: MySQL, timestamp: "datetime", quotes: []string{"`%s`"}, typedLiterals: true, nationalPrefix: "N"},
+	{dialect: schema.PostgreSQL, timestamp: "timestamp", quotes: []string{`"%s"`}, typedLiterals: true},
+	{dialect: schema.MySQL, timestamp: "datetime", quotes: []string{"`%s`"}, typedLiterals: true, nationalPrefix: "N"},
 	{dialect: sqlite, timestamp: "text", quotes: []string{"`%s`", `"%s"`, "[%s]"}},
 }
 
@@ -46,7 +47,7 @@ func randomSource(t *testing.T, g generator) source {
 		}
 		rows[n] = strings.Join(fields, ",")
 	}
-	columns := []string{"a int, b int, big bigint, d decimal(6,2), s varchar(20), f boolean", "ts " + g.timestamp, g.dialect.quote("order") + " int"}
+	columns := []string{"a int, b int, big bigint, d decimal(6,2), s varchar(20), f boolean", "ts " + g.timestamp, quoteIn(g.dialect, "order") + " int"}
 	return newSource(t, g.dialect, "t", columns, rows)
 }
 
@@ -71,7 +72,7 @@ func TestFiltersSelectExactlyTheRowsAskedFor(t *testing.T) {
 			t.Parallel()
 			g := generator{rand.New(rand.NewPCG(1, uint64(seed))), syntax}
 			db := randomSource(t, g)
-			tables := []*Table{db.table, {Dialect: g.dialect, Name: db.table.Name}}
+			tables := []*schema.Table{db.table, {Dialect: g.dialect, Name: db.table.Name}}
 			var seen struct{ refused, selective, split, halved int }
 			previous := "a = 1"
 			for i := range randomRequests {

@@ -3,6 +3,8 @@ package filter
 import (
 	"strings"
 	"time"
+
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Some SQL has an exact form in Datastream's grammar only on certain types of column. The parser
@@ -28,13 +30,13 @@ func (l literal) awaitsType() bool { return l.kind >= kindComputed }
 func (c *tableColumn) settle(v literal, test op) (literal, *Error) {
 	form := deferredForms[v.kind]
 	switch {
-	case c.columnType.name == "":
+	case c.Type.Name == "":
 		return v, invalid("%s is supported only where the column's type is known, and the type of %q could not be learnt; %s", form.construct, c.name, form.instead)
 	case !c.settles(v):
 		return v, c.misfit(form.construct + " has no exact form for it on this source; " + form.instead)
 	case v.kind == kindComputed:
 		return c.value(v.standard(), test)
-	case v.kind == kindDay && c.class == classTimestamp:
+	case v.kind == kindDay && c.Kind == schema.Timestamp:
 		midnight, _ := time.Parse(time.DateOnly, v.text()) // The parser has checked it.
 		return v, checkYears(midnight.Add(day))
 	}
@@ -45,14 +47,14 @@ func (c *tableColumn) settles(v literal) bool {
 	switch v.kind {
 	case kindComputed:
 		// Against another type, 2026-12-24 or 555-1234 has only lost its quotes.
-		return c.class == classInteger || c.class == classDecimal || c.class == classFloat32 || c.class == classFloat64
+		return c.Kind.IsNumber()
 	case kindPattern:
 		// On MySQL and SQL Server, = and LIKE treat trailing spaces differently.
-		return c.class == classText && c.dialect != MySQL && c.dialect != SQLServer
+		return c.Kind == schema.Text && c.Dialect != schema.MySQL && c.Dialect != schema.SQLServer
 	case kindDay:
 		// The day of an instant depends on the session's zone, and Oracle's DATE keeps the time of day.
-		return (c.class == classDate || c.class == classTimestamp) && c.dialect != Oracle
+		return (c.Kind == schema.Date || c.Kind == schema.Timestamp) && c.Dialect != schema.Oracle
 	default:
-		return c.class == classZonedTimestamp
+		return c.Kind == schema.ZonedTimestamp
 	}
 }

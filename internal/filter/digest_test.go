@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Digests and fingerprints are stored. If this test fails, stored requests no longer match their repeats.
@@ -34,7 +35,7 @@ func TestStoredHashesDoNotChange(t *testing.T) {
 
 // Each digest here is the start of the one that release 1 computed.
 func TestDigestsAreThoseOfRelease1OnAnyTable(t *testing.T) {
-	tables := []*Table{nil, {Dialect: MySQL, Name: "orders"}, tableOf(MySQL,
+	tables := []*schema.Table{nil, {Dialect: schema.MySQL, Name: "orders"}, tableOf(schema.MySQL,
 		"id", "int", "code", "text", "flag", "bool", "order", "int", "mod", "int", "seen", "timestamp", "due", "date")}
 	for input, want := range map[string]string{
 		`code IN (007, 7, +8, 1E3) OR ID = '5'`:                                                                                 "b7d94065802b7e84",

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // examples returns the matches of a pattern in the page, of which there must be some.
@@ -48,18 +50,18 @@ func TestTheDocsShowRealOutput(t *testing.T) {
 	eachRow(t, "| Source | The column | You write | Datastream receives |", func(cells []string) {
 		check(cells[2], request(t, tableOf(dialectOf(cells[0]), cells[1], "int"), cells[2]), cells[3])
 	})
-	orders := tableOf(PostgreSQL, "id", "bigint", "tenant", "text", "code", "text", "region", "text", "updated_at", "timestamp", "paid_at", "timestamptz")
+	orders := tableOf(schema.PostgreSQL, "id", "bigint", "tenant", "text", "code", "text", "region", "text", "updated_at", "timestamp", "paid_at", "timestamptz")
 	for _, example := range examples(t, "```json\n([^`]*)```\n(?:```sql\n([^`]*)\n```)?") {
 		check(example[1], request(t, orders, example[1]), example[2])
 	}
 }
 
-func dialectOf(source string) Dialect {
-	return Dialect(strings.ToLower(strings.ReplaceAll(source, " ", "")))
+func dialectOf(source string) schema.Dialect {
+	return schema.Dialect(strings.ToLower(strings.ReplaceAll(source, " ", "")))
 }
 
 func TestTheDocsShowRealRefusals(t *testing.T) {
-	check := func(table *Table, input, want string) {
+	check := func(table *schema.Table, input, want string) {
 		if err := refusal(t, request(t, table, input)); !strings.Contains(err.Message, want) {
 			t.Errorf("%s: got %q, want %q", input, err, want)
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 func TestKeysAndRangesArePrintedExactly(t *testing.T) {
@@ -149,7 +150,7 @@ func TestAClockChangeLosesNoRowOfASchedule(t *testing.T) {
 
 func TestAClockChangeLosesNoInstantOfAColumnWithAZone(t *testing.T) {
 	const tick, reading = 20 * time.Minute, "2006-01-02T15:04:05"
-	table := tableOf(PostgreSQL, "t", "timestamptz")
+	table := tableOf(schema.PostgreSQL, "t", "timestamptz")
 	eachClockChange(t, func(zone *time.Location, change time.Time) {
 		for from := change.Add(-5 * tick); from.Before(change.Add(5 * tick)); from = from.Add(tick) {
 			for to := from.Add(tick); to.Before(change.Add(6 * tick)); to = to.Add(tick) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 func FuzzWhere(f *testing.F) {
@@ -27,7 +28,7 @@ func FuzzWhere(f *testing.F) {
 		group := typeCases[len(input)%len(typeCases)]
 		spelt, _, _ := strings.Cut(group.types, "|")
 		key := [][]events.Value{{events.Text(input)}}
-		for _, table := range []*Table{nil, tableOf(group.dialect), tableOf(group.dialect, "a", spelt, "b", spelt, "C", spelt, input, spelt)} {
+		for _, table := range []*schema.Table{nil, tableOf(group.dialect), tableOf(group.dialect, "a", spelt, "b", spelt, "C", spelt, input, spelt)} {
 			checkSpec(t, Spec{Table: table, Where: input})
 			checkSpec(t, Spec{Table: table, Range: &events.Range{Column: "a", From: events.Text(input), To: events.Text("2027-01-01")}})
 			checkSpec(t, Spec{Table: table, Keys: &events.Keys{Columns: []string{input}, Values: key}})

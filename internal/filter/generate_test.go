@@ -130,7 +130,7 @@ func (g generator) keys() (*events.Keys, string) {
 			if g.IntN(20) > 0 {
 				value, test = g.value(column), " = "
 			}
-			key, tests = append(key, value), append(tests, g.dialect.quote(column)+test+sqlOf(value))
+			key, tests = append(key, value), append(tests, quoteIn(g.dialect, column)+test+sqlOf(value))
 		}
 		keys.Values, alternatives = append(keys.Values, key), append(alternatives, strings.Join(tests, " AND "))
 	}

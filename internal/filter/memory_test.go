@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // peakMemory returns the most that the live heap grows while work runs. The collector runs
@@ -106,13 +107,13 @@ func costlySpecs() map[string]func() Spec {
 }
 
 // renamingTable makes typing replace every leaf of a costly spec, and every value of its keys.
-func renamingTable(spec Spec) *Table {
-	table, columnType := tableOf(MySQL, "AT", "timestamp", "TO", "timestamp", "NOTE", "text"), "text"
+func renamingTable(spec Spec) *schema.Table {
+	table, columnType := tableOf(schema.MySQL, "AT", "timestamp", "TO", "timestamp", "NOTE", "text"), "text"
 	if spec.Where != "" {
 		columnType = "decimal"
 	}
 	for _, name := range letterColumns(MaxKeyColumns) {
-		table.Columns = append(table.Columns, Column{Name: strings.ToUpper(name), Type: columnType})
+		table.Columns = append(table.Columns, schema.Column{Name: strings.ToUpper(name), Type: columnType})
 	}
 	return table
 }

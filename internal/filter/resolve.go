@@ -3,10 +3,9 @@ package filter
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
-	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Resolved is a spec's rows as the source was asked for them, for those who put the same question
@@ -14,6 +13,8 @@ import (
 type Resolved struct {
 	// Condition is the where and the range.
 	Condition Condition
+	// Range is the spec's, with the column that was chosen among its RangeColumns.
+	Range *events.Range
 	// Each of Keys has a value for each of KeyColumns. A key may be there twice.
 	KeyColumns []TypedColumn
 	Keys       [][]events.Value
@@ -60,36 +61,8 @@ var operators = map[op]Operator{
 type TypedColumn struct {
 	// Name is the catalogue's spelling or, if the columns are unknown, the request's.
 	Name string
-	// Type is in lower case and without sizes. It is empty if the columns are unknown.
-	Type   string
-	Family Family
-}
-
-// Family is a group of types that compare alike.
-type Family uint8
-
-// The families. FamilyOther has the types that are unknown, too.
-const (
-	FamilyOther Family = iota
-	FamilyText
-	FamilyUUID
-	FamilyExactNumber
-	FamilyFloat32
-	FamilyFloat64
-	FamilyBoolean
-	FamilyDate
-	FamilyTimestamp
-	FamilyZonedTimestamp
-	FamilyBinary
-)
-
-var families = map[class]Family{
-	classText: FamilyText, classOtherText: FamilyText, classUUID: FamilyUUID,
-	classInteger: FamilyExactNumber, classDecimal: FamilyExactNumber,
-	classFloat32: FamilyFloat32, classFloat64: FamilyFloat64,
-	classBoolean: FamilyBoolean, classBit: FamilyBoolean,
-	classDate: FamilyDate, classTimestamp: FamilyTimestamp, classZonedTimestamp: FamilyZonedTimestamp,
-	classBinary: FamilyBinary,
+	// Type has no name if the columns are unknown.
+	Type schema.Type
 }
 
 // Resolve types a spec as [Compile] does, and returns its rows in place of their text. A spec that
@@ -97,8 +70,9 @@ var families = map[class]Family{
 // together, an IN list being one. Its error is an [*Error].
 func Resolve(spec Spec, maxTests int) (Resolved, error) {
 	var rows Resolved
-	r := resolver{typer: newTyper(cmp.Or(spec.Table, &Table{})), maxTests: maxTests}
+	r := resolver{typer: newTyper(cmp.Or(spec.Table, &schema.Table{})), maxTests: maxTests}
 	spec, err := spec.withRangeColumn()
+	rows.Range = spec.Range
 	if err == nil && spec.Keys != nil {
 		rows.KeyColumns, rows.Keys, err = r.keys(spec.Keys)
 	}
@@ -187,7 +161,7 @@ func (r *resolver) keys(keys *events.Keys) (typed []TypedColumn, values [][]even
 }
 
 func (c *tableColumn) typed() TypedColumn {
-	return TypedColumn{Name: c.name, Type: c.columnType.name, Family: families[c.class]}
+	return TypedColumn{Name: c.name, Type: c.Type}
 }
 
 // value returns a typed literal, which is of no deferred kind, as a value.
@@ -200,10 +174,4 @@ func (l literal) value() events.Value {
 	default:
 		return events.Number(json.Number(l.sql))
 	}
-}
-
-// ParseTime reads an ISO 8601 date or timestamp. One without an offset comes back as UTC.
-func ParseTime(text string) (t time.Time, hasOffset, ok bool) {
-	stamp, ok := parseTimestamp(strings.TrimSpace(text))
-	return stamp.time, stamp.hasOffset, ok
 }

@@ -13,22 +13,23 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite"
 
+	"github.com/backfiller/backfiller/internal/schema"
 	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
 // source is one table in a real database, in its default modes. Its first column is the key, n.
 type source struct {
 	t     *testing.T
-	table *Table
+	table *schema.Table
 	query func(query string) ([][]string, error)
 }
 
 // sqlite is no source of Datastream's, but the emulator runs filters on it.
-const sqlite Dialect = "sqlite"
+const sqlite = schema.SQLite
 
 // quote returns a name in the dialect's own quotes.
-func (d Dialect) quote(name string) string {
-	if d == MySQL || d == Spanner {
+func quoteIn(d schema.Dialect, name string) string {
+	if d == schema.MySQL || d == schema.Spanner {
 		return "`" + name + "`"
 	}
 	return `"` + name + `"`
@@ -36,9 +37,9 @@ func (d Dialect) quote(name string) string {
 
 // newSource creates a table from its columns' definitions and its rows, which it numbers from 0.
 // The Table that describes it comes from the database's own catalogue.
-func newSource(t *testing.T, dialect Dialect, name string, columns, rows []string, setup ...string) source {
+func newSource(t *testing.T, dialect schema.Dialect, name string, columns, rows []string, setup ...string) source {
 	t.Helper()
-	s := source{t: t, table: &Table{Dialect: dialect, Name: name}}
+	s := source{t: t, table: &schema.Table{Dialect: dialect, Name: name}}
 	numbered := make([]string, len(rows))
 	for n, row := range rows {
 		numbered[n] = fmt.Sprintf("(%d, %s)", n, row)
@@ -46,28 +47,28 @@ func newSource(t *testing.T, dialect Dialect, name string, columns, rows []strin
 	definitions, values := strings.Join(columns, ", "), " VALUES "+strings.Join(numbered, ", ")
 	catalogue := "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = '" + name + "' ORDER BY ordinal_position"
 	switch dialect {
-	case Spanner:
+	case schema.Spanner:
 		db := testenv.Spanner(t, "CREATE TABLE "+name+" (n INT64, "+definitions+") PRIMARY KEY (n)")
 		s.query = db.Query
 		s.describe(strings.Replace(catalogue, "data_type", "spanner_type", 1))
 		var names []string
 		for _, c := range s.table.Columns {
-			names = append(names, dialect.quote(c.Name))
+			names = append(names, quoteIn(dialect, c.Name))
 		}
 		db.Exec("INSERT INTO " + name + " (" + strings.Join(names, ", ") + ")" + values)
 		return s
-	case PostgreSQL:
+	case schema.PostgreSQL:
 		s.connect("pgx", testenv.Postgres(t))
 		s.rows("SET jit = off")
 		catalogue = strings.Replace(catalogue, "data_type", "CASE WHEN udt_name LIKE '%_enum' THEN 'enum' ELSE data_type END", 1)
-	case MySQL:
+	case schema.MySQL:
 		s.connect("mysql", testenv.MySQL(t))
 	default:
 		s.connect("sqlite", ":memory:")
 		catalogue = ""
 	}
-	for _, statement := range append(setup, "DROP TABLE IF EXISTS "+dialect.quote(name),
-		"CREATE TABLE "+dialect.quote(name)+" (n int, "+definitions+")", "INSERT INTO "+dialect.quote(name)+values) {
+	for _, statement := range append(setup, "DROP TABLE IF EXISTS "+quoteIn(dialect, name),
+		"CREATE TABLE "+quoteIn(dialect, name)+" (n int, "+definitions+")", "INSERT INTO "+quoteIn(dialect, name)+values) {
 		s.rows(statement)
 	}
 	if catalogue != "" {
@@ -78,7 +79,7 @@ func newSource(t *testing.T, dialect Dialect, name string, columns, rows []strin
 
 func (s *source) describe(catalogue string) {
 	for _, row := range s.rows(catalogue) {
-		s.table.Columns = append(s.table.Columns, Column{Name: row[0], Type: row[1]})
+		s.table.Columns = append(s.table.Columns, schema.Column{Name: row[0], Type: row[1]})
 	}
 }
 
@@ -122,7 +123,7 @@ func (s source) selected(filters ...string) []int {
 	s.t.Helper()
 	var selected []int
 	for _, filter := range filters {
-		for _, row := range s.rows("SELECT n FROM " + s.table.Dialect.quote(s.table.Name) + " WHERE " + filter) {
+		for _, row := range s.rows("SELECT n FROM " + quoteIn(s.table.Dialect, s.table.Name) + " WHERE " + filter) {
 			n, err := strconv.Atoi(row[0])
 			if err != nil {
 				s.t.Fatal(err)

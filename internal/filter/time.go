@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 	_ "time/tzdata" // The function's image may have no zone files.
+
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 const day = 24 * time.Hour
@@ -17,24 +19,13 @@ type timestamp struct {
 }
 
 var (
-	timestampForm = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:\d\d(?:\.\d{1,9})?)? ?(?:([Zz]|UTC)|([+-]\d\d)(?::?(\d\d))?)?)?$`)
-	durationForm  = regexp.MustCompile(`^(?:(\d{1,5})d)?((?:\d+(?:\.\d+)?(?:h|ms|m|s))*)$`)
-	zoneForm      = regexp.MustCompile(`^[A-Z][\w+/-]+$`)
+	durationForm = regexp.MustCompile(`^(?:(\d{1,5})d)?((?:\d+(?:\.\d+)?(?:h|ms|m|s))*)$`)
+	zoneForm     = regexp.MustCompile(`^[A-Z][\w+/-]+$`)
 )
 
 func parseTimestamp(s string) (timestamp, bool) {
-	m := timestampForm.FindStringSubmatch(s)
-	if m == nil {
-		return timestamp{}, false
-	}
-	hasOffset := m[4] != "" || m[5] != ""
-	for i, absent := range [...]string{2: "00:00", 3: ":00", 5: "+00", 6: "00"} {
-		if m[i] == "" && absent != "" {
-			m[i] = absent
-		}
-	}
-	t, err := time.Parse(time.RFC3339, m[1]+"T"+m[2]+m[3]+m[5]+":"+m[6])
-	return timestamp{t, hasOffset}, err == nil
+	t, hasOffset, ok := schema.ParseTime(s)
+	return timestamp{t, hasOffset}, ok
 }
 
 // parseDuration reads a positive duration such as 90m, 6h or 1d12h.

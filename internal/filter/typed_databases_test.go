@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 var typedSeed = flag.Uint64("typed.seed", 1, "the seed of the typed requests that run on real databases")
@@ -29,7 +30,7 @@ type sample struct {
 }
 
 var (
-	typedDialects = []Dialect{PostgreSQL, MySQL, Spanner}
+	typedDialects = []schema.Dialect{schema.PostgreSQL, schema.MySQL, schema.Spanner}
 	asNumbers     = [3]string{"%s", "%s", "%s"}
 	asStrings     = [3]string{"'%s'", "'%s'", "'%s'"}
 )
@@ -91,7 +92,7 @@ func newModel(t *testing.T, which int) (model, source) {
 	var columns, rows []string
 	for _, s := range samples {
 		if s.types[which] != "" {
-			m.samples, columns = append(m.samples, s), append(columns, typedDialects[which].quote(s.name)+" "+s.types[which])
+			m.samples, columns = append(m.samples, s), append(columns, quoteIn(typedDialects[which], s.name)+" "+s.types[which])
 		}
 	}
 	for range 80 {
@@ -108,7 +109,7 @@ func newModel(t *testing.T, which int) (model, source) {
 		m.rows, rows = append(m.rows, row), append(rows, strings.Join(fields, ", "))
 	}
 	var setup []string
-	if typedDialects[which] == PostgreSQL {
+	if typedDialects[which] == schema.PostgreSQL {
 		setup = []string{"DROP TYPE IF EXISTS grade_enum CASCADE", "CREATE TYPE grade_enum AS ENUM ('5', '3', '1')"}
 	}
 	return m, newSource(t, typedDialects[which], "samples", columns, rows, setup...)
@@ -270,31 +271,40 @@ func TestTypedFiltersSelectExactlyTheRowsMeant(t *testing.T) {
 // Sent as they were written, most of these select other rows or none, without an error.
 func TestKnownTrapsSelectTheRightRows(t *testing.T) {
 	const morning = `"from": "2026-03-01T10:00:00Z", "to": "2026-03-01T12:00:00Z"`
+	const firstPass = `"from": "2026-11-01T08:00:00Z", "to": "2026-11-01T09:00:00Z"`
+	const repeatedHour = "'2026-11-01 06:30:00+00:00'|'2026-11-01 08:00:00+00:00'|'2026-11-01 08:30:00+00:00'|" +
+		"'2026-11-01 09:00:00+00:00'|'2026-11-01 09:30:00+00:00'|'2026-11-01 10:30:00+00:00'"
 	const instants = "'2026-03-01 09:59:59+00:00'|'2026-03-01 10:00:00+00:00'|'2026-03-01 11:00:00+00:00'|'2026-03-01 18:30:00+00:00'"
 	for i, test := range []struct {
-		dialect             Dialect
+		dialect             schema.Dialect
 		column, rows, input string
 		want                []int
 	}{
-		{PostgreSQL, "c varchar", "'5'|'12'|'100'|'07'", keysJSON("5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15"), []int{0, 1}},
-		{MySQL, "c varchar(9)", "'7'|'007'|'7th'", "c = 007", []int{1}},
-		{MySQL, "c decimal(4,1)", "10|10.5|18", keysJSON("10, 11, 12, 13, 14, 15, 16, 17, 18"), []int{0, 2}},
-		{MySQL, "c enum('5','3','1')", "'5'|'3'|'1'", keysJSON("1"), []int{2}},
-		{MySQL, "c boolean", "false|true", keysJSON(`"True"`), []int{1}},
-		{PostgreSQL, "c bytea", `'a1b2'|'\xa1b2'`, keysJSON(`"\\xa1b2"`), []int{1}},
-		{PostgreSQL, `"itemId" int`, "4|5", `{"keys": {"columns": ["itemId"], "values": [5]}}`, []int{1}},
-		{PostgreSQL, "c varchar", "'AB1'|'AB1 '", keysJSON(`"AB1 "`), []int{1}},
-		{MySQL, "`order` int", "1|2|3", "`order` < 2", []int{0}},
-		{Spanner, "`order` STRING(9)", "'order'|'other'", "`order` = 'order'", []int{0}},
-		{MySQL, "`été` int", "1|2", `"été" = 2`, []int{1}},
-		{PostgreSQL, "c timestamptz", instants, rangeJSON(morning), []int{1, 2}},
-		{MySQL, "c timestamp", instants, rangeJSON(morning), []int{1, 2}},
-		{Spanner, "c TIMESTAMP", instants, rangeJSON(morning), []int{1, 2}},
-		{MySQL, "c timestamp", instants, keysJSON(`"2026-03-01T10:00:00Z", "2026-03-01T11:00:00Z"`), []int{1, 2}},
-		{PostgreSQL, "c date", "'2026-02-28'|'2026-03-01'|'2026-03-02'", rangeJSON(morning), []int{1}},
-		{Spanner, "c DATE", "'2026-02-28'|'2026-03-01'|'2026-03-02'", rangeJSON(morning), []int{1}},
-		{Spanner, "c INT64", "9007199254740992|9007199254740993", "c < 9007199254740992.5", []int{0}},
-		{Spanner, "c STRING(9)", "'a'|'a '", "c LIKE 'a'", []int{0}},
+		{schema.PostgreSQL, "c varchar", "'5'|'12'|'100'|'07'", keysJSON("5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15"), []int{0, 1}},
+		{schema.MySQL, "c varchar(9)", "'7'|'007'|'7th'", "c = 007", []int{1}},
+		{schema.MySQL, "c decimal(4,1)", "10|10.5|18", keysJSON("10, 11, 12, 13, 14, 15, 16, 17, 18"), []int{0, 2}},
+		{schema.MySQL, "c enum('5','3','1')", "'5'|'3'|'1'", keysJSON("1"), []int{2}},
+		{schema.MySQL, "c boolean", "false|true", keysJSON(`"True"`), []int{1}},
+		{schema.PostgreSQL, "c bytea", `'a1b2'|'\xa1b2'`, keysJSON(`"\\xa1b2"`), []int{1}},
+		{schema.PostgreSQL, `"itemId" int`, "4|5", `{"keys": {"columns": ["itemId"], "values": [5]}}`, []int{1}},
+		{schema.PostgreSQL, "c varchar", "'AB1'|'AB1 '", keysJSON(`"AB1 "`), []int{1}},
+		{schema.MySQL, "`order` int", "1|2|3", "`order` < 2", []int{0}},
+		{schema.Spanner, "`order` STRING(9)", "'order'|'other'", "`order` = 'order'", []int{0}},
+		{schema.MySQL, "`été` int", "1|2", `"été" = 2`, []int{1}},
+		{schema.PostgreSQL, "c timestamptz", instants, rangeJSON(morning), []int{1, 2}},
+		{schema.MySQL, "c timestamp", instants, rangeJSON(morning), []int{1, 2}},
+		{schema.Spanner, "c TIMESTAMP", instants, rangeJSON(morning), []int{1, 2}},
+		{schema.MySQL, "c timestamp", instants, keysJSON(`"2026-03-01T10:00:00Z", "2026-03-01T11:00:00Z"`), []int{1, 2}},
+		// The server's clock shows 08:00Z to 09:00Z again an hour later. The rows near them are selected too.
+		{schema.MySQL, "c timestamp", repeatedHour, rangeJSON(firstPass), []int{1, 2, 3, 4}},
+		{schema.MySQL, "c timestamp UNIQUE", repeatedHour, rangeJSON(firstPass), []int{1, 2, 3, 4}},
+		{schema.MySQL, "c timestamp", repeatedHour, keysJSON(`"2026-11-01T08:30:00Z"`), []int{1, 2, 3, 4}},
+		{schema.MySQL, "c timestamp UNIQUE", repeatedHour, keysJSON(`"2026-11-01T08:30:00Z"`), []int{1, 2, 3, 4}},
+		{schema.PostgreSQL, "c timestamptz", repeatedHour, rangeJSON(firstPass), []int{1, 2}},
+		{schema.PostgreSQL, "c date", "'2026-02-28'|'2026-03-01'|'2026-03-02'", rangeJSON(morning), []int{1}},
+		{schema.Spanner, "c DATE", "'2026-02-28'|'2026-03-01'|'2026-03-02'", rangeJSON(morning), []int{1}},
+		{schema.Spanner, "c INT64", "9007199254740992|9007199254740993", "c < 9007199254740992.5", []int{0}},
+		{schema.Spanner, "c STRING(9)", "'a'|'a '", "c LIKE 'a'", []int{0}},
 	} {
 		t.Run(fmt.Sprint(test.dialect, " ", test.column), func(t *testing.T) {
 			db := newSource(t, test.dialect, fmt.Sprint("trap", i), []string{test.column}, strings.Split(test.rows, "|"))
@@ -312,9 +322,9 @@ func TestEverydaySQLSelectsWhatTheSourceSelects(t *testing.T) {
 		"1202, '2026-02-28 23:59:59.999999', 'a'", "1203, '2026-03-01 00:00:00', 'a '", "1204, '2026-03-01 23:59:59.999999', 'A'",
 		"1205, '2026-03-02 00:00:00', 'b'", "NULL, NULL, NULL",
 	}
-	for dialect, own := range map[Dialect][]string{
-		PostgreSQL: {"timestamp", "ts::date <> '2026-03-01'::date", "i = ANY(ARRAY[1202, 1204])", "s <> ALL(ARRAY['a', 'b']::text[])", "s LIKE 'a'", "s NOT LIKE 'a '"},
-		MySQL:      {"datetime(6)", "ts >= CAST('2026-03-01 10:00' AS DATETIME)"},
+	for dialect, own := range map[schema.Dialect][]string{
+		schema.PostgreSQL: {"timestamp", "ts::date <> '2026-03-01'::date", "i = ANY(ARRAY[1202, 1204])", "s <> ALL(ARRAY['a', 'b']::text[])", "s LIKE 'a'", "s NOT LIKE 'a '"},
+		schema.MySQL:      {"datetime(6)", "ts >= CAST('2026-03-01 10:00' AS DATETIME)"},
 	} {
 		t.Run(string(dialect), func(t *testing.T) {
 			db := newSource(t, dialect, "everyday", []string{"i int", "ts " + own[0], "s varchar(9)"}, rows)
@@ -330,14 +340,14 @@ func TestEverydaySQLSelectsWhatTheSourceSelects(t *testing.T) {
 }
 
 func TestEveryKeywordOfASourceCanNameAColumn(t *testing.T) {
-	for dialect, list := range map[Dialect]string{
-		PostgreSQL: "SELECT word FROM pg_get_keywords()",
-		MySQL:      "SELECT lower(word) FROM information_schema.keywords",
+	for dialect, list := range map[schema.Dialect]string{
+		schema.PostgreSQL: "SELECT word FROM pg_get_keywords()",
+		schema.MySQL:      "SELECT lower(word) FROM information_schema.keywords",
 	} {
 		t.Run(string(dialect), func(t *testing.T) {
 			var words, columns []string
 			for _, row := range newSource(t, dialect, "words", []string{"c int"}, []string{"1"}).rows(list) {
-				words, columns = append(words, row[0]), append(columns, dialect.quote(row[0])+" int")
+				words, columns = append(words, row[0]), append(columns, quoteIn(dialect, row[0])+" int")
 			}
 			row := func(value string) string { return strings.Repeat(value+", ", len(words)-1) + value }
 			// The table's name is reserved too.

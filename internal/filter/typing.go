@@ -6,24 +6,27 @@ import (
 	"strings"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // typer is the pass that writes a selection for one table: each name as the source reads it, and
 // each value as its column takes it.
 type typer struct {
-	table *Table
+	table *table
 	// columns are by the name as written. The map starts again when it is full.
 	columns map[string]*tableColumn
 	leaves  leafPool
 	// integers holds the names, as they are sent, of the key columns that are integers.
 	integers map[string]bool
 	warnings []events.Warning
+	// widens is set for a filter that the source will read. See repeated_hour.go.
+	widens bool
 }
 
 const maxKnownNames = 1 << 10
 
-func newTyper(table *Table) *typer {
-	return &typer{table: table, columns: map[string]*tableColumn{}, leaves: leafPool{}, integers: map[string]bool{}}
+func newTyper(t *schema.Table) *typer {
+	return &typer{table: (*table)(t), columns: map[string]*tableColumn{}, leaves: leafPool{}, integers: map[string]bool{}}
 }
 
 // selection returns the typed form of s, whose trees it takes apart. s was read from keys, among others.
@@ -91,7 +94,7 @@ func (t *typer) leaf(n *node) (*node, *Error) {
 	if len(n.values) == 0 {
 		return leaf(c.sql, n.op), nil
 	}
-	if c.class == classBinary {
+	if c.Kind == schema.Binary {
 		t.warn(events.WarningBinaryColumn)
 	}
 	var tests []*node
@@ -101,10 +104,10 @@ func (t *typer) leaf(n *node) (*node, *Error) {
 		if err != nil {
 			return nil, err
 		}
-		if c.class == classZonedTimestamp && !strings.HasSuffix(value.sql, "+00:00'") {
+		if c.Kind == schema.ZonedTimestamp && !strings.HasSuffix(value.sql, "+00:00'") {
 			t.warn(events.WarningSessionZone)
 		}
-		if bounds := c.asBounds(value, n.op); bounds != nil {
+		if bounds := t.asBounds(c, value, n.op); bounds != nil {
 			tests = append(tests, bounds)
 		} else {
 			values = append(values, value)
@@ -119,6 +122,13 @@ func (t *typer) leaf(n *node) (*node, *Error) {
 		tests = append(tests, lists(c.sql, n.op, values)...)
 	}
 	return draft(n.op.listJoiner(), tests...), nil
+}
+
+func (t *typer) asBounds(c *tableColumn, v literal, test op) *node {
+	if widened := c.widened(v, test); widened != nil && t.widens {
+		return widened
+	}
+	return c.asBounds(v, test)
 }
 
 // checkKeys tries the keys in the request's own order, so that a refusal can say which one is
@@ -156,7 +166,7 @@ func (t *typer) keyColumns(names []string) ([]*tableColumn, *Error) {
 		if slices.ContainsFunc(columns, func(other *tableColumn) bool { return other.sql == c.sql }) {
 			return nil, namedTwice()
 		}
-		columns, t.integers[c.sql] = append(columns, c), c.class == classInteger
+		columns, t.integers[c.sql] = append(columns, c), c.Kind == schema.Integer
 	}
 	return columns, nil
 }
@@ -174,9 +184,13 @@ func (t *typer) span(s span) (*span, *Error) {
 	if err != nil {
 		return nil, err.in("range")
 	}
-	// Rounding can bring edges together.
-	if s.column, s.edges = c.sql, slices.Compact(s.edges); len(s.edges) < 2 {
+	s.column = c.sql
+	s.edges = slices.Compact(s.edges) // Rounding can bring edges together.
+	if len(s.edges) < 2 {
 		return nil, c.misfit("the range holds none of its values; widen the range").in("range")
+	}
+	if t.widens {
+		s.edges = c.widenedEdges(s.edges)
 	}
 	return &s, nil
 }

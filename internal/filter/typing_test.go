@@ -8,19 +8,20 @@ import (
 	"testing"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // tableOf returns a table whose columns are given as a name and a type each.
-func tableOf(dialect Dialect, namesAndTypes ...string) *Table {
-	table := &Table{Dialect: dialect, Schema: "shop", Name: "orders"}
+func tableOf(dialect schema.Dialect, namesAndTypes ...string) *schema.Table {
+	table := &schema.Table{Dialect: dialect, Schema: "shop", Name: "orders"}
 	for pair := range slices.Chunk(namesAndTypes, 2) {
-		table.Columns = append(table.Columns, Column{Name: pair[0], Type: pair[1]})
+		table.Columns = append(table.Columns, schema.Column{Name: pair[0], Type: pair[1]})
 	}
 	return table
 }
 
 // request returns the Spec of a condition, or of a message's JSON, on a table.
-func request(t testing.TB, table *Table, input string) Spec {
+func request(t testing.TB, table *schema.Table, input string) Spec {
 	t.Helper()
 	spec := where(input)
 	if strings.HasPrefix(input, "{") {
@@ -32,7 +33,7 @@ func request(t testing.TB, table *Table, input string) Spec {
 
 // checkOutcome requires the parts that want lists with "; " between them. If want starts with !,
 // it requires a refusal that holds the rest of want.
-func checkOutcome(t *testing.T, table *Table, input, want string) {
+func checkOutcome(t *testing.T, table *schema.Table, input, want string) {
 	t.Helper()
 	spec := request(t, table, input)
 	_, err := Compile(spec)
@@ -60,11 +61,11 @@ func rangeJSON(fields string) string { return `{"range": {"column": "C", ` + fie
 
 // typeCases are for a table with the one column C.
 var typeCases = []struct {
-	dialect Dialect
+	dialect schema.Dialect
 	types   string
 	cases   map[string]string
 }{
-	{MySQL, "varchar|VARCHAR(20)|char(4)|ENUM('5','3','1')|enum|set('a)','b')|LONGTEXT", map[string]string{
+	{schema.MySQL, "varchar|VARCHAR(20)|char(4)|ENUM('5','3','1')|enum|set('a)','b')|LONGTEXT", map[string]string{
 		"C = 007":                       "C = '007'",
 		"C IN (7, 007, '7', 1.50, 1E3)": "C IN ('007', '1.50', '1E3', '7')",
 		"C NOT IN (1, 2)":               "C NOT IN ('1', '2')",
@@ -78,24 +79,24 @@ var typeCases = []struct {
 		"C LIKE 'a'":                     "!write = or !=",
 		"C = 7 OR C != '7'":              "!always true",
 	}},
-	{SQLServer, "uniqueidentifier|UUID", map[string]string{
+	{schema.SQLServer, "uniqueidentifier|UUID", map[string]string{
 		"C = '6F9619FF-8B86-D011-B42D-00C04FC964FF'":   "C = '6F9619FF-8B86-D011-B42D-00C04FC964FF'",
 		"C = '6F9619FF-8B86-D011-B42D-00C04FC964FF00'": "!not a UUID",
 		"C = '6F9619FF8B86D011B42D00C04FC964FF'":       "!not a UUID",
 	}},
-	{PostgreSQL, "uuid", map[string]string{
+	{schema.PostgreSQL, "uuid", map[string]string{
 		"C = 00000000000000000000000000000007": `"C" = '00000000000000000000000000000007'`,
 		"C = 7":                                "!not a UUID",
 	}},
-	{Oracle, "VARCHAR2|NVARCHAR2(10 CHAR)", map[string]string{
+	{schema.Oracle, "VARCHAR2|NVARCHAR2(10 CHAR)", map[string]string{
 		"C = 1": "C = '1'", "C != ''": "!takes for NULL", "C NOT LIKE 'a'": "C != 'a'",
 	}},
-	{Spanner, "STRING(MAX)|character varying", map[string]string{
+	{schema.Spanner, "STRING(MAX)|character varying", map[string]string{
 		"C LIKE 'a' OR C = 'b'": "C IN ('a', 'b')", "C = 'O''Brien'": "C = 'O''Brien'", "C = '''a'''": "!triple-quoted",
 	}},
-	{PostgreSQL, "character(6)|bpchar|ENUM|bit(3)", map[string]string{"C = 010": `"C" = '010'`, "C LIKE 'a'": "!write = or !="}},
+	{schema.PostgreSQL, "character(6)|bpchar|ENUM|bit(3)", map[string]string{"C = 010": `"C" = '010'`, "C LIKE 'a'": "!write = or !="}},
 
-	{SQLServer, "int|INTEGER|int identity", map[string]string{
+	{schema.SQLServer, "int|INTEGER|int identity", map[string]string{
 		"C IN ('007', ' 8', 9.0, 1e1, '-0')":             "C IN (0, 7, 8, 9, 10)",
 		"C < 1.5 OR C >= 7.5":                            "C >= 8 OR C < 2",
 		"C <= -1.5 OR C > '7.5'":                         "C > 7 OR C <= -2",
@@ -116,38 +117,38 @@ var typeCases = []struct {
 		"C = ''":                                         "!not a number",
 		"C = TRUE":                                       "!not a number",
 	}},
-	{SQLServer, "tinyint", map[string]string{"C = 255": "C = 255", "C = -1": "!out of its range"}},
-	{MySQL, "bigint|BIGINT UNSIGNED|bigint(20)_unsigned zerofill", map[string]string{
+	{schema.SQLServer, "tinyint", map[string]string{"C = 255": "C = 255", "C = -1": "!out of its range"}},
+	{schema.MySQL, "bigint|BIGINT UNSIGNED|bigint(20)_unsigned zerofill", map[string]string{
 		"C = '18446744073709551615'": "C = 18446744073709551615", "C = 9.007199254740993e15": "C = 9007199254740993",
 		"C IS TRUE": "C != 0 AND C IS NOT NULL", "C = 't'": "!not a number",
 	}},
-	{Spanner, "INT64", map[string]string{"C = '9007199254740993'": "C = 9007199254740993", "C < 1e19": "!out of its range"}},
-	{Oracle, "NUMBER(9)|number(9, 0)|INTEGER", map[string]string{keysJSON("1, 2, 3, 4, 5, 6, 7, 8, 9"): "C >= 1 AND C <= 9"}},
-	{Oracle, "NUMBER|NUMBER(9,2)|NUMBER(*)|FLOAT|BINARY_DOUBLE", map[string]string{
+	{schema.Spanner, "INT64", map[string]string{"C = '9007199254740993'": "C = 9007199254740993", "C < 1e19": "!out of its range"}},
+	{schema.Oracle, "NUMBER(9)|number(9, 0)|INTEGER", map[string]string{keysJSON("1, 2, 3, 4, 5, 6, 7, 8, 9"): "C >= 1 AND C <= 9"}},
+	{schema.Oracle, "NUMBER|NUMBER(9,2)|NUMBER(*)|FLOAT|BINARY_DOUBLE", map[string]string{
 		keysJSON(`1, 2, 3, 4, 5, 6, 7, 8, "9"`): "C IN (1, 2, 3, 4, 5, 6, 7, 8, 9)", "C = '1.5'": "C = 1.5",
 	}},
-	{MySQL, "DECIMAL(30,0)|numeric", map[string]string{"C = '1.25e1'": "C = 12.5", "C = 0.1 + 0.2": "C = 0.3", "C = 'NaN'": "!not a number"}},
-	{Spanner, "NUMERIC", map[string]string{
+	{schema.MySQL, "DECIMAL(30,0)|numeric", map[string]string{"C = '1.25e1'": "C = 12.5", "C = 0.1 + 0.2": "C = 0.3", "C = 'NaN'": "!not a number"}},
+	{schema.Spanner, "NUMERIC", map[string]string{
 		"C = '12345678901234567890123'": "C = 12345678901234567890123.0", "C < 1.0000000001": "!more than 9 digits",
 	}},
-	{PostgreSQL, "real|FLOAT4", map[string]string{
+	{schema.PostgreSQL, "real|FLOAT4", map[string]string{
 		"C IN (0.1, '0.50')": `"C" IN (0.10000000149011612, 0.50)`, "C <= '0.1'": `"C" <= 0.10000000149011612`,
 		"C <= 0.1": `"C" <= 0.1`, "C = 'NaN'": `"C" = 'NaN'`, "C = 1e39": "!out of its range",
 	}},
-	{PostgreSQL, "DOUBLE_PRECISION|float8|float", map[string]string{"C = '0.1'": `"C" = 0.1`}},
+	{schema.PostgreSQL, "DOUBLE_PRECISION|float8|float", map[string]string{"C = '0.1'": `"C" = 0.1`}},
 
-	{Spanner, "BOOL|boolean", map[string]string{
+	{schema.Spanner, "BOOL|boolean", map[string]string{
 		"C IN ('True', 'T', 1, '1', true)": "C = TRUE", keysJSON(`"FALSE", "f", 0, false`): "C = FALSE",
 		"C = 2": "!not a boolean", "C = 'yes'": "!not a boolean", keysJSON(`"t", "f"`): "!every possible value",
 	}},
-	{PostgreSQL, "bool", map[string]string{"C = 'off'": `"C" = FALSE`, "C = 't' OR C = 'f'": "!always true"}},
-	{MySQL, "tinyint(1)|TINYINT|BOOLEAN|bit(1)|BIT", map[string]string{
+	{schema.PostgreSQL, "bool", map[string]string{"C = 'off'": `"C" = FALSE`, "C = 't' OR C = 'f'": "!always true"}},
+	{schema.MySQL, "tinyint(1)|TINYINT|BOOLEAN|bit(1)|BIT", map[string]string{
 		"C = 'True'": "C = 1", "C IN (false, 'F', '2')": "C IN (0, 2)", "C IS NOT TRUE": "C = 0 OR C IS NULL",
 	}},
-	{Oracle, "NUMBER(1)", map[string]string{"C IN (TRUE, 't', 5)": "C IN (1, 5)"}},
-	{SQLServer, "bit", map[string]string{"C = TRUE": "C = 1", "C = 'f'": "C = 0", "C IN (0, 1)": "!always true", "C = 2": "!not a boolean"}},
+	{schema.Oracle, "NUMBER(1)", map[string]string{"C IN (TRUE, 't', 5)": "C IN (1, 5)"}},
+	{schema.SQLServer, "bit", map[string]string{"C = TRUE": "C = 1", "C = 'f'": "C = 0", "C IN (0, 1)": "!always true", "C = 2": "!not a boolean"}},
 
-	{Spanner, "DATE", map[string]string{
+	{schema.Spanner, "DATE", map[string]string{
 		"C IN ('2026-03-01 00:00:00', '2026-03-02T00:00:00+09:00')":                     "C IN ('2026-03-01', '2026-03-02')",
 		"CAST(C AS DATE) > '2026-03-01'::date":                                          "C > '2026-03-01'",
 		rangeJSON(`"from": "2026-03-01", "to": "2026-03-02"`):                           "C >= '2026-03-01' AND C < '2026-03-02'",
@@ -159,7 +160,7 @@ var typeCases = []struct {
 		"C > 2026-03-01":                                                                "!arithmetic has no exact form",
 		rangeJSON(`"from": 20260301, "to": 20260302`):                                   "!not a date",
 	}},
-	{SQLServer, "datetimeoffset(7)|TIMESTAMP WITH TIME ZONE|TIMESTAMP_WITH_TIME_ZONE|timestamp(3) with time zone|timestamptz", map[string]string{
+	{schema.SQLServer, "datetimeoffset(7)|TIMESTAMP WITH TIME ZONE|TIMESTAMP_WITH_TIME_ZONE|timestamp(3) with time zone|timestamptz", map[string]string{
 		"C = '2026-03-01 12:00+02'":                 "C = '2026-03-01T10:00:00+00:00'",
 		"C > '2026-03-01 12:00:00.5Z'::timestamptz": "C > '2026-03-01T12:00:00.5+00:00'",
 		"C > '2026-03-01 12:00:00'":                 "C > '2026-03-01 12:00:00'",
@@ -169,12 +170,12 @@ var typeCases = []struct {
 		rangeJSON(`"from": "2026-03-08", "to": "2026-03-10", "step": "1d", "timeZone": "America/New_York"`): "C >= '2026-03-08T05:00:00+00:00' AND C < '2026-03-09T04:00:00+00:00'; C >= '2026-03-09T04:00:00+00:00' AND C < '2026-03-10T04:00:00+00:00'",
 		rangeJSON(`"from": "2026-03-08T02:10", "to": "2026-03-08T02:20", "timeZone": "America/New_York"`):   "!holds none of its values",
 	}},
-	{Oracle, "TIMESTAMP(6) WITH LOCAL TIME ZONE", map[string]string{rangeJSON(`"last": "1h"`): "C >= '2026-12-25T01:10:30+00:00' AND C < '2026-12-25T02:10:30+00:00'"}},
-	{MySQL, "timestamp(6)", map[string]string{
+	{schema.Oracle, "TIMESTAMP(6) WITH LOCAL TIME ZONE", map[string]string{rangeJSON(`"last": "1h"`): "C >= '2026-12-25T01:10:30+00:00' AND C < '2026-12-25T02:10:30+00:00'"}},
+	{schema.MySQL, "timestamp(6)", map[string]string{
 		"C = '2026-03-01T10:00:00Z'":  "C >= '2026-03-01T10:00:00+00:00' AND C <= '2026-03-01T10:00:00+00:00'",
 		"C != '2026-03-01T10:00:00Z'": "C > '2026-03-01T10:00:00+00:00' OR C < '2026-03-01T10:00:00+00:00'",
 	}},
-	{MySQL, "DATETIME(6)", map[string]string{
+	{schema.MySQL, "DATETIME(6)", map[string]string{
 		rangeJSON(`"from": "2026-03-01T10:00:00Z", "to": "2026-03-01T22:00", "timeZone": "Asia/Tokyo"`): "C >= '2026-03-01T19:00:00' AND C < '2026-03-01T22:00:00'",
 		"DATE(C) = '2026-03-01'":              "C >= '2026-03-01T00:00:00' AND C < '2026-03-02T00:00:00'",
 		"'2026-03-01' >= C::date":             "C < '2026-03-02T00:00:00'",
@@ -186,20 +187,20 @@ var typeCases = []struct {
 		"DATE(C) = '9999-12-31'":              "!outside the years",
 		"C > TIMESTAMPTZ '2026-03-01 10:00Z'": "!write a plain string",
 	}},
-	{Oracle, "DATE|TIMESTAMP(6)", map[string]string{
+	{schema.Oracle, "DATE|TIMESTAMP(6)", map[string]string{
 		rangeJSON(`"from": "2026-03-01T10:00", "to": "2026-03-02"`): "C >= '2026-03-01T10:00:00' AND C < '2026-03-02T00:00:00'",
 		"C > '01-MAR-26'": "C > '01-MAR-26'", "CAST(C AS DATE) = '2026-03-01'": "!no exact form",
 	}},
 
-	{PostgreSQL, "bytea", map[string]string{
+	{schema.PostgreSQL, "bytea", map[string]string{
 		keysJSON(`"\\xa1b2"`): `"C" = '\xa1b2'`, keysJSON(`"a1b2c3d4"`): `!write it as \x and the digits`, keysJSON(`"0xA1B2"`): "!looks hex-encoded",
 	}},
-	{SQLServer, "timestamp|rowversion|VARBINARY(MAX)|binary(16)", map[string]string{
+	{schema.SQLServer, "timestamp|rowversion|VARBINARY(MAX)|binary(16)", map[string]string{
 		keysJSON(`"plain"`): "C = 'plain'", "C = 'cafe'": "C = 'cafe'", keysJSON(`"cafe"`): "!use where", keysJSON(`"\\xa1"`): "!looks hex-encoded",
 		keysJSON(`"6f9619ff-8b86-d011-b42d-00c04fc964ff"`): "!looks hex-encoded",
 		"C = 1": "!not a string", rangeJSON(`"last": "1d"`): "!the range is one of time",
 	}},
-	{PostgreSQL, "integer[]|_int4|ARRAY|ARRAY<INT64>|USER-DEFINED|order_state|number|money|time with time zone", map[string]string{
+	{schema.PostgreSQL, "integer[]|_int4|ARRAY|ARRAY<INT64>|USER-DEFINED|order_state|number|money|time with time zone", map[string]string{
 		"C IN (007, '7', TRUE)":               `"C" = 7 OR "C" = '7' OR "C" = TRUE`,
 		keysJSON("1, 2, 3, 4, 5, 6, 7, 8, 9"): `"C" IN (1, 2, 3, 4, 5, 6, 7, 8, 9)`,
 		"C = 1 + 1":                           "!no exact form",
@@ -217,7 +218,7 @@ func TestEachValueIsWrittenForItsColumn(t *testing.T) {
 }
 
 func TestOnlyADeclaredScaleOfZeroMakesAnOracleNumberAnInteger(t *testing.T) {
-	for column, want := range map[Column]string{
+	for column, want := range map[schema.Column]string{
 		{Precision: 9}:                "C >= 1 AND C <= 9",
 		{}:                            "",
 		{Precision: 9, Scale: 2}:      "",
@@ -225,17 +226,17 @@ func TestOnlyADeclaredScaleOfZeroMakesAnOracleNumberAnInteger(t *testing.T) {
 		{Precision: 126, Scale: -127}: "",
 	} {
 		column.Name, column.Type = "C", "NUMBER"
-		table := &Table{Dialect: Oracle, Columns: []Column{column}}
+		table := &schema.Table{Dialect: schema.Oracle, Columns: []schema.Column{column}}
 		checkOutcome(t, table, keysJSON("1, 2, 3, 4, 5, 6, 7, 8, 9"), cmp.Or(want, "C IN (1, 2, 3, 4, 5, 6, 7, 8, 9)"))
 	}
 }
 
 func TestTimeColumnsAreToldByDialect(t *testing.T) {
-	for dialect, want := range map[Dialect]string{
-		PostgreSQL: "date TIMESTAMP", SQLServer: "date datetime2", Spanner: "date TIMESTAMP",
+	for dialect, want := range map[schema.Dialect]string{
+		schema.PostgreSQL: "date TIMESTAMP", schema.SQLServer: "date datetime2", schema.Spanner: "date TIMESTAMP",
 	} {
 		got := slices.DeleteFunc(strings.Fields("date TIMESTAMP datetime2 time text date[]"), func(spelt string) bool {
-			return !dialect.IsTime(Column{Type: spelt})
+			return !dialect.TypeOf(spelt).Kind.IsTime()
 		})
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %s", dialect, got, want)
@@ -257,11 +258,11 @@ func TestNamesAreSentAsTheSourceReadsThem(t *testing.T) {
 		`"ÉTÉ" = 1`:        {`"été" = 1`, `"été" = 1`, `"été" = 1`, "été = 1", noSafeForm},
 		"AB = 1":           {`"AB" = 1`, "AB = 1", "AB = 1", "AB = 1", "AB = 1"},
 	} {
-		for i, dialect := range []Dialect{PostgreSQL, Oracle, SQLServer, MySQL, Spanner} {
+		for i, dialect := range []schema.Dialect{schema.PostgreSQL, schema.Oracle, schema.SQLServer, schema.MySQL, schema.Spanner} {
 			checkOutcome(t, tableOf(dialect, columns...), input, want[i])
 		}
 	}
-	table := tableOf(PostgreSQL, columns...)
+	table := tableOf(schema.PostgreSQL, columns...)
 	checkOutcome(t, table, `{"keys": {"columns": ["orderId", "\"orderId\""], "values": [[1, 2]]}}`, "!named twice")
 	for input, want := range map[string]string{
 		"order_id = 1": `where: the table has no column "order_id"; the nearest name is "orderId"`,
@@ -278,20 +279,20 @@ func TestNamesAreSentAsTheSourceReadsThem(t *testing.T) {
 
 func TestNoNameBecomesAStringWhenTheColumnsAreUnknown(t *testing.T) {
 	for _, test := range []struct {
-		dialect           Dialect
+		dialect           schema.Dialect
 		name, input, want string
 	}{
-		{MySQL, "orders", "`order` < 2 AND \"id\" = 007 AND x.y = 'a'", "id = 7 AND orders.order < 2 AND x.y = 'a'"},
-		{MySQL, "user", `{"keys": {"columns": ["key"], "values": [1, 2, 3, 4, 5, 6, 7, 8, 9]}}`, "user.key IN (1, 2, 3, 4, 5, 6, 7, 8, 9)"},
-		{MySQL, "order-items", "`order` < 2", "!needs quotes"},
-		{MySQL, "orders", "`a b` < 2", "!needs quotes"},
-		{Spanner, "orders", `"order" = 'order'`, "orders.order = 'order'"},
-		{Spanner, "Order", `"group" = 1`, "!needs quotes"},
-		{Spanner, "orders", `a = '''x'''`, "!triple-quoted"},
-		{PostgreSQL, "orders", `"order" < 2 AND OrderId = 1`, `"order" < 2 AND OrderId = 1`},
-		{PostgreSQL, "orders", "a LIKE 'x'", `!the type of "a" could not be learnt; write = or !=`},
+		{schema.MySQL, "orders", "`order` < 2 AND \"id\" = 007 AND x.y = 'a'", "id = 7 AND orders.order < 2 AND x.y = 'a'"},
+		{schema.MySQL, "user", `{"keys": {"columns": ["key"], "values": [1, 2, 3, 4, 5, 6, 7, 8, 9]}}`, "user.key IN (1, 2, 3, 4, 5, 6, 7, 8, 9)"},
+		{schema.MySQL, "order-items", "`order` < 2", "!needs quotes"},
+		{schema.MySQL, "orders", "`a b` < 2", "!needs quotes"},
+		{schema.Spanner, "orders", `"order" = 'order'`, "orders.order = 'order'"},
+		{schema.Spanner, "Order", `"group" = 1`, "!needs quotes"},
+		{schema.Spanner, "orders", `a = '''x'''`, "!triple-quoted"},
+		{schema.PostgreSQL, "orders", `"order" < 2 AND OrderId = 1`, `"order" < 2 AND OrderId = 1`},
+		{schema.PostgreSQL, "orders", "a LIKE 'x'", `!the type of "a" could not be learnt; write = or !=`},
 	} {
-		checkOutcome(t, &Table{Dialect: test.dialect, Name: test.name}, test.input, test.want)
+		checkOutcome(t, &schema.Table{Dialect: test.dialect, Name: test.name}, test.input, test.want)
 	}
 }
 
@@ -305,7 +306,7 @@ func TestAMisfitNamesItsColumnAndTypeButNoValue(t *testing.T) {
 	refusals := 0
 	for _, spelt := range []string{"enum('secret')", "uuid", "smallint", "numeric", "real", "boolean", "date", "timestamp", "timestamptz", "bytea"} {
 		for _, input := range []string{"C = 'secret'", "C > 4711.5", "C = 47114711", "C = 4711 + 1", "C LIKE 'secret'", keysJSON(`"4711"`), rangeJSON(`"from": 4711, "to": 4712`)} {
-			_, err := Compile(request(t, tableOf(PostgreSQL, "C", spelt), input))
+			_, err := Compile(request(t, tableOf(schema.PostgreSQL, "C", spelt), input))
 			refused, ok := errors.AsType[*Error](err)
 			if !ok {
 				continue
@@ -328,14 +329,14 @@ func TestOnlyAValueThatTheSourceMayMisreadWarns(t *testing.T) {
 		"z = '2026-03-01 10:00:00' OR z > '2026-03-02'": {events.WarningSessionZone}, "z = '2026-03-01T10:00:00-08:00'": nil,
 		"z IS NULL": nil, "d = '2026-03-01 10:00:00'": nil,
 	} {
-		if got := compile(t, request(t, tableOf(MySQL, "b", "blob", "s", "text", "z", "timestamp", "d", "datetime"), input)).Warnings; !slices.Equal(got, want) {
+		if got := compile(t, request(t, tableOf(schema.MySQL, "b", "blob", "s", "text", "z", "timestamp", "d", "datetime"), input)).Warnings; !slices.Equal(got, want) {
 			t.Errorf("%s: got %v", input, got)
 		}
 	}
 }
 
 func TestConsecutiveKeysOfAnIntegerColumnAreOnePart(t *testing.T) {
-	spec := Spec{Keys: consecutiveKeys(events.MaxKeys), MaxBytes: defaultBytes, Table: tableOf(PostgreSQL, "id", "bigint")}
+	spec := Spec{Keys: consecutiveKeys(events.MaxKeys), MaxBytes: defaultBytes, Table: tableOf(schema.PostgreSQL, "id", "bigint")}
 	if got := partsOf(t, spec); !slices.Equal(got, []string{"id >= 0 AND id <= 99999"}) {
 		t.Errorf("got %d parts, the first %.100q", len(got), got[0])
 	}
@@ -345,7 +346,7 @@ func TestConsecutiveKeysOfAnIntegerColumnAreOnePart(t *testing.T) {
 }
 
 func TestRowsFollowTheTypedFilter(t *testing.T) {
-	table := tableOf(PostgreSQL, "code", "text", "id", "int", "seen", "timestamptz", "clock", "timestamp")
+	table := tableOf(schema.PostgreSQL, "code", "text", "id", "int", "seen", "timestamptz", "clock", "timestamp")
 	days := func(column, zone string) string {
 		return `{"range": {"column": "` + column + `", "from": "2026-01-01", "to": "2026-01-02", "timeZone": "` + zone + `"}}`
 	}

@@ -3,6 +3,8 @@ package filter
 import (
 	"regexp"
 	"strings"
+
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // value returns a literal as the column takes it in a test.
@@ -10,25 +12,26 @@ func (c *tableColumn) value(v literal, test op) (literal, *Error) {
 	switch {
 	case v.awaitsType():
 		return c.settle(v, test)
-	case c.dialect == Spanner && v.kind == kindText && strings.HasPrefix(v.text(), "'"):
+	case c.Dialect == schema.Spanner && v.kind == kindText && strings.HasPrefix(v.text(), "'"):
 		return v, invalid("a value for %q starts with a quote, which Spanner would read as the start of a triple-quoted string; select the row by another column", c.name)
 	}
-	switch c.class {
-	case classText, classOtherText:
+	if c.Kind.IsText() {
 		return c.text(v, test)
-	case classUUID:
+	}
+	switch c.Kind {
+	case schema.UUID:
 		return c.uuid(v, test)
-	case classInteger:
+	case schema.Integer:
 		return c.integer(v, test)
-	case classDecimal:
+	case schema.Decimal:
 		return c.decimal(v)
-	case classFloat32, classFloat64:
+	case schema.Float32, schema.Float64:
 		return c.float(v, test)
-	case classBoolean, classBit:
+	case schema.Bool:
 		return c.boolean(v)
-	case classDate, classTimestamp, classZonedTimestamp:
+	case schema.Date, schema.Timestamp, schema.ZonedTimestamp:
 		return c.time(v)
-	case classBinary:
+	case schema.Binary:
 		return c.binary(v)
 	default:
 		return v.standard(), nil
@@ -37,7 +40,7 @@ func (c *tableColumn) value(v literal, test op) (literal, *Error) {
 
 // misfit refuses a value. It names the column and its type, and never the value.
 func (c *tableColumn) misfit(advice string) *Error {
-	return invalid("the column %q is of type %s, and %s", c.name, strings.ToUpper(c.columnType.name), advice)
+	return invalid("the column %q is of type %s, and %s", c.name, strings.ToUpper(c.Type.Name), advice)
 }
 
 func (c *tableColumn) text(v literal, test op) (literal, *Error) {
@@ -48,7 +51,7 @@ func (c *tableColumn) text(v literal, test op) (literal, *Error) {
 		return v, c.misfit("text is not ordered as numbers are; list the values with IN or keys, or compare with a string in where")
 	case v.kind != kindText:
 		return textLiteral(v.sql), nil
-	case c.dialect == Oracle && v.text() == "":
+	case c.Dialect == schema.Oracle && v.text() == "":
 		return v, c.misfit("a value is an empty string, which Oracle takes for NULL; write IS NULL or IS NOT NULL, or null in keys")
 	}
 	return v, nil
@@ -61,7 +64,7 @@ var (
 
 func (c *tableColumn) uuid(v literal, test op) (literal, *Error) {
 	form := dashedUUID
-	if c.dialect == PostgreSQL {
+	if c.Dialect == schema.PostgreSQL {
 		form = postgreSQLUUID
 	}
 	v, err := c.text(v, test)
@@ -83,7 +86,7 @@ func (c *tableColumn) truth(v literal) (truth, ok bool) {
 		word = strings.TrimSpace(v.text())
 	}
 	word = strings.ToLower(word)
-	if truth, ok = truthWords[word]; !ok && c.dialect == PostgreSQL {
+	if truth, ok = truthWords[word]; !ok && c.Dialect == schema.PostgreSQL {
 		truth, ok = postgreSQLTruthWords[word]
 	}
 	return truth, ok
@@ -94,7 +97,7 @@ func (c *tableColumn) boolean(v literal) (literal, *Error) {
 	switch {
 	case !ok:
 		return v, c.misfit("a value is not a boolean; write true or false")
-	case c.class == classBit:
+	case c.Type.Name == "bit":
 		return literal{sql: digitOf(truth).sql, kind: kindBool}, nil
 	case truth:
 		return literalTrue, nil
@@ -122,9 +125,9 @@ func (c *tableColumn) checkKey(v literal) *Error {
 	}
 	_, err := c.value(v, equal)
 	switch {
-	case err != nil || c.class != classBinary || !hexEncoded.MatchString(v.text()):
+	case err != nil || c.Kind != schema.Binary || !hexEncoded.MatchString(v.text()):
 		return err
-	case c.dialect != PostgreSQL:
+	case c.Dialect != schema.PostgreSQL:
 		return c.misfit("a key looks hex-encoded, but Datastream has no byte literal; select the rows by another column, or use where to send the string as it stands")
 	case !postgreSQLHex.MatchString(v.text()):
 		return c.misfit(`a key looks hex-encoded; write it as \x and the digits alone, or use where to send the string as it stands`)

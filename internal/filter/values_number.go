@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 func digitOf(truth bool) literal {
@@ -25,7 +27,7 @@ func (c *tableColumn) number(v literal) (literal, *Error) {
 		}
 	}
 	// In MySQL, TRUE is 1 whatever it is compared with.
-	if truth, ok := c.truth(v); ok && (c.holdsBooleans || c.dialect == MySQL && v.kind == kindBool) {
+	if truth, ok := c.truth(v); ok && (c.holdsBooleans || c.Dialect == schema.MySQL && v.kind == kindBool) {
 		return digitOf(truth), nil
 	}
 	return v, c.misfit("a value is not a number; write it in decimal, like 123 or -1.5, without separators")
@@ -43,7 +45,7 @@ func (c *tableColumn) integer(v literal, test op) (literal, *Error) {
 	}
 	// A bound may lie beyond the type, except on Spanner, which has no wider literal.
 	outside := compareLiterals(v, c.least) < 0 || compareLiterals(v, c.most) > 0
-	if outside && (test.isEquality() || c.dialect == Spanner) {
+	if outside && (test.isEquality() || c.Dialect == schema.Spanner) {
 		return v, c.outOfRange()
 	}
 	return v, nil
@@ -74,7 +76,7 @@ var nonFinite = regexp.MustCompile(`(?i)^'(?:nan|[+-]?inf(?:inity)?)'$`)
 
 // isNonFinite reports whether v is NaN or an infinity, which PostgreSQL takes as strings.
 func (c *tableColumn) isNonFinite(v literal) bool {
-	return c.dialect == PostgreSQL && v.kind == kindText && nonFinite.MatchString(v.sql)
+	return c.Dialect == schema.PostgreSQL && v.kind == kindText && nonFinite.MatchString(v.sql)
 }
 
 // spannerScale is the number of digits after the point in a NUMERIC. Spanner rounds a literal to it.
@@ -94,7 +96,7 @@ func (c *tableColumn) decimal(v literal) (literal, *Error) {
 			return v, c.outOfRange()
 		}
 	}
-	if _, fraction, _ := strings.Cut(v.sql, "."); c.dialect == Spanner && len(strings.TrimRight(fraction, "0")) > spannerScale {
+	if _, fraction, _ := strings.Cut(v.sql, "."); c.Dialect == schema.Spanner && len(strings.TrimRight(fraction, "0")) > spannerScale {
 		return v, c.misfit("a value has more than 9 digits after the point; round it")
 	}
 	return c.withinInt64(v)
@@ -111,8 +113,8 @@ func (c *tableColumn) float(written literal, test op) (literal, *Error) {
 		return v, err
 	}
 	// PostgreSQL itself rounds a string, in any comparison.
-	rounds := c.dialect == MySQL && test.isEquality() || c.dialect == PostgreSQL && (test.isEquality() || written.kind == kindText)
-	if c.class != classFloat32 || !rounds {
+	rounds := c.Dialect == schema.MySQL && test.isEquality() || c.Dialect == schema.PostgreSQL && (test.isEquality() || written.kind == kindText)
+	if c.Kind != schema.Float32 || !rounds {
 		return c.withinInt64(v)
 	}
 	narrow, tooLarge := strconv.ParseFloat(v.sql, 32)
@@ -127,7 +129,7 @@ func (c *tableColumn) float(written literal, test op) (literal, *Error) {
 
 // withinInt64 adds a point to digits that Spanner would refuse as too large for an integer.
 func (c *tableColumn) withinInt64(v literal) (literal, *Error) {
-	if c.dialect != Spanner || strings.Contains(v.sql, ".") {
+	if c.Dialect != schema.Spanner || strings.Contains(v.sql, ".") {
 		return v, nil
 	}
 	if _, tooLarge := strconv.ParseInt(v.sql, 10, 64); tooLarge != nil {

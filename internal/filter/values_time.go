@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 const (
@@ -14,12 +16,12 @@ const (
 // otherTimeForms are the spellings beside ISO 8601's that each source is left to read for itself.
 // A date such as 03/04/2026 is not among them, since a session's setting decides what it means.
 // Oracle reads every date by such a setting, so there the request has to know the format.
-var otherTimeForms = map[Dialect]*regexp.Regexp{
-	PostgreSQL: regexp.MustCompile(yearFirst + `|` + monthName + `|^(?i:-?infinity|epoch|now|today|tomorrow|yesterday)$`),
-	MySQL:      regexp.MustCompile(yearFirst + `(?:[ T]?\d[\d:.]*)?$`),
-	Oracle:     regexp.MustCompile(`\d`),
-	SQLServer:  regexp.MustCompile(yearFirst + `|` + monthName),
-	Spanner:    regexp.MustCompile(yearFirst),
+var otherTimeForms = map[schema.Dialect]*regexp.Regexp{
+	schema.PostgreSQL: regexp.MustCompile(yearFirst + `|` + monthName + `|^(?i:-?infinity|epoch|now|today|tomorrow|yesterday)$`),
+	schema.MySQL:      regexp.MustCompile(yearFirst + `(?:[ T]?\d[\d:.]*)?$`),
+	schema.Oracle:     regexp.MustCompile(`\d`),
+	schema.SQLServer:  regexp.MustCompile(yearFirst + `|` + monthName),
+	schema.Spanner:    regexp.MustCompile(yearFirst),
 }
 
 // time writes a value for a column of dates or timestamps.
@@ -34,12 +36,12 @@ func (c *tableColumn) time(v literal) (literal, *Error) {
 		return v, c.notATime()
 	case !ok:
 		return v, nil
-	case c.class == classDate && !isMidnight(clock(stamp.time)):
+	case c.Kind == schema.Date && !isMidnight(clock(stamp.time)):
 		// PostgreSQL would drop the time of day, and MySQL would heed it.
 		return v, c.misfit("a value has a time of day; give a date alone, or use range")
-	case c.class == classDate:
+	case c.Kind == schema.Date:
 		return dateLiteral(stamp.time), nil
-	case c.class == classZonedTimestamp && stamp.hasOffset:
+	case c.Kind == schema.ZonedTimestamp && stamp.hasOffset:
 		return instantLiteral(stamp.time), checkYears(stamp.time.UTC())
 	}
 	return v, nil
@@ -47,10 +49,10 @@ func (c *tableColumn) time(v literal) (literal, *Error) {
 
 // readsTime reports whether the source may read text that is no valid ISO 8601 timestamp.
 func (c *tableColumn) readsTime(text string) bool {
-	if timestampForm.MatchString(text) { // Such as the 30th of February
-		return c.dialect == MySQL && strings.Trim(text, "0-:. T") == ""
+	if schema.LooksLikeTime(text) { // Such as the 30th of February
+		return c.Dialect == schema.MySQL && strings.Trim(text, "0-:. T") == ""
 	}
-	form := otherTimeForms[c.dialect]
+	form := otherTimeForms[c.Dialect]
 	return form == nil || form.MatchString(text)
 }
 
@@ -67,7 +69,7 @@ func (c *tableColumn) asBounds(v literal, test op) *node {
 		midnight, _ := time.Parse(time.DateOnly, v.text()) // The parser has checked it.
 		return againstInterval(test,
 			leaf(c.sql, less, timeLiteral(midnight)), leaf(c.sql, atLeast, timeLiteral(midnight.Add(day))))
-	case c.dialect == MySQL && c.class == classZonedTimestamp && test.isEquality() && strings.HasSuffix(v.sql, "+00:00'"):
+	case c.Dialect == schema.MySQL && c.Kind == schema.ZonedTimestamp && test.isEquality() && strings.HasSuffix(v.sql, "+00:00'"):
 		// MySQL heeds an offset after =, but not in an IN list, which merging could make of any =.
 		return againstInterval(test, leaf(c.sql, less, v), leaf(c.sql, greater, v))
 	}
@@ -91,16 +93,16 @@ func againstInterval(test op, before, after *node) *node {
 
 // periodEdges types a range of time.
 func (c *tableColumn) periodEdges(p *period) ([]literal, *Error) {
-	switch c.class {
-	case classDate:
+	switch c.Kind {
+	case schema.Date:
 		dates := p.dates()
 		return literalsOf(dates, dateLiteral), checkYears(dates...)
-	case classZonedTimestamp:
+	case schema.ZonedTimestamp:
 		instants := p.instants()
 		return literalsOf(instants, instantLiteral), checkYears(instants...)
-	case classTimestamp, classText, classOtherText, classUnknown:
-		return literalsOf(p.readings, timeLiteral), nil
-	default:
+	}
+	if c.Kind.IsTyped() && !c.Kind.IsText() && !c.Kind.IsTime() {
 		return nil, c.misfit("the range is one of time; name a date or timestamp column, or give bounds of this column's type")
 	}
+	return literalsOf(p.readings, timeLiteral), nil
 }

@@ -1,6 +1,7 @@
 package gcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -182,6 +183,8 @@ func (b *BigQuery) Result(ctx context.Context, job destination.Job) (destination
 	switch {
 	case status.Failure != nil:
 		result.Obstacle = status.Failure.obstacle(job)
+	case status.Filtered:
+		result.Obstacle = destination.RowsHidden()
 	case readErr == nil:
 		result.Counts = counts
 	case readErr.Kind != datastream.NotFound: // A result is kept for a day. Then only a new job helps.
@@ -195,6 +198,8 @@ type JobStatus struct {
 	Done        bool
 	BytesBilled int64
 	Failure     *JobFailure
+	// Filtered is true if a row access policy or a masking rule applied to the query.
+	Filtered bool
 }
 
 // Status says at once where a job stands.
@@ -206,7 +211,8 @@ func (b *BigQuery) Status(ctx context.Context, job destination.Job) (JobStatus, 
 	ctx, cancel := context.WithTimeout(ctx, destination.QueryTimeout)
 	defer cancel()
 	answer, err := api.Jobs.Get(job.Project, job.ID).Location(job.Location).
-		Fields("status", "statistics/query/totalBytesBilled").Context(ctx).Do()
+		Fields("status", "statistics(query/totalBytesBilled,rowLevelSecurityStatistics,dataMaskingStatistics)").
+		Context(ctx).Do()
 	if err != nil {
 		return JobStatus{}, classifyHTTP(err)
 	}
@@ -214,9 +220,12 @@ func (b *BigQuery) Status(ctx context.Context, job destination.Job) (JobStatus, 
 		return JobStatus{}, nil
 	}
 	status := JobStatus{Done: true}
-	if answer.Statistics != nil && answer.Statistics.Query != nil {
-		status.BytesBilled = answer.Statistics.Query.TotalBytesBilled
+	statistics := cmp.Or(answer.Statistics, &bigquery.JobStatistics{})
+	if statistics.Query != nil {
+		status.BytesBilled = statistics.Query.TotalBytesBilled
 	}
+	policy, masking := statistics.RowLevelSecurityStatistics, statistics.DataMaskingStatistics
+	status.Filtered = policy != nil && policy.RowLevelSecurityApplied || masking != nil && masking.DataMaskingApplied
 	if failure := answer.Status.ErrorResult; failure != nil {
 		status.Failure = &JobFailure{failure.Reason, clip(failure.Message, maxMessageBytes/2)}
 	}

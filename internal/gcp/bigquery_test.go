@@ -17,6 +17,7 @@ import (
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/schema"
 	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
@@ -66,7 +67,7 @@ func (w *warehouse) query(specs ...filter.Spec) (destination.Job, destination.Qu
 	table, blocked, err := w.find()
 	must(w.t, err)
 	equal(w.t, "obstacle", blocked, nil)
-	source := filter.Table{Dialect: filter.PostgreSQL, Schema: "public", Name: "orders"}
+	source := schema.Table{Dialect: schema.PostgreSQL, Schema: "public", Name: "orders"}
 	source.Columns, err = w.adapter.Columns(w.t.Context(), w.ProfileName("shop-source"), source)
 	must(w.t, err)
 	checks := make([]destination.Check, len(specs))

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 
 	"github.com/backfiller/backfiller/internal/datastream"
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // discoverTimeout is longer than that of other reads, because Datastream has to ask the source.
@@ -18,7 +18,7 @@ const discoverTimeout = 20 * time.Second
 // Columns asks the source behind a connection profile for a table's columns, with at most one call.
 // It returns none, and no error, if the answer does not hold the table. A caller that cannot wait
 // for discoverTimeout gives its context a deadline.
-func (d *Datastream) Columns(ctx context.Context, profile string, table filter.Table) ([]filter.Column, error) {
+func (d *Datastream) Columns(ctx context.Context, profile string, table schema.Table) ([]schema.Column, error) {
 	req := discoverRequest(profile, table)
 	// Without a table, Datastream would list the whole database.
 	if req.GetDataObject() == nil || table.Name == "" {
@@ -35,7 +35,7 @@ func (d *Datastream) Columns(ctx context.Context, profile string, table filter.T
 }
 
 // discoverRequest has no data object if the dialect is unknown.
-func discoverRequest(profile string, t filter.Table) *pb.DiscoverConnectionProfileRequest {
+func discoverRequest(profile string, t schema.Table) *pb.DiscoverConnectionProfileRequest {
 	location, _, _ := strings.Cut(profile, "/connectionProfiles/")
 	req := &pb.DiscoverConnectionProfileRequest{
 		Parent:    location,
@@ -43,23 +43,23 @@ func discoverRequest(profile string, t filter.Table) *pb.DiscoverConnectionProfi
 		Hierarchy: &pb.DiscoverConnectionProfileRequest_FullHierarchy{FullHierarchy: true},
 	}
 	switch t.Dialect {
-	case filter.PostgreSQL:
+	case schema.PostgreSQL:
 		req.DataObject = &pb.DiscoverConnectionProfileRequest_PostgresqlRdbms{PostgresqlRdbms: &pb.PostgresqlRdbms{
 			PostgresqlSchemas: []*pb.PostgresqlSchema{{Schema: t.Schema, PostgresqlTables: []*pb.PostgresqlTable{{Table: t.Name}}}},
 		}}
-	case filter.MySQL:
+	case schema.MySQL:
 		req.DataObject = &pb.DiscoverConnectionProfileRequest_MysqlRdbms{MysqlRdbms: &pb.MysqlRdbms{
 			MysqlDatabases: []*pb.MysqlDatabase{{Database: t.Schema, MysqlTables: []*pb.MysqlTable{{Table: t.Name}}}},
 		}}
-	case filter.Oracle:
+	case schema.Oracle:
 		req.DataObject = &pb.DiscoverConnectionProfileRequest_OracleRdbms{OracleRdbms: &pb.OracleRdbms{
 			OracleSchemas: []*pb.OracleSchema{{Schema: t.Schema, OracleTables: []*pb.OracleTable{{Table: t.Name}}}},
 		}}
-	case filter.SQLServer:
+	case schema.SQLServer:
 		req.DataObject = &pb.DiscoverConnectionProfileRequest_SqlServerRdbms{SqlServerRdbms: &pb.SqlServerRdbms{
 			Schemas: []*pb.SqlServerSchema{{Schema: t.Schema, Tables: []*pb.SqlServerTable{{Table: t.Name}}}},
 		}}
-	case filter.Spanner:
+	case schema.Spanner:
 		req.DataObject = &pb.DiscoverConnectionProfileRequest_SpannerDatabase{SpannerDatabase: &pb.SpannerDatabase{
 			Schemas: []*pb.SpannerSchema{{Schema: t.Schema, Tables: []*pb.SpannerTable{{Table: t.Name}}}},
 		}}
@@ -71,8 +71,8 @@ type tableName struct{ schema, name string }
 
 // discoveredTables returns the columns of every table in an answer. At most one kind of source is
 // set, and the others read as empty.
-func discoveredTables(answer *pb.DiscoverConnectionProfileResponse) map[tableName][]filter.Column {
-	tables := map[tableName][]filter.Column{}
+func discoveredTables(answer *pb.DiscoverConnectionProfileResponse) map[tableName][]schema.Column {
+	tables := map[tableName][]schema.Column{}
 	for _, s := range answer.GetPostgresqlRdbms().GetPostgresqlSchemas() {
 		for _, t := range s.GetPostgresqlTables() {
 			tables[tableName{s.GetSchema(), t.GetTable()}] = sizedColumns(t.GetPostgresqlColumns())
@@ -111,9 +111,9 @@ type sizedColumn interface {
 	GetPrimaryKey() bool
 }
 
-func sizedColumns[Column sizedColumn](discovered []Column) (columns []filter.Column) {
+func sizedColumns[Column sizedColumn](discovered []Column) (columns []schema.Column) {
 	for _, c := range discovered {
-		columns = append(columns, filter.Column{
+		columns = append(columns, schema.Column{
 			Name: c.GetColumn(), Type: c.GetDataType(), Key: c.GetPrimaryKey(),
 			Length: int(c.GetLength()), Precision: int(c.GetPrecision()), Scale: int(c.GetScale()),
 		})
@@ -121,9 +121,9 @@ func sizedColumns[Column sizedColumn](discovered []Column) (columns []filter.Col
 	return columns
 }
 
-func spannerColumns(discovered []*pb.SpannerColumn) (columns []filter.Column) {
+func spannerColumns(discovered []*pb.SpannerColumn) (columns []schema.Column) {
 	for _, c := range discovered {
-		columns = append(columns, filter.Column{Name: c.GetColumn(), Type: c.GetDataType(), Key: c.GetIsPrimaryKey()})
+		columns = append(columns, schema.Column{Name: c.GetColumn(), Type: c.GetDataType(), Key: c.GetIsPrimaryKey()})
 	}
 	return columns
 }

@@ -9,29 +9,29 @@ import (
 
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 func TestColumnsOfEverySQLSource(t *testing.T) {
 	catalog := []emulator.Column{{Name: "Code", Type: "VARCHAR", Length: 20, Key: true}, {Name: "total", Type: "NUMERIC", Precision: 6, Scale: 2}}
-	sized := []filter.Column{{Name: "Code", Type: "VARCHAR", Length: 20, Key: true}, {Name: "total", Type: "NUMERIC", Precision: 6, Scale: 2}}
-	unsized := []filter.Column{{Name: "Code", Type: "VARCHAR", Key: true}, {Name: "total", Type: "NUMERIC"}}
+	sized := []schema.Column{{Name: "Code", Type: "VARCHAR", Length: 20, Key: true}, {Name: "total", Type: "NUMERIC", Precision: 6, Scale: 2}}
+	unsized := []schema.Column{{Name: "Code", Type: "VARCHAR", Key: true}, {Name: "total", Type: "NUMERIC"}}
 	for _, c := range []struct {
 		database emulator.Database
-		dialect  filter.Dialect
+		dialect  schema.Dialect
 		schema   string
-		want     []filter.Column
+		want     []schema.Column
 	}{
-		{emulator.PostgreSQL, filter.PostgreSQL, "public", sized},
-		{emulator.MySQL, filter.MySQL, "shop", sized},
-		{emulator.Oracle, filter.Oracle, "SHOP", sized},
-		{emulator.SQLServer, filter.SQLServer, "dbo", sized},
-		{emulator.Spanner, filter.Spanner, "sales", unsized},
-		{emulator.Spanner, filter.Spanner, "", unsized},
+		{emulator.PostgreSQL, schema.PostgreSQL, "public", sized},
+		{emulator.MySQL, schema.MySQL, "shop", sized},
+		{emulator.Oracle, schema.Oracle, "SHOP", sized},
+		{emulator.SQLServer, schema.SQLServer, "dbo", sized},
+		{emulator.Spanner, schema.Spanner, "sales", unsized},
+		{emulator.Spanner, schema.Spanner, "", unsized},
 	} {
 		f := setUp(t, emulator.Stream{Database: c.database, Tables: []emulator.Table{{Schema: c.schema, Name: "orders.v2", Catalog: catalog}}}, emulator.Unknowns{})
-		for name, want := range map[string][]filter.Column{"orders.v2": c.want, "absent": nil} {
-			got, err := f.adapter.Columns(t.Context(), f.ProfileName("shop-source"), filter.Table{Dialect: c.dialect, Schema: c.schema, Name: name})
+		for name, want := range map[string][]schema.Column{"orders.v2": c.want, "absent": nil} {
+			got, err := f.adapter.Columns(t.Context(), f.ProfileName("shop-source"), schema.Table{Dialect: c.dialect, Schema: c.schema, Name: name})
 			if err != nil || !slices.Equal(got, want) {
 				t.Errorf("%s %s.%s: got %v, %v; want %v", c.dialect, c.schema, name, got, err, want)
 			}
@@ -40,7 +40,7 @@ func TestColumnsOfEverySQLSource(t *testing.T) {
 	}
 }
 
-var ordersTable = filter.Table{Dialect: filter.PostgreSQL, Schema: "public", Name: "orders"}
+var ordersTable = schema.Table{Dialect: schema.PostgreSQL, Schema: "public", Name: "orders"}
 
 func TestAFailedDiscoveryIsClassifiedAndNotRetried(t *testing.T) {
 	for code, kind := range map[codes.Code]datastream.ErrorKind{
@@ -69,7 +69,7 @@ func TestAHangingDiscoveryEndsWithItsContext(t *testing.T) {
 
 func TestAWholeDatabaseIsNeverDiscovered(t *testing.T) {
 	f, _ := withOrders(t)
-	for _, table := range []filter.Table{{Schema: "public", Name: "orders"}, {Dialect: filter.PostgreSQL, Schema: "public"}} {
+	for _, table := range []schema.Table{{Schema: "public", Name: "orders"}, {Dialect: schema.PostgreSQL, Schema: "public"}} {
 		_, err := f.adapter.Columns(t.Context(), f.ProfileName("shop-source"), table)
 		_ = wantCallError(t, err, datastream.Invalid)
 	}

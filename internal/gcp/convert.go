@@ -11,6 +11,7 @@ import (
 
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // A job's errors are copied into each of its requests and their events, so they are kept small.
@@ -77,22 +78,22 @@ func withProjectOf(model, name string) string {
 	return project + "/locations/" + rest
 }
 
-func database(c *pb.SourceConfig) datastream.Database {
+func database(c *pb.SourceConfig) schema.Dialect {
 	switch c.GetSourceStreamConfig().(type) {
 	case *pb.SourceConfig_OracleSourceConfig:
-		return datastream.Oracle
+		return schema.Oracle
 	case *pb.SourceConfig_MysqlSourceConfig:
-		return datastream.MySQL
+		return schema.MySQL
 	case *pb.SourceConfig_PostgresqlSourceConfig:
-		return datastream.PostgreSQL
+		return schema.PostgreSQL
 	case *pb.SourceConfig_SqlServerSourceConfig:
-		return datastream.SQLServer
+		return schema.SQLServer
 	case *pb.SourceConfig_SpannerSourceConfig:
-		return datastream.Spanner
+		return schema.Spanner
 	case *pb.SourceConfig_SalesforceSourceConfig:
-		return datastream.Salesforce
+		return schema.Salesforce
 	case *pb.SourceConfig_MongodbSourceConfig:
-		return datastream.MongoDB
+		return schema.MongoDB
 	}
 	return ""
 }
@@ -100,19 +101,19 @@ func database(c *pb.SourceConfig) datastream.Database {
 func describeProfile(profile *pb.ConnectionProfile) datastream.Profile {
 	switch p := profile.GetProfile().(type) {
 	case *pb.ConnectionProfile_OracleProfile:
-		return datastream.Profile{Engine: datastream.Oracle, DatabaseName: p.OracleProfile.GetDatabaseService()}
+		return datastream.Profile{Engine: schema.Oracle, DatabaseName: p.OracleProfile.GetDatabaseService()}
 	case *pb.ConnectionProfile_MysqlProfile:
-		return datastream.Profile{Engine: datastream.MySQL}
+		return datastream.Profile{Engine: schema.MySQL}
 	case *pb.ConnectionProfile_PostgresqlProfile:
-		return datastream.Profile{Engine: datastream.PostgreSQL, DatabaseName: p.PostgresqlProfile.GetDatabase()}
+		return datastream.Profile{Engine: schema.PostgreSQL, DatabaseName: p.PostgresqlProfile.GetDatabase()}
 	case *pb.ConnectionProfile_SqlServerProfile:
-		return datastream.Profile{Engine: datastream.SQLServer, DatabaseName: p.SqlServerProfile.GetDatabase()}
+		return datastream.Profile{Engine: schema.SQLServer, DatabaseName: p.SqlServerProfile.GetDatabase()}
 	case *pb.ConnectionProfile_SpannerProfile:
-		return datastream.Profile{Engine: datastream.Spanner, DatabaseName: p.SpannerProfile.GetDatabase()}
+		return datastream.Profile{Engine: schema.Spanner, DatabaseName: p.SpannerProfile.GetDatabase()}
 	case *pb.ConnectionProfile_SalesforceProfile:
-		return datastream.Profile{Engine: datastream.Salesforce}
+		return datastream.Profile{Engine: schema.Salesforce}
 	case *pb.ConnectionProfile_MongodbProfile:
-		return datastream.Profile{Engine: datastream.MongoDB}
+		return datastream.Profile{Engine: schema.MongoDB}
 	}
 	return datastream.Profile{}
 }

@@ -51,10 +51,14 @@ func (d *Datastream) Describe(ctx context.Context, name string) (datastream.Desc
 	if err != nil {
 		return datastream.Description{}, err
 	}
-	return datastream.Description{
-		Stream: describeStream(name, s),
-		Slot:   s.GetSourceConfig().GetPostgresqlSourceConfig().GetReplicationSlot(),
-	}, nil
+	description := datastream.Description{
+		Stream:    describeStream(name, s),
+		State:     streamStates[s.GetState()],
+		HasErrors: len(s.GetErrors()) > 0,
+		Slot:      s.GetSourceConfig().GetPostgresqlSourceConfig().GetReplicationSlot(),
+	}
+	description.Included, description.Excluded = columnLists(s.GetSourceConfig())
+	return description, nil
 }
 
 // StreamState reads a stream's state.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 func TestStartAnsweredUnavailableIsCalledOnce(t *testing.T) {
@@ -49,9 +50,9 @@ func TestAStreamTellsItsSlotAndItsProfileTheDatabase(t *testing.T) {
 		slot    string
 		profile datastream.Profile
 	}{
-		emulator.PostgreSQL: {"shop_slot", datastream.Profile{Engine: datastream.PostgreSQL, DatabaseName: "source.db"}},
-		emulator.MySQL:      {"", datastream.Profile{Engine: datastream.MySQL}},
-		emulator.SQLServer:  {"", datastream.Profile{Engine: datastream.SQLServer, DatabaseName: "source.db"}},
+		emulator.PostgreSQL: {"shop_slot", datastream.Profile{Engine: schema.PostgreSQL, DatabaseName: "source.db"}},
+		emulator.MySQL:      {"", datastream.Profile{Engine: schema.MySQL}},
+		emulator.SQLServer:  {"", datastream.Profile{Engine: schema.SQLServer, DatabaseName: "source.db"}},
 	} {
 		dir := t.TempDir()
 		source := filepath.Join(dir, "source.db")

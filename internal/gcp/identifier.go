@@ -5,48 +5,48 @@ import (
 
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 
-	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // identifier turns a display name into what look-up takes. It returns nil for an unknown kind of
 // source, and for a name that does not split in exactly one way.
-func identifier(d datastream.Database, table string) *pb.SourceObjectIdentifier {
-	schema, name, qualified := strings.Cut(table, ".")
+func identifier(d schema.Dialect, table string) *pb.SourceObjectIdentifier {
+	schemaName, name, qualified := strings.Cut(table, ".")
 	switch {
-	case d == datastream.Salesforce, d == datastream.Spanner && !qualified:
-		schema, name = "", table
-	case schema == "" || name == "" || strings.Contains(name, "."):
+	case d == schema.Salesforce, d == schema.Spanner && !qualified:
+		schemaName, name = "", table
+	case schemaName == "" || name == "" || strings.Contains(name, "."):
 		return nil
 	}
 	var id pb.SourceObjectIdentifier
 	switch d {
-	case datastream.Oracle:
+	case schema.Oracle:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_OracleIdentifier{
-			OracleIdentifier: &pb.SourceObjectIdentifier_OracleObjectIdentifier{Schema: schema, Table: name},
+			OracleIdentifier: &pb.SourceObjectIdentifier_OracleObjectIdentifier{Schema: schemaName, Table: name},
 		}
-	case datastream.MySQL:
+	case schema.MySQL:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_MysqlIdentifier{
-			MysqlIdentifier: &pb.SourceObjectIdentifier_MysqlObjectIdentifier{Database: schema, Table: name},
+			MysqlIdentifier: &pb.SourceObjectIdentifier_MysqlObjectIdentifier{Database: schemaName, Table: name},
 		}
-	case datastream.PostgreSQL:
+	case schema.PostgreSQL:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_PostgresqlIdentifier{
-			PostgresqlIdentifier: &pb.SourceObjectIdentifier_PostgresqlObjectIdentifier{Schema: schema, Table: name},
+			PostgresqlIdentifier: &pb.SourceObjectIdentifier_PostgresqlObjectIdentifier{Schema: schemaName, Table: name},
 		}
-	case datastream.SQLServer:
+	case schema.SQLServer:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_SqlServerIdentifier{
-			SqlServerIdentifier: &pb.SourceObjectIdentifier_SqlServerObjectIdentifier{Schema: schema, Table: name},
+			SqlServerIdentifier: &pb.SourceObjectIdentifier_SqlServerObjectIdentifier{Schema: schemaName, Table: name},
 		}
-	case datastream.Spanner:
+	case schema.Spanner:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_SpannerIdentifier{
-			SpannerIdentifier: &pb.SourceObjectIdentifier_SpannerObjectIdentifier{Schema: schema, Table: name},
+			SpannerIdentifier: &pb.SourceObjectIdentifier_SpannerObjectIdentifier{Schema: schemaName, Table: name},
 		}
-	case datastream.Salesforce:
+	case schema.Salesforce:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_SalesforceIdentifier{
 			SalesforceIdentifier: &pb.SourceObjectIdentifier_SalesforceObjectIdentifier{ObjectName: name},
 		}
-	case datastream.MongoDB:
+	case schema.MongoDB:
 		id.SourceIdentifier = &pb.SourceObjectIdentifier_MongodbIdentifier{
-			MongodbIdentifier: &pb.SourceObjectIdentifier_MongodbObjectIdentifier{Database: schema, Collection: name},
+			MongodbIdentifier: &pb.SourceObjectIdentifier_MongodbObjectIdentifier{Database: schemaName, Collection: name},
 		}
 	default:
 		return nil

@@ -13,22 +13,23 @@ import (
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 func TestTableIsLookedUpOnEveryKindOfSource(t *testing.T) {
 	for _, c := range []struct {
 		kind  emulator.Database
-		want  datastream.Database
+		want  schema.Dialect
 		table string
 	}{
-		{emulator.PostgreSQL, datastream.PostgreSQL, "public.orders"},
-		{emulator.MySQL, datastream.MySQL, "shop.orders"},
-		{emulator.Oracle, datastream.Oracle, "SHOP.ORDERS"},
-		{emulator.SQLServer, datastream.SQLServer, "dbo.Orders"},
-		{emulator.Spanner, datastream.Spanner, "sales.Orders"},
-		{emulator.Spanner, datastream.Spanner, "Orders"},
-		{emulator.Salesforce, datastream.Salesforce, "Account"},
-		{emulator.MongoDB, datastream.MongoDB, "shop.orders"},
+		{emulator.PostgreSQL, schema.PostgreSQL, "public.orders"},
+		{emulator.MySQL, schema.MySQL, "shop.orders"},
+		{emulator.Oracle, schema.Oracle, "SHOP.ORDERS"},
+		{emulator.SQLServer, schema.SQLServer, "dbo.Orders"},
+		{emulator.Spanner, schema.Spanner, "sales.Orders"},
+		{emulator.Spanner, schema.Spanner, "Orders"},
+		{emulator.Salesforce, schema.Salesforce, "Account"},
+		{emulator.MongoDB, schema.MongoDB, "shop.orders"},
 	} {
 		f := setUp(t, emulator.Stream{Database: c.kind, Tables: emulator.Tables(c.table)}, emulator.Unknowns{})
 		stream := datastream.Stream{Name: f.StreamName("shop"), Source: f.ProfileName("shop-source"), Database: c.want}

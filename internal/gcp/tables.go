@@ -27,11 +27,16 @@ func (d *Datastream) TablePage(ctx context.Context, stream datastream.Stream, to
 	return page, nil
 }
 
-// Tables lists all the tables of a stream, with one call for each page.
-func (d *Datastream) Tables(ctx context.Context, stream datastream.Stream) ([]ListedTable, error) {
+// Tables lists all the tables of a stream, with one call for each page. Before each it calls pay, unless that is nil.
+func (d *Datastream) Tables(ctx context.Context, stream datastream.Stream, pay func(context.Context) error) ([]ListedTable, error) {
 	var tables []ListedTable
 	token := ""
 	for range maxPages {
+		if pay != nil {
+			if err := pay(ctx); err != nil {
+				return nil, err
+			}
+		}
 		page, next, err := d.page(ctx, stream.Name, token)
 		if err != nil {
 			return nil, classify(err)

@@ -14,7 +14,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/engine"
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 	"github.com/backfiller/backfiller/internal/store"
 )
 
@@ -158,7 +158,7 @@ type timedDiscovery struct {
 	patience *atomic.Int64
 }
 
-func (d timedDiscovery) Columns(ctx context.Context, source string, table filter.Table) ([]filter.Column, error) {
+func (d timedDiscovery) Columns(ctx context.Context, source string, table schema.Table) ([]schema.Column, error) {
 	deadline, _ := ctx.Deadline()
 	d.patience.Store(int64(time.Until(deadline)))
 	return d.Datastream.Columns(ctx, source, table)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/store"
 )

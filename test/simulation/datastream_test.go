@@ -9,7 +9,7 @@ import (
 
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // With a start call's timeout of half the lease, these add up to less than the lease of a minute.
@@ -70,7 +70,7 @@ func (t *table) job() *job { return t.views[len(t.views)-1].job }
 
 func (w *world) addStream(id, source string, tables ...string) *stream {
 	const parent = "projects/acme/locations/us/"
-	s := &stream{Stream: datastream.Stream{Name: parent + "streams/" + id, Source: parent + "connectionProfiles/" + source, Database: datastream.PostgreSQL}}
+	s := &stream{Stream: datastream.Stream{Name: parent + "streams/" + id, Source: parent + "connectionProfiles/" + source, Database: schema.PostgreSQL}}
 	s.Destination = destination.Config{Kind: destination.KindBigQuery, Project: "acme", Dataset: "copies"}
 	w.streams = append(w.streams, s)
 	for _, name := range tables {
@@ -196,10 +196,10 @@ func (d fakeDatastream) TablePage(_ context.Context, s datastream.Stream, token 
 	})
 }
 
-func (d fakeDatastream) Columns(context.Context, string, filter.Table) ([]filter.Column, error) {
-	return query(d, func() ([]filter.Column, error) {
+func (d fakeDatastream) Columns(context.Context, string, schema.Table) ([]schema.Column, error) {
+	return query(d, func() ([]schema.Column, error) {
 		d.used.lookUps++
-		return []filter.Column{{Name: "id", Type: "INTEGER", Key: true}}, nil
+		return []schema.Column{{Name: "id", Type: "INTEGER", Key: true}}, nil
 	})
 }
 

@@ -22,7 +22,7 @@ type Config struct {
 
 	backfill.Settings
 
-	PubSubEmulator, FirestoreEmulator, DatastreamEmulator, BigQueryEmulator string
+	PubSubEmulator, FirestoreEmulator, DatastreamEmulator, BigQueryEmulator, MonitoringEmulator string
 }
 
 // Topic returns the full name of the events topic. Project must be set by then.

@@ -66,5 +66,6 @@ func (c *Config) workerVariables() []variable {
 		optional("PUBSUB_EMULATOR_HOST", "", &c.PubSubEmulator, addressForm),
 		optional("DATASTREAM_EMULATOR_HOST", "", &c.DatastreamEmulator, addressForm),
 		optional("BIGQUERY_EMULATOR_HOST", "", &c.BigQueryEmulator, addressForm),
+		optional("MONITORING_EMULATOR_HOST", "", &c.MonitoringEmulator, addressForm),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/destination"
@@ -29,9 +30,25 @@ type Table struct {
 	Keys  iter.Seq2[[]events.Value, error]
 	// Target is its copy. If that is not known, the script has a name for the reader to complete.
 	Target destination.TableID
+	// UpTo is the latest source_timestamp that a row may have. One that has been written since stays.
+	UpTo   int64
+	Origin Origin
 	// Warning is for whoever reviews the script, even if Count is 0. It is not quoted, so it must hold no text of a user's.
 	Warning string
 }
+
+// Origin says where and when the rows were seen to be extra, as far as that is known.
+type Origin struct {
+	// Source has no password.
+	Source, Stream string
+	At             time.Time
+}
+
+// stampError is how much earlier than its write a row can be stamped. MySQL's stamps are in whole seconds.
+const stampError = 2 * time.Second
+
+// Before returns the [Table.UpTo] that spares every row which was written at or after a time.
+func Before(t time.Time) int64 { return t.Add(-stampError).UnixMilli() }
 
 // TableOf returns a Table for keys that are in memory.
 func TableOf(name string, keys events.Keys, target destination.TableID) Table {
@@ -98,6 +115,7 @@ func writeScript(w io.Writer, tables []Table) error {
 
 func (t Table) write(script io.Writer) error {
 	fmt.Fprintf(script, "\n-- Source table %s. Keys: %d.\n", destination.QuoteText(t.Name), t.Count)
+	t.Origin.write(script)
 	target := t.Target
 	if target == (destination.TableID{}) {
 		fmt.Fprintln(script, "-- Fill in PROJECT and DATASET. If each schema has its own dataset, take the schema off the table's name.")
@@ -107,7 +125,7 @@ func (t Table) write(script io.Writer) error {
 		}
 		target = destination.Config{Kind: destination.KindBigQuery, Project: "PROJECT", Dataset: "DATASET"}.Candidates(schema, name)[0]
 	}
-	s := statements{script: script, table: destination.QuoteName(target.String()), lists: map[string][]byte{}}
+	s := statements{script: script, table: destination.QuoteName(target.String()), upTo: t.UpTo, lists: map[string][]byte{}}
 	var n int64
 	for key, err := range t.Keys {
 		if err != nil {
@@ -127,10 +145,21 @@ func (t Table) write(script io.Writer) error {
 	return nil
 }
 
+func (o Origin) write(script io.Writer) {
+	if o.Source != "" {
+		fmt.Fprintf(script, "-- Source: %s\n", destination.QuoteText(o.Source))
+	}
+	if o.Stream != "" {
+		fmt.Fprintf(script, "-- Stream: %s\n", destination.QuoteText(o.Stream))
+	}
+	fmt.Fprintf(script, "-- Compared at: %s\n", o.At.UTC().Format(time.RFC3339))
+}
+
 // statements gathers one table's keys, and writes each statement as soon as it is full.
 type statements struct {
 	script io.Writer
 	table  string
+	upTo   int64
 	// NULL equals nothing, so lists has the keys by the test that their NULLs call for.
 	lists map[string][]byte
 }
@@ -154,7 +183,7 @@ func (s *statements) end(test string) {
 	if list := s.lists[test]; len(list) > 0 { // A key of NULLs alone needs none.
 		fmt.Fprintf(s.script, " IN (\n  %s\n)", list)
 	}
-	fmt.Fprintln(s.script, ";")
+	fmt.Fprintf(s.script, " AND IFNULL(t.%s.source_timestamp, 0) <= %d;\n", destination.MetadataColumn, s.upTo)
 	delete(s.lists, test)
 }
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/destination"
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // literal writes a value that is not NULL. It refuses one that the type would round, since a
@@ -89,7 +89,7 @@ func exactNumber(text string, typ destination.Type) (sql string, ok bool) {
 
 // moment takes a timestamp without an offset to be in UTC.
 func moment(text, layout string, precision time.Duration) (sql string, ok bool) {
-	t, _, ok := filter.ParseTime(text)
+	t, _, ok := schema.ParseTime(text)
 	return t.UTC().Format(layout), ok && t.Equal(t.Truncate(precision))
 }
 

@@ -59,7 +59,7 @@ func (d Deployment) destinationsOf(ctx context.Context, name string) ([]destinat
 	if stream.Destination.Kind != destination.KindBigQuery && len(d.VerifyTables) == 0 {
 		return nil, []Finding{Problem.say("%s does not write to BigQuery, so its repairs cannot be confirmed.", stream.Name).fix("Leave out verify for this stream.")}
 	}
-	all, err := d.Catalog.Tables(ctx, stream)
+	all, err := d.Catalog.Tables(ctx, stream, nil)
 	if err != nil {
 		return nil, []Finding{failedCall("the tables of "+stream.Name, "roles/datastream.viewer", err)}
 	}

@@ -139,7 +139,10 @@ func (c *collector) report() (Report, error) {
 		if !c.exact {
 			set.forgetPaddedTwins(c.warn)
 		}
-		tables = append(tables, Table{Name: set.name, Keys: set.keys(toRepair), TargetOnly: set.keys(targetOnly), ObservedAt: set.observedAt})
+		tables = append(tables, Table{
+			Name: set.name, Keys: set.keys(toRepair), TargetOnly: set.keys(targetOnly),
+			ObservedAt: set.observedAt, StartedAt: set.runs.startedAt(), Compared: set.compared,
+		})
 	}
 	slices.Sort(names)
 	if err := c.KeyTypes.checkUsed(slices.Compact(names)); err != nil && len(tables) > 0 {

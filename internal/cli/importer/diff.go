@@ -58,7 +58,7 @@ type diffReader struct {
 type diffLine struct {
 	hasKey, repaired    bool
 	table, kind, result string
-	tables              []tableResult
+	tables              []events.Comparison
 	failure             *struct{ Message string }
 }
 

@@ -1,28 +1,42 @@
 package importer
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/events"
 )
-
-// tableResult is one table in the summary of a run of diff.
-type tableResult struct {
-	Table, Result, ObservedAt string
-	Changed, Missing, Extra   json.Number
-	Representation            []string
-}
 
 // tableSummary is what all the runs in a file say of one table.
 type tableSummary struct {
-	runs           int
 	observedAt     time.Time // the latest
 	representation someNames
 	// coversRows is false if a row came after the last summary, and so belongs to a run that has none.
 	coversRows bool
+	compared   events.Comparison
+	// unproven is set if a run found extra rows, but no proof that they may be deleted.
+	unproven bool
+}
+
+func (s *tableSummary) add(t events.Comparison) {
+	s.coversRows = true
+	if t.ObservedAt.After(s.observedAt) {
+		s.observedAt = t.ObservedAt.UTC()
+	}
+	for _, name := range t.Representation {
+		s.representation.add(name)
+	}
+	earlier := s.compared
+	s.compared = t
+	s.compared.TableRows = max(t.TableRows, t.Rows, earlier.TableRows)
+	s.unproven = s.unproven || t.Extra > 0 && t.DeleteUpTo == nil
+	switch {
+	case s.unproven:
+		s.compared.DeleteUpTo = nil
+	case t.DeleteUpTo == nil, earlier.DeleteUpTo != nil && *earlier.DeleteUpTo < *t.DeleteUpTo:
+		s.compared.DeleteUpTo = earlier.DeleteUpTo
+	}
 }
 
 func (d *diffReader) summaryOf(table string) (*tableSummary, error) {
@@ -51,22 +65,9 @@ func (d *diffReader) addSummary(l diffLine) error {
 		if err != nil {
 			return err
 		}
-		s.runs, s.coversRows = s.runs+1, true
-		switch at, hasOffset, ok := filter.ParseTime(t.ObservedAt); {
-		case t.ObservedAt == "":
-		case !ok || !hasOffset:
-			return fmt.Errorf(`"observedAt" is %s: write a time with its offset, such as 2026-12-24T18:00:00Z`, quote(t.ObservedAt))
-		case at.After(s.observedAt):
-			s.observedAt = at.UTC()
-		}
-		for _, name := range t.Representation {
-			s.representation.add(name)
-		}
-		for _, count := range []json.Number{t.Changed, t.Missing, t.Extra} {
-			n, _ := count.Float64() // One that was filtered out is 0.
-			d.counted += int64(n)
-		}
-		if t.Result == "unknown" {
+		s.add(t)
+		d.counted += t.Wrong()
+		if t.Result == events.VerdictUnknown {
 			d.warn(noLine, fmt.Sprintf("%s was not compared to the end, so it may have wrong rows that the file lacks: run diff on it again", quote(t.Table)))
 		}
 	}
@@ -95,11 +96,9 @@ func (d *diffReader) conclude() error {
 		}
 		if s.coversRows {
 			set.observedAt = s.observedAt
+			set.compared = &s.compared
 		} else {
 			unsummarised.add(set.name)
-		}
-		if s.runs > 1 && set.hasTargetOnly() {
-			d.warn(noLine, fmt.Sprintf("%d runs compared %s, and their extra rows are listed together: delete only those that the source still lacks", s.runs, quote(set.name)))
 		}
 	}
 	switch {

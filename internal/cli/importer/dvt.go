@@ -18,6 +18,7 @@ const (
 	dvtKey
 	dvtAggregation
 	dvtRun
+	dvtStart
 	dvtColumnCount
 
 	// dvtInEveryHeader counts the first columns, without which a CSV report cannot be read.
@@ -32,6 +33,7 @@ var dvtColumns = [dvtColumnCount]string{
 	dvtKey:          "group_by_columns",
 	dvtAggregation:  "aggregation_type",
 	dvtRun:          "run_id",
+	dvtStart:        "start_time",
 }
 
 // dvtRow has the text of those columns. NULL is empty.
@@ -109,10 +111,15 @@ func (d *dvtReader) addKey(line int, r dvtRow, seen evidence) error {
 		return err
 	}
 	position, err := d.addObject(r[dvtTable], line, &d.key, seen)
-	if err == nil {
-		d.byName[r[dvtTable]].runs.see(r[dvtRun], position)
+	if err != nil {
+		return err
 	}
-	return err
+	runs := &d.byName[r[dvtTable]].runs
+	runs.see(r[dvtRun], position)
+	if seen == targetOnly {
+		runs.seeStart(r[dvtStart])
+	}
+	return nil
 }
 
 func (r dvtRow) evidence() (seen evidence, err error) {

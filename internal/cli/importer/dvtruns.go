@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strconv"
+	"time"
+
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // runLog tells which runs of DVT judged one table's keys. Several runs are normal, because each
@@ -13,6 +17,28 @@ type runLog struct {
 	ids someNames
 	// byKey has a checksum of the run for each of the table's keys, or else severalRuns.
 	byKey []uint32
+	// earliest is the earliest start of a run. undated is set if a row tells none.
+	earliest time.Time
+	undated  bool
+}
+
+// seeStart takes a time as DVT or BigQuery writes it: in ISO 8601 and UTC, or as milliseconds.
+func (l *runLog) seeStart(text string) {
+	at, _, ok := schema.ParseTime(text)
+	if milliseconds, err := strconv.ParseInt(text, 10, 64); err == nil && len(text) == len("1767323045000") {
+		at, ok = time.UnixMilli(milliseconds), true
+	}
+	l.undated = l.undated || !ok
+	if l.earliest.IsZero() || at.Before(l.earliest) {
+		l.earliest = at.UTC()
+	}
+}
+
+func (l *runLog) startedAt() time.Time {
+	if l.undated {
+		return time.Time{}
+	}
+	return l.earliest
 }
 
 // severalRuns is no run's checksum, since those are made odd.

@@ -54,6 +54,11 @@ type Table struct {
 	TargetOnly events.Keys
 	// ObservedAt is when the rows were seen to be wrong, if the file says so.
 	ObservedAt time.Time
+	// StartedAt is when a validator began, if all its rows say so.
+	StartedAt time.Time
+	// Compared is what diff said of the table, if the file has its summary. Of several runs, it has the
+	// largest size, and the earliest DeleteUpTo, unless one that found extra rows had none.
+	Compared *events.Comparison
 }
 
 // Report is what a file asks for. It leaves out tables in which nothing failed.

@@ -25,6 +25,7 @@ var binaryFormats = []struct {
 	{regexp.MustCompile(`^(1f8b|28b52ffd|fd377a58|425a683.3141)`), errors.New("the file is compressed: unpack it first, as with gunzip")},
 	{regexp.MustCompile(`^(5041523115|4f626a01)`), errors.New("this is a Parquet or Avro file: export it as CSV or JSON Lines")},
 	{regexp.MustCompile(`^(fffe0000|0000feff)`), errors.New("the file is in UTF-32: save it as UTF-8")},
+	{regexp.MustCompile(`^(([0-7].00){2}|(00[0-7].){2})`), errors.New("the file seems to be in UTF-16 without a byte-order mark: save it as UTF-8")},
 }
 
 // jsonStart tells JSON from a key such as {7C9E-...} and from a header such as [id].
@@ -47,7 +48,7 @@ func open(r io.Reader) (input, error) {
 			return input{}, format.err
 		}
 	}
-	return peek(transform.NewReader(raw, unicode.BOMOverride(unmarkedDecoder(raw.head))))
+	return peek(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
 }
 
 func peek(r io.Reader) (input, error) {
@@ -57,22 +58,6 @@ func peek(r io.Reader) (input, error) {
 		return input{}, fmt.Errorf("reading the file: %w", err)
 	}
 	return input{buffered, string(head)}, nil
-}
-
-// unmarkedDecoder knows UTF-16 without a byte-order mark by the zero halves of its ASCII characters.
-func unmarkedDecoder(head string) transform.Transformer {
-	var zeros [2]int
-	for i := range len(head) {
-		if head[i] == 0 {
-			zeros[i%2]++
-		}
-	}
-	for parity, order := range []unicode.Endianness{unicode.BigEndian, unicode.LittleEndian} {
-		if zeros[parity] > max(4*zeros[1-parity], len(head)/8, 1) {
-			return unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder()
-		}
-	}
-	return transform.Nop
 }
 
 func (in input) isEmpty() bool { return len(in.head) < bufferBytes && trim(in.head) == "" }

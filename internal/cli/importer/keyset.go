@@ -34,6 +34,7 @@ type keySet struct {
 	anyFailed  bool
 	runs       runLog
 	observedAt time.Time
+	compared   *events.Comparison
 }
 
 // pack appends a value's kind, its text and a NUL, which no admitted text holds.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // types asks for the table's columns as the worker does. The probe goes on if that fails, as the
@@ -30,11 +31,11 @@ func (p *Probe) types(ctx context.Context) error {
 	return nil
 }
 
-func typesFinding(table filter.Table) Finding {
+func typesFinding(table schema.Table) Finding {
 	f := Finding{Question: Types, Answer: AllRecognised, Detail: "Discovery spells the types as follows."}
 	for _, c := range table.Columns {
 		// One spelling can be of two kinds: Oracle's NUMBER depends on its precision and scale.
-		spelling := TypeSpelling{Type: c.Type, RecognisedAs: table.Dialect.KindOf(c)}
+		spelling := TypeSpelling{Type: c.Type, RecognisedAs: filter.KindOf(table.Dialect, c).FilterName()}
 		if !slices.Contains(f.Types, spelling) {
 			f.Types = append(f.Types, spelling)
 		}
@@ -54,7 +55,7 @@ func (p *Probe) workerSpelling(name string) string {
 		return ""
 	}
 	table := p.table
-	table.Columns = []filter.Column{{Name: name}}
+	table.Columns = []schema.Column{{Name: name}}
 	plan, err := filter.Compile(filter.Spec{Where: quoted(name) + test, Table: &table, MaxBytes: 1 << 10})
 	if err != nil {
 		return ""
@@ -67,9 +68,9 @@ func (p *Probe) exactColumn() string {
 	name := strings.Trim(p.config.Column, `"`)
 	switch {
 	case name != p.config.Column:
-	case p.table.Dialect == filter.PostgreSQL:
+	case p.table.Dialect == schema.PostgreSQL:
 		name = strings.ToLower(name)
-	case p.table.Dialect == filter.Oracle:
+	case p.table.Dialect == schema.Oracle:
 		name = strings.ToUpper(name)
 	}
 	exact := name

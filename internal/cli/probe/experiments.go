@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // verdict returns the fate of a trial's filter.
@@ -74,7 +74,7 @@ func (p *Probe) backslash(ctx context.Context) error {
 		return err
 	}
 	f := Finding{Question: Backslash, Answer: Escapes, Detail: `'a\'b\'c' was read as one string.`}
-	if db := p.target.Stream.Database; db != datastream.MySQL && db != datastream.Spanner {
+	if db := p.target.Stream.Database; db != schema.MySQL && db != schema.Spanner {
 		f.Advice = "The worker takes a backslash for text on this kind of source. Send no value that holds one: it could select other rows."
 	}
 	if !t.completed() {

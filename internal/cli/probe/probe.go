@@ -14,8 +14,8 @@ import (
 
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
-	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // MaxStarts bounds the start calls of one probe.
@@ -58,7 +58,7 @@ type Probe struct {
 	raw    *api.Client
 	target datastream.Target
 	// table gains its columns if discovery gives them.
-	table filter.Table
+	table schema.Table
 	// copy is the table in BigQuery, which is sought only for a Key.
 	copy destination.Table
 

@@ -4,20 +4,20 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // workerQuotes reports whether the worker puts awkward names in double quotes. Where it does not,
 // it puts the table's name before a reserved word.
 func (p *Probe) workerQuotes() bool {
-	return p.table.Dialect != filter.MySQL && p.table.Dialect != filter.Spanner
+	return p.table.Dialect != schema.MySQL && p.table.Dialect != schema.Spanner
 }
 
 // tableColumn tries table.column. It prefers a column for which the worker needs that form.
 func (p *Probe) tableColumn(ctx context.Context) error {
 	table, column := p.table.Name, p.exactColumn()
 	// MySQL alone takes a reserved word before the dot.
-	bareTable := p.workerSpelling(table) == table || p.table.Dialect == filter.MySQL && p.workerSpelling(table) != ""
+	bareTable := p.workerSpelling(table) == table || p.table.Dialect == schema.MySQL && p.workerSpelling(table) != ""
 	if !bareTable {
 		p.add(Finding{Question: TableColumn, Answer: NotSeen, Detail: "This table's name cannot be written without quotes."})
 		return nil

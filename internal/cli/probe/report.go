@@ -3,8 +3,6 @@ package probe
 import (
 	"fmt"
 	"slices"
-
-	"github.com/backfiller/backfiller/internal/filter"
 )
 
 // Question is a point that Datastream's documentation leaves open.
@@ -116,7 +114,7 @@ type Finding struct {
 type TypeSpelling struct {
 	Type string `json:"type"`
 	// RecognisedAs is empty if the worker does not recognise the type.
-	RecognisedAs filter.Kind `json:"recognisedAs,omitempty"`
+	RecognisedAs string `json:"recognisedAs,omitempty"`
 }
 
 // Setting is a value for one of the worker's environment variables.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // A timestamp as the worker writes one, and a string of the same shape that is no timestamp.
@@ -13,22 +14,22 @@ const sampleTime, impossibleTime = "2026-01-02T03:04:05", "2026-13-32T03:04:05"
 func (p *Probe) withOffset(ctx context.Context) error {
 	return p.timestamp(ctx, WithOffset, "+00:00",
 		"The worker writes an instant this way, so a range on a timestamp with a zone will fail. Use where, with a timestamp in a form that the source takes.",
-		filter.KindZonedTimestamp)
+		schema.ZonedTimestamp)
 }
 
 func (p *Probe) withoutOffset(ctx context.Context) error {
 	return p.timestamp(ctx, WithoutOffset, "",
 		"The worker writes a clock reading this way, so a range on a timestamp without a zone will fail. Use where, with a timestamp in a form that the source takes.",
-		filter.KindTimestamp, filter.KindZonedTimestamp)
+		schema.Timestamp, schema.ZonedTimestamp)
 }
 
 // timestamp compares a column of one of these kinds with a timestamp. The contradiction may let a
 // source answer without ever reading the string, so a job that completes counts only if one with
 // an impossible date does not.
-func (p *Probe) timestamp(ctx context.Context, q Question, offset, advice string, kinds ...filter.Kind) error {
+func (p *Probe) timestamp(ctx context.Context, q Question, offset, advice string, kinds ...schema.Kind) error {
 	column := p.columnOfKind(kinds)
 	if column == "" {
-		f := Finding{Question: q, Answer: NotSeen, Detail: fmt.Sprintf("The table has no %s whose name the probe can write.", kinds[0])}
+		f := Finding{Question: q, Answer: NotSeen, Detail: fmt.Sprintf("The table has no %s whose name the probe can write.", kinds[0].FilterName())}
 		if len(p.table.Columns) == 0 {
 			f.Detail = "Without discovery, the probe knows of no timestamp column."
 		}
@@ -60,11 +61,11 @@ func (p *Probe) timestamp(ctx context.Context, q Question, offset, advice string
 
 // columnOfKind returns a column of the earliest of these kinds that the table has, or "". Its name
 // is in a form that is known to work, so that only the value can be to blame for a failure.
-func (p *Probe) columnOfKind(kinds []filter.Kind) string {
+func (p *Probe) columnOfKind(kinds []schema.Kind) string {
 	for _, kind := range kinds {
 		for _, c := range p.table.Columns {
 			switch {
-			case p.table.Dialect.KindOf(c) != kind || !wordPattern.MatchString(c.Name):
+			case filter.KindOf(p.table.Dialect, c) != kind || !wordPattern.MatchString(c.Name):
 			case p.workerSpelling(c.Name) == c.Name:
 				return c.Name
 			case p.answer(DoubleQuotes) == NamesColumn:

@@ -64,10 +64,9 @@ func open(t testing.TB, client *gcp.BigQuery, o bqreader.Options) *bqreader.Read
 
 // everything asks for all rows and columns. The first column is the key.
 func everything(r compare.Reader) compare.Query {
-	q := compare.Query{Source: r.Table()}
-	q.Source.Key = []string{q.Source.Columns[0].Name}
+	q := compare.Query{Source: r.Table(), Key: 1}
 	for _, c := range q.Source.Columns {
-		q.Fields = append(q.Fields, compare.Field{Column: c, As: c.Kind})
+		q.Fields = append(q.Fields, compare.Field{Column: c, As: c.Type.Kind})
 	}
 	return q
 }

@@ -18,6 +18,8 @@ const (
 	attempts = 9
 	// openAttempts is lower, since missing credentials look like an outage.
 	openAttempts = 3
+	// jobAttempts bounds the jobs for one query, each of which may be billed.
+	jobAttempts = 4
 	// maxQueryTime is BigQuery's own limit.
 	maxQueryTime  = 6 * time.Hour
 	cancelTimeout = 5 * time.Second
@@ -45,10 +47,31 @@ func (r *Reader) retry(ctx context.Context, attempts int, call func() error) err
 	}
 }
 
-// run starts a job, and waits until it has succeeded.
-func (r *Reader) run(ctx context.Context, job destination.Job, q destination.Query) error {
-	var status gcp.JobStatus
-	err := r.retry(ctx, attempts, func() error { return r.client.StartRead(ctx, job, q, r.options.MaxBytes) })
+// run runs a query until it has succeeded. Google says to repeat one that fails for a passing cause as a new job.
+func (r *Reader) run(ctx context.Context, q destination.Query) (destination.Job, error) {
+	backoff := gax.Backoff{Initial: time.Second, Max: 30 * time.Second}
+	for attempt := 1; ; attempt++ {
+		job := r.job(r.options.NewJobID())
+		status, err := r.runJob(ctx, job, q)
+		switch {
+		case err != nil:
+			return job, err
+		case status.Filtered:
+			return job, errRowsHidden
+		case status.Failure == nil:
+			return job, nil
+		case !status.Failure.Passing() || attempt == jobAttempts:
+			return job, r.explainJob(job, status.Failure)
+		}
+		if r.options.Sleep(ctx, backoff.Pause()) != nil {
+			return job, context.Cause(ctx)
+		}
+	}
+}
+
+// runJob starts a job, and waits for its end.
+func (r *Reader) runJob(ctx context.Context, job destination.Job, q destination.Query) (status gcp.JobStatus, err error) {
+	err = r.retry(ctx, attempts, func() error { return r.client.StartRead(ctx, job, q, r.options.MaxBytes) })
 	if err == nil {
 		r.queries.Add(1)
 		status, err = r.await(ctx, job)
@@ -58,13 +81,10 @@ func (r *Reader) run(ctx context.Context, job destination.Job, q destination.Que
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer cancel()
 		_ = r.client.Cancel(ctx, job)
-		return r.explain(err)
+		return status, r.explain(err)
 	}
 	r.bytesBilled.Add(status.BytesBilled)
-	if status.Failure != nil {
-		return r.explainJob(job, status.Failure)
-	}
-	return nil
+	return status, nil
 }
 
 // await asks the job and not its result, whose errors do not tell a failed job from a failed call.
@@ -104,7 +124,7 @@ func (r *Reader) result(ctx context.Context, job destination.Job, columns int) i
 			}
 			received, token = received+int64(len(page.Rows)), page.Next
 			if received > page.TotalRows || token == "" && received < page.TotalRows {
-				yield(nil, fmt.Errorf("BigQuery sent %d rows of a result that has %d. Run the command again", received, page.TotalRows))
+				yield(nil, fmt.Errorf("BigQuery sent %d rows of a result that has %d. Compare again", received, page.TotalRows))
 				return
 			}
 			for _, row := range page.Rows {
@@ -115,10 +135,11 @@ func (r *Reader) result(ctx context.Context, job destination.Job, columns int) i
 			if token == "" {
 				return
 			}
-			if emptyPages++; len(page.Rows) > 0 {
+			emptyPages++
+			if len(page.Rows) > 0 {
 				emptyPages = 0
 			}
 		}
-		yield(nil, fmt.Errorf("BigQuery sent %d empty pages in a row. Run the command again", maxEmptyPages))
+		yield(nil, fmt.Errorf("BigQuery sent %d empty pages in a row. Compare again", maxEmptyPages))
 	}
 }

@@ -1,4 +1,4 @@
-// Package bqreader reads a table that Datastream writes to BigQuery, for diff.
+// Package bqreader reads a table that Datastream writes to BigQuery, for a comparison.
 //
 // BigQuery bills a query by the columns that it scans, however few rows it returns. So each read is
 // one query, under a cap, and its result is fetched a page at a time.
@@ -11,14 +11,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/googleapis/gax-go/v2"
 
+	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Options says who pays for the queries, and how much at most.
@@ -47,7 +50,7 @@ type Reader struct {
 // wraps [compare.ErrNoTable].
 func Open(ctx context.Context, client *gcp.BigQuery, candidates []destination.TableID, o Options) (*Reader, error) {
 	if o.MaxBytes <= 0 {
-		return nil, errors.New("--max-bytes must be more than 0")
+		return nil, errors.New("the cap on a query's bytes must be more than 0")
 	}
 	if o.NewJobID == nil {
 		o.NewJobID = func() string { return "backfiller_diff_" + rand.Text() }
@@ -56,21 +59,36 @@ func Open(ctx context.Context, client *gcp.BigQuery, candidates []destination.Ta
 		o.Sleep = gax.Sleep
 	}
 	r := &Reader{client: client, options: o}
+	if err := r.find(ctx, candidates); err != nil {
+		return nil, err
+	}
+	r.options.BillingProject = cmp.Or(o.BillingProject, r.table.ID.Project)
+	return r, nil
+}
+
+// Refresh describes the table anew. No other method may run meanwhile.
+func (r *Reader) Refresh(ctx context.Context) error {
+	return r.find(ctx, []destination.TableID{r.table.ID})
+}
+
+func (r *Reader) find(ctx context.Context, candidates []destination.TableID) error {
+	var table destination.Table
 	var blocked *destination.Obstacle
 	err := r.retry(ctx, openAttempts, func() (err error) {
-		if r.table, blocked, err = client.Find(ctx, candidates); err == nil && blocked == nil {
-			r.rows, err = client.NumRows(ctx, r.table.ID)
+		table, blocked, err = r.client.Find(ctx, candidates)
+		if err == nil && blocked == nil {
+			r.rows, err = r.client.NumRows(ctx, table.ID)
 		}
 		return err
 	})
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("looking for %s in BigQuery: %w", listOf(candidates, " or "), r.explain(err))
+		return fmt.Errorf("looking for %s in BigQuery: %w", listOf(candidates, " or "), r.explain(err))
 	case blocked != nil:
-		return nil, notFound(blocked, candidates)
+		return notFound(blocked, candidates)
 	}
-	r.options.BillingProject = cmp.Or(o.BillingProject, r.table.ID.Project)
-	return r, nil
+	r.table = table
+	return nil
 }
 
 // ID names the table.
@@ -86,11 +104,11 @@ func (r *Reader) Queries() int { return int(r.queries.Load()) }
 func (r *Reader) Table() compare.Table {
 	id := r.table.ID
 	table := compare.Table{
-		Schema: id.Project + "." + id.Dataset, Name: id.Table, Engine: compare.BigQuery,
+		Schema: id.Project + "." + id.Dataset, Name: id.Table, Dialect: schema.BigQuery, Stamped: true,
 		Key: slices.Clone(r.table.PrimaryKey), Rows: r.rows, Staleness: r.table.MaxStaleness,
 	}
 	for _, c := range r.table.Columns {
-		table.Columns = append(table.Columns, compare.Column{Name: c.Name, Type: string(c.Type), Kind: kinds[c.Type], Zoned: c.Type == destination.Timestamp})
+		table.Columns = append(table.Columns, compare.Column{Name: c.Name, Type: schema.BigQuery.TypeOf(string(c.Type))})
 	}
 	return table
 }
@@ -115,33 +133,38 @@ func (r *Reader) Estimate(ctx context.Context, q compare.Query) (bytes int64, er
 	if err != nil {
 		return 0, fmt.Errorf("estimating the cost of reading %s: %w", r.table.ID, r.explain(err))
 	}
-	if bytes = billed(bytes); bytes > r.options.MaxBytes {
+	bytes = billed(bytes)
+	if bytes > r.options.MaxBytes {
 		return bytes, fmt.Errorf("reading %s: %w", r.table.ID, r.overMaxBytes(bytes))
 	}
 	return bytes, nil
 }
 
-// Read runs one query, and emits its rows. Of a table that keeps versions, those are each key's
+// Read runs one query, and emits its rows. Of a table that keeps versions, those are each row's
 // newest, unless that is a delete. It reads every row if BigQuery cannot be asked for q.Keys.
 func (r *Reader) Read(ctx context.Context, q compare.Query, emit func(compare.Row) error) error {
 	query, columns, err := r.query(q)
 	if err != nil {
 		return err
 	}
-	job := r.job(r.options.NewJobID())
-	if err := r.run(ctx, job, query); err != nil {
+	job, err := r.run(ctx, query)
+	if err != nil {
 		return fmt.Errorf("reading %s: %w", r.table.ID, err)
 	}
-	speller := newSpeller(columns)
+	decoder := newDecoder(columns)
 	for cells, err := range r.result(ctx, job, len(columns)) {
 		var values [][]byte
 		if err == nil {
-			values, err = speller.spell(cells)
+			values, err = decoder.decode(cells)
 		}
 		if err != nil {
 			return fmt.Errorf("fetching the rows of %s: %w", r.table.ID, err)
 		}
-		if err := emit(compare.Row{Values: values}); err != nil {
+		row := compare.Row{Values: values[:len(q.Fields)]}
+		if q.Keys != nil {
+			row.Stamp, _ = strconv.ParseInt(string(values[len(q.Fields)]), 10, 64) // It is 0 if there is none.
+		}
+		if err := emit(row); err != nil {
 			return err
 		}
 	}
@@ -153,25 +176,36 @@ func (r *Reader) job(id string) destination.Job {
 }
 
 // query returns the query for a read, and the columns of its result.
-func (r *Reader) query(q compare.Query) (query destination.Query, _ []destination.Column, err error) {
-	if keys := len(q.Source.Key); keys == 0 || keys > len(q.Fields) {
+func (r *Reader) query(q compare.Query) (query destination.Query, columns []destination.Column, err error) {
+	if q.Key == 0 || q.Key > len(q.Fields) {
 		return query, nil, fmt.Errorf("reading %s: the columns to read must begin with a key", r.table.ID)
 	}
-	scan := destination.Scan{Table: r.table}
-	for i, f := range q.Fields {
-		at := slices.IndexFunc(r.table.Columns, func(c destination.Column) bool { return c.Name == f.Name })
-		if at < 0 {
-			return query, nil, fmt.Errorf("%s has no column %q", r.table.ID, f.Name)
-		}
-		scan.Columns = append(scan.Columns, r.table.Columns[at])
-		if i < len(q.Source.Key) {
-			scan.Key = append(scan.Key, equality(r.table.Columns[at].Type, f.As))
-		}
+	fields, err := r.columns(slices.Concat(q.Fields, q.Identity))
+	if err != nil {
+		return query, nil, err
+	}
+	scan := destination.Scan{Table: r.table, Key: fields[:q.Key], Identity: fields[len(q.Fields):]}
+	for _, f := range fields[:len(q.Fields)] {
+		scan.Columns = append(scan.Columns, f.Column)
 	}
 	if q.Keys != nil {
 		query, err = scan.Keys(q.Keys.Count, q.Keys.All)
-	} else {
-		query, err = scan.Where(q.Source.ForFilter(), q.Where)
+		return query, append(scan.Columns, destination.Stamp), err
 	}
-	return query, scan.Columns, err
+	query, err = scan.Where(q.Source.ForFilter(), q.Where)
+	if err != nil {
+		return query, nil, compare.Errorf(events.ComparisonInvalidScope, "%w", err)
+	}
+	return query, scan.Columns, nil
+}
+
+func (r *Reader) columns(fields []compare.Field) (columns []destination.KeyColumn, err error) {
+	for _, f := range fields {
+		at := slices.IndexFunc(r.table.Columns, func(c destination.Column) bool { return c.Name == f.Name })
+		if at < 0 {
+			return nil, fmt.Errorf("%s has no column %q", r.table.ID, f.Name)
+		}
+		columns = append(columns, destination.KeyColumn{Column: r.table.Columns[at], Equality: equality(f)})
+	}
+	return columns, nil
 }

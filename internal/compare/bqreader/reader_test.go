@@ -15,6 +15,7 @@ import (
 	"github.com/backfiller/backfiller/internal/dev/bigquery"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 const orders = `CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT);
@@ -28,11 +29,11 @@ func TestOpenDescribesTheTable(t *testing.T) {
 	must(t, err)
 	r := open(t, backfilled(t, stream).client, options())
 	want := compare.Table{
-		Schema: "acme.shop", Name: "public_orders", Engine: compare.BigQuery, Key: []string{"id"}, Rows: 2, Staleness: 15 * time.Minute,
+		Schema: "acme.shop", Name: "public_orders", Dialect: schema.BigQuery, Stamped: true, Key: []string{"id"}, Rows: 2, Staleness: 15 * time.Minute,
 		Columns: []compare.Column{
-			{Name: "id", Type: "INT64", Kind: compare.Number},
-			{Name: "at", Type: "TIMESTAMP", Kind: compare.Timestamp, Zoned: true},
-			{Name: "wall", Type: "DATETIME", Kind: compare.Timestamp},
+			{Name: "id", Type: schema.BigQuery.TypeOf("INT64")},
+			{Name: "at", Type: schema.BigQuery.TypeOf("TIMESTAMP")},
+			{Name: "wall", Type: schema.BigQuery.TypeOf("DATETIME")},
 		},
 	}
 	if d := cmp.Diff(want, r.Table()); d != "" || r.ID() != ordersID {
@@ -51,10 +52,10 @@ func TestOpenSaysWhatToDo(t *testing.T) {
 		noTable    bool
 		want       []string
 	}{
-		{noTable: true, want: []string{"--destination-table"}},
-		{candidates: []destination.TableID{named("gone")}, noTable: true, want: []string{"acme.shop.gone", "--destination-table"}},
-		{candidates: []destination.TableID{ordersID, named("public_items")}, want: []string{"public_orders", "public_items", "--destination-table"}},
-		{bigquery.Behaviour{Denied: true}, []destination.TableID{ordersID}, false, []string{"roles/bigquery.dataViewer", "roles/bigquery.jobUser", "--billing-project"}},
+		{noTable: true, want: []string{"cannot be derived"}},
+		{candidates: []destination.TableID{named("gone")}, noTable: true, want: []string{"acme.shop.gone"}},
+		{candidates: []destination.TableID{ordersID, named("public_items")}, want: []string{"public_orders", "public_items"}},
+		{bigquery.Behaviour{Denied: true}, []destination.TableID{ordersID}, false, []string{"roles/bigquery.dataViewer", "roles/bigquery.jobUser"}},
 		{bigquery.Behaviour{Refuse: "backendError"}, []destination.TableID{ordersID}, false, []string{"network", "credentials"}},
 	} {
 		s.Set(c.behaviour)
@@ -64,7 +65,7 @@ func TestOpenSaysWhatToDo(t *testing.T) {
 		}
 	}
 	_, err := bqreader.Open(t.Context(), s.client, []destination.TableID{ordersID}, bqreader.Options{})
-	wantError(t, err, "--max-bytes")
+	wantError(t, err, "more than 0")
 }
 
 func TestEachReadIsOneQueryHoweverManyPagesItHas(t *testing.T) {
@@ -89,7 +90,7 @@ func TestAConditionIsTranslatedOrRefused(t *testing.T) {
 	r := open(t, copyOf(t, orders).client, options())
 	where := func(text string) compare.Query {
 		q := everything(r)
-		q.Source.Columns = []compare.Column{{Name: "id", Type: "bigint"}, {Name: "status", Type: "text"}, {Name: "note", Type: "text"}}
+		q.Source.Columns = []compare.Column{{Name: "id", Type: schema.PostgreSQL.TypeOf("bigint")}, {Name: "status", Type: schema.PostgreSQL.TypeOf("text")}, {Name: "note", Type: schema.PostgreSQL.TypeOf("text")}}
 		rows, err := filter.Resolve(filter.Spec{Where: text, Table: q.Source.ForFilter()}, 10)
 		must(t, err)
 		q.Where = rows.Condition
@@ -108,23 +109,23 @@ func TestAConditionIsTranslatedOrRefused(t *testing.T) {
 func TestAKeyIsFoundByWhatItIsComparedAs(t *testing.T) {
 	for _, c := range []struct {
 		typ, rows string
-		as        compare.Kind
+		as        schema.Kind
 		key       events.Value
 		want      []string
 	}{
-		{"TEXT", "('a'), ('A'), ('a ')", compare.Text, events.Text("a"), []string{"a"}},
-		{"TEXT", "('a  '), ('b')", compare.Padded, events.Text("a"), []string{"a  "}},
-		{"TEXT", "('0A-B'), ('0a-c')", compare.UUID, events.Text("0a-b"), []string{"0A-B"}},
-		{"TEXT", "('7.0'), ('8')", compare.Number, events.Int(7), []string{"7.0"}},
-		{"TEXT", "('00FF'), ('00')", compare.Bytes, events.Text("0x00ff"), []string{"00FF"}},
-		{"BLOB", "(x'00ff'), (x'00')", compare.Bytes, events.Text(`\x00ff`), []string{"00ff"}},
-		{"BIGINT", "(0), (1)", compare.Bool, events.Bool(true), []string{"1"}},
-		{"DECIMAL(50, 20)", "(1.5), (2)", compare.Number, events.Number("1.5"), []string{"1.5"}},
-		{"DATETIME", "('2026-01-01 10:00:00.5'), ('2026-01-01')", compare.Timestamp, events.Text("2026-01-01 10:00:00.5+00:00"), []string{"2026-01-01T10:00:00.500000"}},
+		{"TEXT", "('a'), ('A'), ('a ')", schema.Text, events.Text("a"), []string{"a"}},
+		{"TEXT", "('a  '), ('b')", schema.Padded, events.Text("a"), []string{"a  "}},
+		{"TEXT", "('0A-B'), ('0a-c')", schema.UUID, events.Text("0a-b"), []string{"0A-B"}},
+		{"TEXT", "('7.0'), ('8')", schema.Integer, events.Int(7), []string{"7.0"}},
+		{"TEXT", "('00FF'), ('00')", schema.Binary, events.Text("0x00ff"), []string{"00FF"}},
+		{"BLOB", "(x'00ff'), (x'00')", schema.Binary, events.Text(`\x00ff`), []string{"00ff"}},
+		{"BIGINT", "(0), (1)", schema.Bool, events.Bool(true), []string{"1"}},
+		{"DECIMAL(50, 20)", "(1.5), (2)", schema.Integer, events.Number("1.5"), []string{"1.5"}},
+		{"DATETIME", "('2026-01-01 10:00:00.5'), ('2026-01-01')", schema.Timestamp, events.Text("2026-01-01 10:00:00.5+00:00"), []string{"2026-01-01T10:00:00.500000"}},
 		// BigQuery cannot be asked for these, so every row is read.
-		{"TEXT", "('2026-01-01T00:00:00'), ('x')", compare.Timestamp, events.Text("2026-01-01 00:00:00"), []string{"2026-01-01T00:00:00", "x"}},
-		{"TIME", "('10:00:00'), ('11:00:00')", compare.Time, events.Text("10:00:00"), []string{"10:00:00", "11:00:00"}},
-		{"DOUBLE", "(0.1), (0.2)", compare.Float64, events.Number("0.1"), []string{"0.1", "0.2"}},
+		{"TEXT", "('2026-01-01T00:00:00'), ('x')", schema.Timestamp, events.Text("2026-01-01 00:00:00"), []string{"2026-01-01T00:00:00", "x"}},
+		{"TIME", "('10:00:00'), ('11:00:00')", schema.Time, events.Text("10:00:00"), []string{"10:00:00", "11:00:00"}},
+		{"DOUBLE", "(0.1), (0.2)", schema.Float64, events.Number("0.1"), []string{"0.1", "0.2"}},
 	} {
 		r := open(t, copyOf(t, "CREATE TABLE orders (id "+c.typ+" PRIMARY KEY); INSERT INTO orders VALUES "+c.rows).client, options())
 		q := everything(r)
@@ -140,7 +141,7 @@ func TestAQueryOverTheCapIsNotRun(t *testing.T) {
 	bytes, estimated := r.Estimate(t.Context(), everything(r))
 	rows, refused := read(t.Context(), r, everything(r))
 	for _, err := range []error{estimated, refused} {
-		if wantError(t, err, "3.0 GiB", "1.0 GiB", "--max-bytes"); !errors.Is(err, bqreader.ErrOverMaxBytes) {
+		if wantError(t, err, "3.0 GiB", "1.0 GiB"); !errors.Is(err, bqreader.ErrOverMaxBytes) {
 			t.Errorf("%q is not ErrOverMaxBytes", err)
 		}
 	}

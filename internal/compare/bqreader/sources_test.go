@@ -35,7 +35,7 @@ func wantCopies(t *testing.T, s standIn, table string, values []copied) {
 		return nil
 	}))
 	for i, v := range values {
-		if typ := r.Table().Columns[i+1].Type; typ != v.typ || row[i+1] != v.text {
+		if typ := r.Table().Columns[i+1].Type.Name; !strings.EqualFold(typ, v.typ) || row[i+1] != v.text {
 			t.Errorf("%s %s became %s %q, want %s %q", v.declared, v.literal, typ, row[i+1], v.typ, v.text)
 		}
 	}
@@ -77,6 +77,13 @@ func TestTheStandInCopiesPostgreSQL(t *testing.T) {
 		{"text", "'infinity'", "STRING", "infinity"},
 		{"bytea", `'\x00ff'`, "BYTES", "00ff"},
 		{"date", "'infinity'", "DATE", "9999-12-31"},
+		{"timestamp", "'infinity'", "TIMESTAMP", "9999-12-31 23:59:59.999+00:00"},
+		{"interval", "'-14 mons 1 day -00:00:00.5'", "INTERVAL", "-1-2 0 23:59:59.5"},
+		{"timetz", "'01:00+02'", "TIME", "23:00:00"},
+		{"inet", "'10.0.0.1'", "STRING", "10.0.0.1/32"},
+		{"point", "'(1,2)'", "STRING", "NULL"},
+		{"bytea[]", `ARRAY['\x00ff'::bytea, NULL]`, "JSON", `["AP8=",null]`},
+		{"json", `'{"a": 1, "a": 2}'`, "JSON", `{"a":1}`},
 		{"timestamp", "'-infinity'", "TIMESTAMP", "0001-01-01 00:00:00+00:00"},
 		{"timestamp", "'2026-03-08 02:30:00.000001'", "TIMESTAMP", "2026-03-08 02:30:00.000001+00:00"},
 		{"timestamptz", "'1800-01-01 00:00:00+00'", "TIMESTAMP", "1800-01-01 00:00:00+00:00"},

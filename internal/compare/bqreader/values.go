@@ -10,65 +10,62 @@ import (
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
-// kinds leaves out the types that are [compare.Other], such as ARRAY, RECORD and GEOGRAPHY.
-var kinds = map[destination.Type]compare.Kind{
-	destination.String: compare.Text, destination.Bytes: compare.Bytes, destination.JSON: compare.RoundedJSON, destination.Bool: compare.Bool,
-	destination.Int64: compare.Number, destination.Numeric: compare.Number, destination.BigNumeric: compare.Number, destination.Float64: compare.Float64,
-	destination.Date: compare.Date, destination.DateTime: compare.Timestamp, destination.Timestamp: compare.Timestamp,
-	destination.Time: compare.Time, destination.Interval: compare.Time,
-}
-
 // inText holds the kinds that a STRING can be searched as.
-var inText = map[compare.Kind]destination.Equality{
-	compare.Text: destination.SameValue, compare.Padded: destination.SamePadded, compare.UUID: destination.SameUUID,
-	compare.Number: destination.SameNumber, compare.Bytes: destination.SameHex,
+var inText = map[schema.Kind]destination.Equality{
+	schema.Text: destination.SameValue, schema.Label: destination.SameValue, schema.Printed: destination.SameValue,
+	schema.Padded: destination.SamePadded, schema.UUID: destination.SameUUID, schema.Binary: destination.SameHex,
+	schema.Integer: destination.SameNumber, schema.Decimal: destination.SameNumber,
 }
 
 // equality says how BigQuery finds a key whose column is compared as a kind.
-func equality(typ destination.Type, as compare.Kind) destination.Equality {
-	switch {
-	case typ == destination.String:
-		return inText[as]
-	case as == kinds[typ], typ == destination.Int64 && as == compare.Bool:
+func equality(f compare.Field) destination.Equality {
+	switch own := f.Type.Kind; {
+	case own == schema.Text:
+		return inText[f.As]
+	case f.As == schema.Bits: // The largest are negative here.
+	case f.As.Like(own), own == schema.Integer && f.As == schema.Bool:
 		return destination.SameValue
 	}
 	return destination.Unsearchable
 }
 
-// speller turns the API's cells into a row's values. Each row reuses the memory of the last.
-type speller struct {
+// decoder turns the API's cells into a row's values. Each row reuses the memory of the last.
+type decoder struct {
 	columns         []destination.Column
 	buffers, values [][]byte
 }
 
-func newSpeller(columns []destination.Column) *speller {
-	s := &speller{columns: columns, buffers: make([][]byte, len(columns)), values: make([][]byte, len(columns))}
-	for i := range s.buffers {
-		s.buffers[i] = []byte{} // An empty value must not pass for NULL.
+func newDecoder(columns []destination.Column) *decoder {
+	d := &decoder{columns: columns, buffers: make([][]byte, len(columns)), values: make([][]byte, len(columns))}
+	for i := range d.buffers {
+		d.buffers[i] = []byte{} // An empty value must not pass for NULL.
 	}
-	return s
+	return d
 }
 
-func (s *speller) spell(cells []gcp.Cell) ([][]byte, error) {
-	if len(cells) != len(s.columns) {
-		return nil, fmt.Errorf("BigQuery sent a row of %d values, where %d were asked for", len(cells), len(s.columns))
+func (d *decoder) decode(cells []gcp.Cell) ([][]byte, error) {
+	if len(cells) != len(d.columns) {
+		return nil, fmt.Errorf("BigQuery sent a row of %d values, where %d were asked for", len(cells), len(d.columns))
 	}
 	for i, cell := range cells {
-		if s.values[i] = nil; cell.Null {
+		d.values[i] = nil
+		if cell.Null {
 			continue
 		}
 		var ok bool
-		if s.buffers[i], ok = appendValue(s.buffers[i][:0], s.columns[i].Type, cell.Text); !ok {
-			return nil, fmt.Errorf("BigQuery sent a value of %q that is no %s. If the column has just changed, run the command again", s.columns[i].Name, s.columns[i].Type)
+		d.buffers[i], ok = appendValue(d.buffers[i][:0], d.columns[i].Type, cell.Text)
+		if !ok {
+			return nil, fmt.Errorf("BigQuery sent a value of %q that is no %s. If the column has just changed, compare again", d.columns[i].Name, d.columns[i].Type)
 		}
-		s.values[i] = s.buffers[i]
+		d.values[i] = d.buffers[i]
 	}
-	return s.values, nil
+	return d.values, nil
 }
 
-// appendValue respells the two types that the API does not spell as their kinds do.
+// appendValue converts the two types that the API does not write as their kinds do.
 func appendValue(dst []byte, typ destination.Type, text string) (_ []byte, ok bool) {
 	switch typ {
 	case destination.Timestamp:

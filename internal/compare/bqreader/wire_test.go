@@ -15,6 +15,7 @@ import (
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/bqreader"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // These tests spell out BigQuery's answers, and so share no code with the stand-in.
@@ -86,33 +87,33 @@ func (w wire) open(t testing.TB, o bqreader.Options) *bqreader.Reader {
 func TestEveryTypeIsSpeltAsItsKindSays(t *testing.T) {
 	for _, c := range []struct {
 		typ, sent string
-		kind      compare.Kind
+		kind      schema.Kind
 		// same is the value as a source spells it.
 		same string
 	}{
-		{"STRING", `""`, compare.Text, ""},
-		{"STRING", `"é \"\u0000 "`, compare.Text, "é \"\x00 "},
-		{"INTEGER", `"-9223372036854775808"`, compare.Number, "-9223372036854775808"},
-		{"NUMERIC", `"0.000000001"`, compare.Number, "0.0000000010"},
-		{"BIGNUMERIC", `"12345678901234567890123456789012345678.5"`, compare.Number, "12345678901234567890123456789012345678.50"},
-		{"FLOAT", `"1.0E-5"`, compare.Float64, "0.00001"},
-		{"FLOAT", `"NaN"`, compare.Float64, "NaN"},
-		{"FLOAT", `"-Infinity"`, compare.Float64, "-inf"},
-		{"BOOLEAN", `"true"`, compare.Bool, "t"},
-		{"BYTES", `"AP/+"`, compare.Bytes, `\x00fffe`},
-		{"BYTES", `""`, compare.Bytes, `\x`},
-		{"DATE", `"0001-01-01"`, compare.Date, "-infinity"},
-		{"DATETIME", `"2026-03-08T02:30:00.120000"`, compare.Timestamp, "2026-03-08 02:30:00.12"},
-		{"TIMESTAMP", `"-1"`, compare.Timestamp, "1970-01-01 00:59:59.999999+01"},
-		{"TIMESTAMP", `"-62135596800000000"`, compare.Timestamp, "0001-01-01 00:00:00"},
-		{"TIMESTAMP", `"253402300799999999"`, compare.Timestamp, "infinity"},
-		{"TIME", `"23:59:59.000001"`, compare.Time, "23:59:59.000001"},
-		{"INTERVAL", `"0-0 0 -838:5:9.500"`, compare.Time, "-838:05:09.5"},
-		{"JSON", `"{\"a\":null,\"b\":1}"`, compare.RoundedJSON, `{"b": 1.0, "a": null}`},
-		{"JSON", `"null"`, compare.RoundedJSON, "null"},
-		{"GEOGRAPHY", `"POINT(1 2)"`, compare.Other, "POINT(1 2)"},
-		{"RECORD", `{"f": [{"v": "1"}]}`, compare.Other, `{"f":[{"v":"1"}]}`},
-		{`STRING", "mode": "REPEATED`, `[{"v": "a"}]`, compare.Other, `[{"v":"a"}]`},
+		{"STRING", `""`, schema.Text, ""},
+		{"STRING", `"é \"\u0000 "`, schema.Text, "é \"\x00 "},
+		{"INTEGER", `"-9223372036854775808"`, schema.Integer, "-9223372036854775808"},
+		{"NUMERIC", `"0.000000001"`, schema.Decimal, "0.0000000010"},
+		{"BIGNUMERIC", `"12345678901234567890123456789012345678.5"`, schema.Decimal, "12345678901234567890123456789012345678.50"},
+		{"FLOAT", `"1.0E-5"`, schema.Float64, "0.00001"},
+		{"FLOAT", `"NaN"`, schema.Float64, "NaN"},
+		{"FLOAT", `"-Infinity"`, schema.Float64, "-inf"},
+		{"BOOLEAN", `"true"`, schema.Bool, "t"},
+		{"BYTES", `"AP/+"`, schema.Binary, `\x00fffe`},
+		{"BYTES", `""`, schema.Binary, `\x`},
+		{"DATE", `"0001-01-01"`, schema.Date, "-infinity"},
+		{"DATETIME", `"2026-03-08T02:30:00.120000"`, schema.Timestamp, "2026-03-08 02:30:00.12"},
+		{"TIMESTAMP", `"-1"`, schema.ZonedTimestamp, "1970-01-01 00:59:59.999999+01"},
+		{"TIMESTAMP", `"-62135596800000000"`, schema.ZonedTimestamp, "0001-01-01 00:00:00"},
+		{"TIMESTAMP", `"253402300799999000"`, schema.ZonedTimestamp, "infinity"},
+		{"TIME", `"23:59:59.000001"`, schema.Time, "23:59:59.000001"},
+		{"INTERVAL", `"0-0 0 -838:5:9.500"`, schema.Interval, "-838:05:09.5"},
+		{"JSON", `"{\"a\":null,\"b\":1}"`, schema.BigQueryJSON, `{"b": 1.0, "a": null}`},
+		{"JSON", `"null"`, schema.BigQueryJSON, "null"},
+		{"GEOGRAPHY", `"POINT(1 2)"`, schema.Unknown, "POINT(1 2)"},
+		{"RECORD", `{"f": [{"v": "1"}]}`, schema.Unknown, `{"f":[{"v":"1"}]}`},
+		{`STRING", "mode": "REPEATED`, `[{"v": "a"}]`, schema.Unknown, `[{"v":"a"}]`},
 	} {
 		r := wire{
 			fields: idField + `, {"name": "x", "type": "` + c.typ + `"}`,

@@ -13,6 +13,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Driver makes a new table, and returns its reader. A reader that reads in chunks or pages should
@@ -53,16 +54,16 @@ type fixture struct {
 
 // source describes the table as a PostgreSQL that it was copied from would.
 func (f fixture) source() compare.Table {
-	source := compare.Table{Schema: "public", Name: "source", Engine: compare.PostgreSQL, Key: f.KeyNames()}
+	source := compare.Table{Schema: "public", Name: "source", Dialect: schema.PostgreSQL, Key: f.KeyNames()}
 	for _, c := range f.Columns {
-		source.Columns = append(source.Columns, compare.Column{Name: c.Name, Type: string(c.Type), Kind: kinds[c.Type], Zoned: c.Type == Instant})
+		source.Columns = append(source.Columns, compare.Column{Name: c.Name, Type: schema.PostgreSQL.TypeOf(string(c.Type))})
 	}
 	return source
 }
 
 func (f fixture) query(t *testing.T) compare.Query {
 	t.Helper()
-	q := compare.Query{Source: f.source()}
+	q := compare.Query{Source: f.source(), Key: f.Key}
 	for _, c := range f.Columns {
 		own, ok := f.reader.Table().Column(c.Name)
 		if !ok {

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // Table is a table for a [Driver] to make.
@@ -46,9 +46,9 @@ const (
 	Bytes   Type = "bytea"
 )
 
-var kinds = map[Type]compare.Kind{
-	Integer: compare.Number, Decimal: compare.Number, Float: compare.Float64, Text: compare.Text,
-	Bool: compare.Bool, Date: compare.Date, Instant: compare.Timestamp, Bytes: compare.Bytes,
+var kinds = map[Type]schema.Kind{
+	Integer: schema.Integer, Decimal: schema.Decimal, Float: schema.Float64, Text: schema.Text,
+	Bool: schema.Bool, Date: schema.Date, Instant: schema.ZonedTimestamp, Bytes: schema.Binary,
 }
 
 // row takes nil, an int, a bool, a string or a json.Number for each column.

@@ -8,14 +8,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"os"
 	"slices"
 )
 
-// Cursor reads a set in order. An error ends the records, and Close returns it. So nothing may be
-// concluded from a cursor before it has been closed.
+// Cursor reads a set in order. An error ends the records, and Err returns it. So nothing may be
+// concluded from a cursor before that has been asked.
 type Cursor struct {
-	file *os.File
 	// heads is a heap. Once started is set, its top is the current record.
 	heads   heads
 	started bool
@@ -32,22 +30,23 @@ func (s *Set) Cursor() *Cursor {
 	if err != nil || s.count == 0 {
 		return &Cursor{err: err}
 	}
-	return open(s.path, s.runs)
+	return open(&s.storage, s.runs)
 }
 
-func open(path string, runs []run) *Cursor {
-	file, err := os.Open(path)
-	if err != nil {
-		return &Cursor{err: trouble(err)}
-	}
-	c := &Cursor{file: file}
+func open(stored *storage, runs []run) *Cursor {
+	c := &Cursor{}
 	for i, r := range runs {
-		if h := (&head{order: i, in: bufio.NewReaderSize(io.NewSectionReader(file, r.start, r.end-r.start), bufferBytes)}); c.advance(h) {
+		section := io.NewSectionReader(stored, r.start, r.end-r.start)
+		h := &head{order: i, in: bufio.NewReaderSize(section, int(min(section.Size(), bufferBytes)))}
+		if c.advance(h) {
 			heap.Push(&c.heads, h)
 		}
 	}
 	return c
 }
+
+// Err returns the first error.
+func (c *Cursor) Err() error { return c.err }
 
 // Next moves to the next record, and reports whether there is one.
 func (c *Cursor) Next() bool {
@@ -86,16 +85,10 @@ func (c *Cursor) Find(key []byte) (value []byte) {
 	return value
 }
 
-// Close returns the first error. It may be called again.
-func (c *Cursor) Close() error {
-	_ = c.file.Close() // It has only been read.
-	return c.err
-}
-
 func (c *Cursor) advance(h *head) bool {
 	more, err := h.read()
 	if err != nil {
-		c.err = cmp.Or(c.err, trouble(err))
+		c.err = cmp.Or(c.err, fileError(err))
 	}
 	return more
 }

@@ -6,9 +6,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"errors"
-	"fmt"
-	"os"
 	"slices"
 )
 
@@ -22,9 +19,8 @@ const (
 )
 
 // Set holds records, and gives them back in the order of their keys' bytes. Records with the same key
-// stay in the order in which they were added. It keeps no file open, and is not for concurrent use.
+// stay in the order in which they were added. It is not for concurrent use, and must be cleared in the end.
 type Set struct {
-	dir    string
 	memory int
 	count  int64
 
@@ -32,8 +28,8 @@ type Set struct {
 	records []byte
 	slots   []slot
 
-	path string
-	runs []run
+	storage storage
+	runs    []run
 	// lastKey ends the last run.
 	lastKey []byte
 }
@@ -47,8 +43,8 @@ type slot struct {
 // run is a sorted stretch of the file.
 type run struct{ start, end int64 }
 
-// New returns an empty set, whose file will be in dir. It takes about memory bytes, and one record.
-func New(dir string, memory int) *Set { return &Set{dir: dir, memory: memory} }
+// New returns an empty set. It takes about memory bytes, and one record.
+func New(memory int) *Set { return &Set{memory: memory} }
 
 // Len counts the records.
 func (s *Set) Len() int64 { return s.count }
@@ -60,7 +56,8 @@ func (s *Set) Add(key, value []byte) error {
 	start := len(s.records)
 	s.records = appendRecord(s.records, key, value)
 	s.slots = append(s.slots, slot{binary.BigEndian.Uint64(prefix[:]), start, len(s.records)})
-	if s.count++; len(s.records)+slotBytes*len(s.slots) < s.memory {
+	s.count++
+	if len(s.records)+slotBytes*len(s.slots) < s.memory {
 		return nil
 	}
 	return s.writeRun()
@@ -73,12 +70,10 @@ func (s *Set) Flush() error {
 	return err
 }
 
-// Clear empties the set, and removes its file.
+// Clear empties the set, and gives back its file.
 func (s *Set) Clear() {
-	if s.path != "" {
-		_ = os.Remove(s.path) // Whoever made the folder removes it.
-	}
-	*s = Set{dir: s.dir, memory: s.memory}
+	s.storage.close()
+	*s = Set{memory: s.memory}
 }
 
 // A record is the lengths of its key and its value, and then those.
@@ -105,71 +100,57 @@ func (s *Set) writeRun() error {
 		}
 		return cmp.Or(bytes.Compare(s.keyAt(a), s.keyAt(b)), cmp.Compare(a.start, b.start))
 	})
-	err := s.write(func(w *bufio.Writer) error {
+	err := s.write(func(w *bufio.Writer) {
 		for _, at := range s.slots {
 			_, _ = w.Write(s.records[at.start:at.end]) // Flush reports any error.
 		}
-		return nil
 	})
 	if err != nil {
 		return err
 	}
 	if last := len(s.runs) - 1; last > 0 && bytes.Compare(s.lastKey, s.keyAt(s.slots[0])) <= 0 {
-		s.runs[last-1].end, s.runs = s.runs[last].end, s.runs[:last]
+		s.runs[last-1].end = s.runs[last].end
+		s.runs = s.runs[:last]
 	}
 	s.lastKey = append(s.lastKey[:0], s.keyAt(s.slots[len(s.slots)-1])...)
 	s.records, s.slots = s.records[:0], s.slots[:0]
 	return nil
 }
 
-// write adds a run at the end of the file.
-func (s *Set) write(records func(*bufio.Writer) error) error {
-	var file *os.File
-	var written run
-	var err error
-	if s.path == "" {
-		file, err = os.CreateTemp(s.dir, "")
-	} else {
-		file, err = os.OpenFile(s.path, os.O_WRONLY|os.O_APPEND, 0)
-		written.start = s.runs[len(s.runs)-1].end
+// write adds a run at the end of the storage.
+func (s *Set) write(records func(*bufio.Writer)) error {
+	start := s.storage.size
+	w := bufio.NewWriter(&s.storage)
+	if start+int64(len(s.records)) > maxUnfiled {
+		w = bufio.NewWriterSize(&s.storage, bufferBytes)
 	}
-	if err != nil {
-		return trouble(err)
+	records(w)
+	if err := w.Flush(); err != nil {
+		return fileError(err)
 	}
-	w := bufio.NewWriterSize(file, bufferBytes)
-	err = cmp.Or(records(w), w.Flush())
-	info, statErr := file.Stat()
-	if err := errors.Join(err, statErr, file.Close()); err != nil {
-		return trouble(err)
-	}
-	written.end = info.Size()
-	s.path, s.runs = file.Name(), append(s.runs, written)
+	s.runs = append(s.runs, run{start, s.storage.size})
 	return nil
 }
 
-// reduceRuns merges runs into a new file until one cursor can read them all.
+// reduceRuns merges runs into new storage until one cursor can read them all.
 func (s *Set) reduceRuns() error {
 	for len(s.runs) > maxMerged {
-		merged := Set{dir: s.dir}
+		var merged Set
 		for runs := range slices.Chunk(s.runs, maxMerged) {
-			c := open(s.path, runs)
-			err := merged.write(func(w *bufio.Writer) error {
+			c := open(&s.storage, runs)
+			err := merged.write(func(w *bufio.Writer) {
 				for c.Next() {
 					_, _ = w.Write(appendRecord(w.AvailableBuffer(), c.Key(), c.Value())) // Flush reports any error.
 					s.lastKey = append(s.lastKey[:0], c.Key()...)
 				}
-				return nil
 			})
-			if err := cmp.Or(c.Close(), err); err != nil {
+			if err := cmp.Or(c.Err(), err); err != nil {
+				merged.Clear()
 				return err
 			}
 		}
-		_ = os.Remove(s.path) // Whoever made the folder removes it.
-		s.path, s.runs = merged.path, merged.runs
+		s.storage.close()
+		s.storage, s.runs = merged.storage, merged.runs
 	}
 	return nil
-}
-
-func trouble(err error) error {
-	return fmt.Errorf("using a temporary file: %w. TMPDIR can name a folder with more room", err)
 }

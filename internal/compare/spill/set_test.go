@@ -20,7 +20,7 @@ func read(t rapid.TB, s *spill.Set) (all []record) {
 	for c.Next() {
 		all = append(all, record{string(c.Key()), string(c.Value())})
 	}
-	if err := c.Close(); err != nil {
+	if err := c.Err(); err != nil {
 		t.Fatal(err)
 	}
 	return all
@@ -28,15 +28,16 @@ func read(t rapid.TB, s *spill.Set) (all []record) {
 
 func TestRecordsComeBackInOrder(t *testing.T) {
 	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
 	keys := rapid.StringMatching("(long prefix)?[\x00ab]{0,3}")
 	rapid.Check(t, func(t *rapid.T) {
 		// With the least memory, each record is a run, and there are too many for one merge.
-		s := spill.New(dir, rapid.SampledFrom([]int{1, 200, spill.DefaultMemory}).Draw(t, "memory"))
+		s := spill.New(rapid.SampledFrom([]int{1, 200, spill.DefaultMemory}).Draw(t, "memory"))
 		var want []record
 		for range 2 { // A set that has been read takes more.
 			n := rapid.SampledFrom([]int{0, 1, 10, 200}).Draw(t, "records")
 			for _, key := range rapid.SliceOfN(keys, n, n).Draw(t, "keys") {
-				r := record{key, strings.Repeat(strconv.Itoa(len(want)), len(want)%3)}
+				r := record{key, strings.Repeat(strconv.Itoa(len(want)), len(want)%3*40)}
 				if err := s.Add([]byte(r.key), []byte(r.value)); err != nil {
 					t.Fatal(err)
 				}
@@ -58,23 +59,24 @@ func TestRecordsComeBackInOrder(t *testing.T) {
 				t.Fatalf("found %q for %q, want %q, %v", got, key, value, exists)
 			}
 		}
-		if err := c.Close(); err != nil {
+		if err := c.Err(); err != nil {
 			t.Fatal(err)
 		}
-		s.Clear()
-		if left, _ := os.ReadDir(dir); len(left) > 0 {
-			t.Fatalf("%v are left", left)
+		if named, _ := os.ReadDir(dir); len(named) > 0 {
+			t.Fatalf("a kill would leave %v", named)
 		}
+		s.Clear()
 	})
 }
 
 func TestAFileThatCannotBeWrittenIsAnError(t *testing.T) {
-	s := spill.New(filepath.Join(t.TempDir(), "gone"), spill.DefaultMemory)
-	if err := s.Add([]byte("key"), nil); err != nil {
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "gone"))
+	s := spill.New(spill.DefaultMemory)
+	if err := s.Add([]byte("key"), make([]byte, 1<<20)); err != nil {
 		t.Fatal(err)
 	}
 	c := s.Cursor()
-	if more, err := c.Next(), c.Close(); more || err == nil || !strings.Contains(err.Error(), "TMPDIR") {
+	if more, err := c.Next(), c.Err(); more || err == nil || !strings.Contains(err.Error(), "TMPDIR") {
 		t.Errorf("got %v, %v", more, err)
 	}
 }

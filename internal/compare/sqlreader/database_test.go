@@ -8,7 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/readertest"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 func TestOpenHidesPasswords(t *testing.T) {
@@ -34,7 +37,7 @@ func TestOpenHidesPasswords(t *testing.T) {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
-	f := newFixture(t, compare.PostgreSQL)
+	f := newFixture(t, schema.PostgreSQL)
 	f.url = strings.Replace(f.url, "@", ":hunter2@", 1) + "&password=hunter2"
 	if name := f.open(Options{}).String(); strings.Contains(name, password) {
 		t.Errorf("the database is called %s", name)
@@ -58,7 +61,7 @@ func TestSame(t *testing.T) {
 	forEach(t, engines, func(t *testing.T, f fixture) {
 		f.create("CREATE TABLE @ (id int)")
 		alias, other := f, newFixture(t, f.engine)
-		if f.engine == compare.SQLite {
+		if f.engine == schema.SQLite {
 			alias.url = "sqlite:" + f.url
 			other.create("CREATE TABLE @ (id int)")
 		} else {
@@ -109,10 +112,10 @@ func TestKeyOfTheCatalogue(t *testing.T) {
 			"; CREATE UNIQUE INDEX @_i ON @ (a, (b + 1))":                               nil,
 			"; CREATE UNIQUE INDEX @_i ON @ (c); CREATE UNIQUE INDEX @_j ON @ (b DESC)": {"b"},
 		}
-		if f.engine != compare.MySQL {
+		if f.engine != schema.MySQL {
 			scripts["; CREATE UNIQUE INDEX @_i ON @ (a) WHERE b > 0"] = nil
 		}
-		if f.engine == compare.PostgreSQL {
+		if f.engine == schema.PostgreSQL {
 			scripts["; CREATE UNIQUE INDEX ON @ (a); ALTER TABLE @ ADD PRIMARY KEY (b) INCLUDE (c)"] = []string{"b"}
 		}
 		for script, want := range scripts {
@@ -121,8 +124,8 @@ func TestKeyOfTheCatalogue(t *testing.T) {
 	})
 }
 
-func TestPartitionsAreReadAndInheritanceIsRefused(t *testing.T) {
-	f := newFixture(t, compare.PostgreSQL)
+func TestPartitionsAreReadButNotTheTablesThatInherit(t *testing.T) {
+	f := newFixture(t, schema.PostgreSQL)
 	name := f.create(`
 		CREATE TABLE @ (id int PRIMARY KEY) PARTITION BY RANGE (id);
 		CREATE TABLE @_low PARTITION OF @ FOR VALUES FROM (0) TO (2); CREATE TABLE @_high PARTITION OF @ DEFAULT;
@@ -134,13 +137,32 @@ func TestPartitionsAreReadAndInheritanceIsRefused(t *testing.T) {
 	if rows := partitioned.Table().Rows; rows != 3 {
 		t.Errorf("the estimate is %d rows", rows)
 	}
-	if _, err := f.open(Options{}).Reader(t.Context(), "", name+"_parent"); err == nil || !strings.Contains(err.Error(), "inherit") {
-		t.Errorf("opening a parent: %v", err)
-	}
+	parent := f.reader(name+"_parent", Options{})
+	q := query(parent, "id")
+	f.equal("a parent", []string{"1"}, f.sorted(parent, q))
+	q.Keys = readertest.Keys([]events.Value{events.Int(2)})
+	f.equal("a child's row, which a backfill may have copied", []string{"2"}, f.sorted(parent, q))
+}
+
+func TestIndexedColumns(t *testing.T) {
+	forEach(t, engines, func(t *testing.T, f fixture) {
+		r := f.reader(f.create(`CREATE TABLE @ (a int, b int, c int, d int UNIQUE, e int, PRIMARY KEY (a, b));
+			CREATE INDEX @_i ON @ (c, e); CREATE INDEX @_j ON @ ((e + 1));
+			INSERT INTO @ VALUES (1, 1, 7, 1, 0), (1, 2, 7, 2, 0), (1, 3, 7, 3, 0), (2, 1, 8, 4, 0)`), Options{}).(*reader)
+		want := []compare.IndexedColumn{{Name: "d", Unique: true}, {Name: "a"}, {Name: "c"}}
+		if got := r.Table().Indexed; !slices.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+		for limit, want := range map[int]int{2: 2, 10: 3} {
+			if got, err := r.Count(t.Context(), "c", events.Int(7), limit); got != want || err != nil {
+				t.Errorf("up to %d, it counts %d rows: %v", limit, got, err)
+			}
+		}
+	})
 }
 
 func TestRowSecurityIsAnError(t *testing.T) {
-	f := newFixture(t, compare.PostgreSQL)
+	f := newFixture(t, schema.PostgreSQL)
 	name := f.create(`CREATE TABLE @ (id int PRIMARY KEY); INSERT INTO @ VALUES (1);
 		ALTER TABLE @ ENABLE ROW LEVEL SECURITY; CREATE USER @; GRANT SELECT ON @ TO @`)
 	f.url = strings.Replace(f.url, "postgres@", name+"@", 1)

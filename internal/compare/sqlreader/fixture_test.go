@@ -15,32 +15,33 @@ import (
 
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/schema"
 	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 var (
-	servers = []compare.Engine{compare.PostgreSQL, compare.MySQL}
-	engines = []compare.Engine{compare.PostgreSQL, compare.MySQL, compare.SQLite}
+	servers = []schema.Dialect{schema.PostgreSQL, schema.MySQL}
+	engines = []schema.Dialect{schema.PostgreSQL, schema.MySQL, schema.SQLite}
 )
 
 // fixture is a database that a test may write.
 type fixture struct {
 	testing.TB
-	engine compare.Engine
+	engine schema.Dialect
 	url    string
 	admin  *sql.DB
 }
 
-func newFixture(t testing.TB, engine compare.Engine) fixture {
+func newFixture(t testing.TB, engine schema.Dialect) fixture {
 	f := fixture{TB: t, engine: engine}
 	var err error
 	switch engine {
-	case compare.PostgreSQL:
+	case schema.PostgreSQL:
 		f.url = testenv.Postgres(t)
 		f.admin, err = sql.Open("pgx", f.url)
-	case compare.MySQL:
+	case schema.MySQL:
 		f.url = testenv.MySQLURL(t)
 		f.admin, err = sql.Open("mysql", testenv.MySQL(t)+"?multiStatements=true&time_zone='%2B00:00'&sql_mode='ANSI_QUOTES,ALLOW_INVALID_DATES'")
 	default:
@@ -52,7 +53,7 @@ func newFixture(t testing.TB, engine compare.Engine) fixture {
 	return f
 }
 
-func forEach(t *testing.T, engines []compare.Engine, test func(*testing.T, fixture)) {
+func forEach(t *testing.T, engines []schema.Dialect, test func(*testing.T, fixture)) {
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) { test(t, newFixture(t, engine)) })
 	}
@@ -104,11 +105,10 @@ func (f fixture) reader(name string, o Options) compare.Reader {
 
 // query reads some columns, all of which are the key.
 func query(r compare.Reader, key ...string) compare.Query {
-	q := compare.Query{Source: r.Table()}
-	q.Source.Key = key
+	q := compare.Query{Source: r.Table(), Key: len(key)}
 	for _, name := range key {
 		c, _ := r.Table().Column(name)
-		q.Fields = append(q.Fields, compare.Field{Column: c, As: c.Kind})
+		q.Fields = append(q.Fields, compare.Field{Column: c, As: c.Type.Kind})
 	}
 	return q
 }

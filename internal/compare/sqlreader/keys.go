@@ -9,6 +9,8 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/dialect"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 const (
@@ -22,11 +24,11 @@ var errNoLookUp = errors.New("the keys cannot be searched for")
 // readKeys reads the whole table if it cannot ask for every key. A key that it left out would pass
 // for a row that is gone.
 func (p *pass) readKeys(ctx context.Context, key []compare.Field, keys *compare.Keys) error {
-	if p.db.Engine() == compare.SQLite { // Its columns may hold a value in any spelling.
+	if slices.ContainsFunc(p.key, func(c dialect.Column) bool { return c.Unsearchable }) {
 		return p.scan(ctx, "")
 	}
 	err := errNoLookUp
-	if p.canLookUp(key) && (keys.Count <= maxBatchKeys || p.keyIsIndexed()) {
+	if !slices.ContainsFunc(key, eludesLiterals) && (keys.Count <= maxBatchKeys || p.keyIsIndexed()) {
 		err = p.lookUp(ctx, keys)
 	}
 	if !errors.Is(err, errNoLookUp) {
@@ -38,20 +40,21 @@ func (p *pass) readKeys(ctx context.Context, key []compare.Field, keys *compare.
 
 // keyIsIndexed is false if each batch of keys may cost a scan of the table.
 func (p *pass) keyIsIndexed() bool {
-	return slices.ContainsFunc(p.unique, func(i index) bool { return slices.Contains(names(p.key), i.columns[0].Name) })
+	return slices.ContainsFunc(p.table.Unique, func(i dialect.Index) bool { return slices.Contains(dialect.Names(p.key), i.Columns[0].Name) })
 }
 
-// canLookUp reports whether a literal finds every row whose key compares equal to it.
-func (r *reader) canLookUp(key []compare.Field) bool {
-	return !slices.ContainsFunc(key, func(f compare.Field) bool {
-		switch f.Kind {
-		case compare.Float32, compare.Float64, compare.JSON, compare.RoundedJSON:
-			return true
-		case compare.Other:
-			return r.db.Engine() == compare.MySQL
-		}
-		return f.As != f.Kind && f.As != compare.Text && (f.As != compare.Bool || f.Kind != compare.Number)
-	})
+// eludesLiterals reports whether a row can compare equal to a key, and yet not be found by its literal.
+func eludesLiterals(f compare.Field) bool {
+	own := f.Type.Kind
+	switch {
+	case !own.IsExact():
+		return true
+	case f.As == schema.Text, f.As == schema.Bool && own.Like(schema.Integer):
+		return false
+	case f.As == schema.ZonedTime: // It has lost its offset, unless it had none.
+		return own != schema.Time
+	}
+	return !f.As.Like(own)
 }
 
 func (p *pass) lookUp(ctx context.Context, keys *compare.Keys) error {
@@ -79,47 +82,52 @@ func (p *pass) lookUp(ctx context.Context, keys *compare.Keys) error {
 	return p.readBatch(ctx, batch)
 }
 
-// infinities has what PostgreSQL may hold where Datastream writes the first or last moment that it knows.
-var infinities = map[string]string{
-	"0001-01-01": "-infinity", "0001-01-01 00:00:00": "-infinity",
-	"9999-12-31": "infinity", "9999-12-31 23:59:59.999999": "infinity",
-}
-
 // keyLiterals returns for each column of a key the list of literals that it may equal.
 func (p *pass) keyLiterals(key []events.Value) ([]string, bool) {
 	literals := make([]string, len(p.key))
 	for i, c := range p.key {
-		var ok bool
-		if literals[i], ok = c.literal(spelling(key[i])); !ok || key[i].Kind() == events.KindNull {
+		literal, ok := c.Literal(literalText(key[i]))
+		if !ok || key[i].Kind() == events.KindNull {
 			return nil, false
 		}
-		if p.db.Engine() == compare.PostgreSQL && (c.Kind == compare.Date || c.Kind == compare.Timestamp) {
-			if infinity, ok := infinities[strings.TrimSuffix(key[i].String(), utcOffset)]; ok {
-				literals[i] += ", '" + infinity + "'"
-			}
+		if alias, ok := c.Type.Alias(strings.TrimSuffix(key[i].String(), schema.UTCOffset)); ok {
+			other, _ := c.Literal(alias)
+			literal += ", " + other
 		}
+		literals[i] = literal
 	}
 	return literals, true
+}
+
+// readRows gives the rows of tables that inherit from this one too, since a backfill may have put
+// them in its copy. The table's own rows come last, and so are the ones that count.
+func (p *pass) readRows(ctx context.Context, batch [][]string) error {
+	for _, from := range []string{p.table.Inherited, p.table.From} {
+		if from == "" {
+			continue
+		}
+		if _, err := p.run(ctx, chunk{statement: selection(p.selected, from, p.anyOf(batch)), each: p.give}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // readBatch halves a batch that is too slow.
 func (p *pass) readBatch(ctx context.Context, batch [][]string) error {
 	for len(batch) > 0 {
-		if err := p.pace(ctx); err != nil {
-			return err
-		}
-		err := p.db.query(ctx, p.selection(p.selected, p.anyOf(batch)), p.give)
+		err := p.readRows(ctx, batch)
 		if err == nil {
 			p.retry.reset()
 			return nil
 		}
-		if failureOf(err) == badLiteral {
+		if failureOf(err) == dialect.BadLiteral {
 			return errNoLookUp
 		}
 		if err := p.retry.wait(ctx, err); err != nil {
 			return err
 		}
-		if half := len(batch) / 2; failureOf(err) == timedOut {
+		if half := len(batch) / 2; failureOf(err) == dialect.TimedOut {
 			if err := p.readBatch(ctx, batch[:half]); err != nil {
 				return err
 			}
@@ -131,12 +139,12 @@ func (p *pass) readBatch(ctx context.Context, batch [][]string) error {
 
 func (p *pass) anyOf(batch [][]string) string {
 	if len(p.key) == 1 {
-		return p.key[0].operand + " IN (" + strings.Join(slices.Concat(batch...), ", ") + ")"
+		return p.key[0].Operand + " IN (" + strings.Join(slices.Concat(batch...), ", ") + ")"
 	}
 	return strings.Join(each(batch, func(literals []string) string {
 		tests := make([]string, len(literals))
 		for i, c := range p.key {
-			tests[i] = c.operand + " IN (" + literals[i] + ")"
+			tests[i] = c.Operand + " IN (" + literals[i] + ")"
 		}
 		return strings.Join(tests, " AND ")
 	}), " OR ")

@@ -13,30 +13,52 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/readertest"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
-// recording returns options that note how many rows each statement gave.
-func recording(o Options, counts *[]int) Options {
-	o.BeforeChunk = func(_ context.Context, rows int) error {
-		*counts = append(*counts, rows)
-		return nil
+// recording returns a reader that notes how many rows each statement cost.
+func (f fixture) recording(name string, o Options, counts *[]int) *reader {
+	r := f.reader(name, o).(*reader)
+	r.db.pace.onChunk = func(rows int) { *counts = append(*counts, rows) }
+	return r
+}
+
+func TestThePaceSpansTablesAndEarnsNoBurst(t *testing.T) {
+	p := pace{perSecond: 1000}
+	now := time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+	for _, chunk := range []struct {
+		after time.Duration
+		want  time.Duration
+		rows  int
+	}{
+		{0, 0, 1000},
+		{100 * time.Millisecond, 900 * time.Millisecond, 500},
+		{0, 500 * time.Millisecond, 1000},
+		{time.Hour, 0, 1000},
+		{0, time.Second, 0},
+	} {
+		now = now.Add(chunk.after)
+		if got := p.delay(now); got != chunk.want {
+			t.Errorf("%+v waits for %s", chunk, got)
+		}
+		now = now.Add(chunk.want)
+		p.spend(now, chunk.rows)
 	}
-	return o
 }
 
 func TestChunksFollowTheClock(t *testing.T) {
-	f := newFixture(t, compare.PostgreSQL)
+	f := newFixture(t, schema.PostgreSQL)
 	name := f.create("CREATE TABLE @ (id int PRIMARY KEY); INSERT INTO @ SELECT generate_series(1, 20000)")
 	var counts []int
 	var now time.Time
-	r := f.reader(name, recording(Options{MaxChunkRows: 6000, Now: func() time.Time {
-		if len(counts) >= 3 {
+	r := f.recording(name, Options{MaxChunkRows: 6000, Now: func() time.Time {
+		if len(counts) >= 2 {
 			now = now.Add(2 * chunkTime)
 		}
 		return now
-	}}, &counts))
+	}}, &counts)
 	f.sorted(r, query(r, "id"))
-	if want := []int{0, 1000, 4000, 6000, 3000, 1500, 1000, 1000, 1000, 1000}; !slices.Equal(counts, want) {
+	if want := []int{1000, 4000, 6000, 3000, 1500, 1000, 1000, 1000, 1000, 500}; !slices.Equal(counts, want) {
 		t.Errorf("the chunks had %v rows, want %v", counts, want)
 	}
 }
@@ -45,8 +67,11 @@ func TestNoTransactionIsOpenBetweenChunks(t *testing.T) {
 	forEach(t, engines, func(t *testing.T, f fixture) {
 		name, _ := f.numbers(5)
 		enough, calls := errors.New("enough"), 0
-		r := f.reader(name, Options{MaxChunkRows: 2, BeforeChunk: func(context.Context, int) error {
-			if calls++; calls == 3 {
+		r := f.reader(name, Options{MaxChunkRows: 2})
+		q := query(r, "id")
+		q.Hold = func(context.Context) error {
+			calls++
+			if calls == 3 {
 				return enough
 			}
 			// This would wait for a transaction that had read the table.
@@ -54,8 +79,8 @@ func TestNoTransactionIsOpenBetweenChunks(t *testing.T) {
 			defer cancel()
 			_, err := f.admin.ExecContext(ctx, fmt.Sprintf("ALTER TABLE %s ADD c%d int", name, calls))
 			return err
-		}})
-		if rows, err := read(t.Context(), r, query(r, "id")); len(rows) != 4 || !errors.Is(err, enough) {
+		}
+		if rows, err := read(t.Context(), r, q); len(rows) != 4 || !errors.Is(err, enough) {
 			t.Errorf("read %q: %v", rows, err)
 		}
 	})
@@ -63,7 +88,7 @@ func TestNoTransactionIsOpenBetweenChunks(t *testing.T) {
 
 func TestKeysThatAreNone(t *testing.T) {
 	forEach(t, engines, func(t *testing.T, f fixture) {
-		text := map[compare.Engine]string{compare.PostgreSQL: "text", compare.MySQL: "varchar(9)", compare.SQLite: "text COLLATE NOCASE"}[f.engine]
+		text := map[schema.Dialect]string{schema.PostgreSQL: "text", schema.MySQL: "varchar(9)", schema.SQLite: "text COLLATE NOCASE"}[f.engine]
 		name := f.create(`CREATE TABLE @ (id int PRIMARY KEY, code ` + text + `, serial int UNIQUE);
 			INSERT INTO @ VALUES (1, 'a', 1), (2, 'A', 2), (3, 'a', 3), (4, 'a', NULL), (5, 'b', 5), (6, NULL, 6), (7, 'b', 7);
 			CREATE VIEW @_view AS SELECT * FROM @`)
@@ -88,17 +113,17 @@ func TestLookUpsAreInBatches(t *testing.T) {
 			keys = append(keys, []events.Value{events.Int(id + 1)})
 		}
 		var counts []int
-		r := f.reader(name, recording(Options{}, &counts))
+		r := f.recording(name, Options{}, &counts)
 		q := query(r, "id")
 		q.Keys = readertest.Keys(keys...)
-		if rows := f.sorted(r, q); len(rows) != len(keys) || !slices.Equal(counts, []int{0, 500, 500}) {
+		if rows := f.sorted(r, q); len(rows) != len(keys) || !slices.Equal(counts, []int{500, 500, 200}) {
 			t.Errorf("got %d rows, after statements of %v", len(rows), counts)
 		}
 	})
 }
 
 func TestAKeyThatCannotBeAskedForIsNotTakenForAbsent(t *testing.T) {
-	f := newFixture(t, compare.MySQL)
+	f := newFixture(t, schema.MySQL)
 	name, _ := f.numbers(1)
 	// No literal of ours can be compared with this view's key.
 	r := f.reader(f.create("SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci; CREATE VIEW @ AS SELECT CONCAT('o-', id) AS id FROM "+name), Options{})
@@ -107,7 +132,7 @@ func TestAKeyThatCannotBeAskedForIsNotTakenForAbsent(t *testing.T) {
 	f.equal("the view", []string{"o-1"}, f.sorted(r, q))
 
 	forEach(t, servers, func(_ *testing.T, f fixture) {
-		latin := map[compare.Engine]string{compare.PostgreSQL: "text", compare.MySQL: "varchar(19) CHARSET latin1"}[f.engine]
+		latin := map[schema.Dialect]string{schema.PostgreSQL: "text", schema.MySQL: "varchar(19) CHARSET latin1"}[f.engine]
 		for typ, value := range map[string]string{"int": "7", "date": "2026-01-01", latin: "a"} {
 			r := f.reader(f.create(fmt.Sprintf("CREATE TABLE @ (id %s PRIMARY KEY); INSERT INTO @ VALUES ('%s')", typ, value)), Options{})
 			for _, invalid := range []string{"😀", "1e999", "99999999999999999999999", "2026-13-45", "\xff", "\x00"} {
@@ -120,10 +145,10 @@ func TestAKeyThatCannotBeAskedForIsNotTakenForAbsent(t *testing.T) {
 }
 
 func TestManyKeysWithoutAnIndexCostOneScan(t *testing.T) {
-	f := newFixture(t, compare.PostgreSQL)
+	f := newFixture(t, schema.PostgreSQL)
 	name, ids := f.numbers(2 * maxBatchKeys)
 	var counts []int
-	r := f.reader(name, recording(Options{}, &counts))
+	r := f.recording(name, Options{}, &counts)
 	q := query(r, "n")
 	q.Keys = readertest.Keys(slices.Repeat([][]events.Value{{events.Int(1)}}, 20*maxBatchKeys)...)
 	if f.equal("rows", ids, f.sorted(r, q)); len(counts) > 2 {
@@ -134,7 +159,7 @@ func TestManyKeysWithoutAnIndexCostOneScan(t *testing.T) {
 func TestAnIndexThatGivesNoOrderIsOnlyAKey(t *testing.T) {
 	forEach(t, servers, func(t *testing.T, f fixture) {
 		indexes := map[string]bool{"a, b": true, "a DESC, b DESC": true, "a, b DESC": false}
-		if f.engine == compare.MySQL {
+		if f.engine == schema.MySQL {
 			indexes["a, b(3)"] = false
 		}
 		for columns, ordered := range indexes {
@@ -149,13 +174,13 @@ func TestAnIndexThatGivesNoOrderIsOnlyAKey(t *testing.T) {
 }
 
 func TestAChunkMayEndOnTheEmptyString(t *testing.T) {
-	f := newFixture(t, compare.SQLite)
+	f := newFixture(t, schema.SQLite)
 	r := f.reader(f.create("CREATE TABLE @ (id text NOT NULL PRIMARY KEY); INSERT INTO @ VALUES (''), ('a')"), Options{MaxChunkRows: 1})
 	f.equal("rows", []string{"", "a"}, f.sorted(r, query(r, "id")))
 }
 
 func TestMySQLReadsRowsThatItCannotSort(t *testing.T) {
-	f := newFixture(t, compare.MySQL)
+	f := newFixture(t, schema.MySQL)
 	r := f.reader(f.create(`CREATE TABLE @ (id int PRIMARY KEY, n int, doc json, KEY (n));
 		INSERT INTO @ WITH RECURSIVE k(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM k WHERE n < 900)
 		SELECT n, n, JSON_ARRAY(REPEAT('x', IF(n < 3, 600000, 1))) FROM k; ANALYZE TABLE @`), Options{})
@@ -170,13 +195,13 @@ func TestLookUpOfAnotherSpelling(t *testing.T) {
 	forEach(t, engines, func(_ *testing.T, f fixture) {
 		r := f.reader(f.create("CREATE TABLE @ (id varchar(9) PRIMARY KEY); INSERT INTO @ VALUES ('1.50')"), Options{})
 		q := query(r, "id")
-		q.Fields[0].As, q.Keys = compare.Number, readertest.Keys([]events.Value{events.Number("1.5")})
+		q.Fields[0].As, q.Keys = schema.Integer, readertest.Keys([]events.Value{events.Number("1.5")})
 		f.equal("rows", []string{"1.50"}, f.sorted(r, q))
 	})
 }
 
 func TestVersionChangesWithEveryWrite(t *testing.T) {
-	f := newFixture(t, compare.PostgreSQL)
+	f := newFixture(t, schema.PostgreSQL)
 	name, _ := f.numbers(1)
 	r := f.reader(name, Options{})
 	q := query(r, "id")
@@ -195,7 +220,7 @@ func TestVersionChangesWithEveryWrite(t *testing.T) {
 }
 
 func TestAFailingRowIsNotAnAbsentKey(t *testing.T) {
-	f := newFixture(t, compare.PostgreSQL)
+	f := newFixture(t, schema.PostgreSQL)
 	name, _ := f.numbers(1)
 	r := f.reader(f.create("CREATE VIEW @ AS SELECT id, 1 / (n - 1) AS n FROM "+name), Options{})
 	q := query(r, "id", "n")
@@ -206,11 +231,11 @@ func TestAFailingRowIsNotAnAbsentKey(t *testing.T) {
 }
 
 func TestConditionOnAnUnlikeColumn(t *testing.T) {
-	source := compare.Table{Engine: compare.PostgreSQL, Key: []string{"id"}, Columns: []compare.Column{
-		{Name: "id", Type: "integer", Kind: compare.Number},
-		{Name: "seen-at", Type: "timestamptz", Kind: compare.Timestamp, Zoned: true},
-		{Name: "data", Type: "bytea", Kind: compare.Bytes},
-		{Name: "new", Type: "text", Kind: compare.Text},
+	source := compare.Table{Dialect: schema.PostgreSQL, Key: []string{"id"}, Columns: []compare.Column{
+		{Name: "id", Type: schema.PostgreSQL.TypeOf("integer")},
+		{Name: "seen-at", Type: schema.PostgreSQL.TypeOf("timestamptz")},
+		{Name: "data", Type: schema.PostgreSQL.TypeOf("bytea")},
+		{Name: "new", Type: schema.PostgreSQL.TypeOf("text")},
 	}}
 	forEach(t, engines, func(t *testing.T, f fixture) {
 		// The emulator's copy of a server is spelt like this.
@@ -220,7 +245,7 @@ func TestConditionOnAnUnlikeColumn(t *testing.T) {
 		q.Source = source
 		for where, want := range map[string]string{"id > 9": "10", `"seen-at" < '2026-01-02T00:00:00Z'`: "9", "data = 'A'": "9", `data = '\x42'`: "10"} {
 			rows, err := read(t.Context(), r, f.where(q, where))
-			if f.engine == compare.SQLite {
+			if f.engine == schema.SQLite {
 				f.must(err)
 				f.equal(where, []string{want}, rows)
 			} else if err == nil || !strings.Contains(err.Error(), "in the source") {
@@ -234,7 +259,7 @@ func TestConditionOnAnUnlikeColumn(t *testing.T) {
 }
 
 func TestSQLiteCopyOfAnotherSchema(t *testing.T) {
-	f := newFixture(t, compare.SQLite)
+	f := newFixture(t, schema.SQLite)
 	f.exec(`CREATE TABLE orders (id INTEGER PRIMARY KEY); CREATE TABLE "sales.orders" (code TEXT PRIMARY KEY)`)
 	for schema, key := range map[string]string{"public": "id", "shop": "id", "sales": "code"} {
 		r, err := f.open(Options{}).Reader(t.Context(), schema, "orders")
@@ -245,10 +270,10 @@ func TestSQLiteCopyOfAnotherSchema(t *testing.T) {
 
 func BenchmarkScan(b *testing.B) {
 	const columns = "(id bigint PRIMARY KEY, customer int, status varchar(20), total decimal(12, 2), note varchar(40), seen timestamp(6))"
-	for engine, fill := range map[compare.Engine]string{
-		compare.PostgreSQL: `SELECT n, n % 9973, 'shipped', n / 100.0, md5(n::text), timestamp '2026-01-01' + n * interval '1 s'
+	for engine, fill := range map[schema.Dialect]string{
+		schema.PostgreSQL: `SELECT n, n % 9973, 'shipped', n / 100.0, md5(n::text), timestamp '2026-01-01' + n * interval '1 s'
 			FROM generate_series(1, 1000000) n; ANALYZE @`,
-		compare.MySQL: `WITH RECURSIVE k(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM k WHERE i < 999), m(n) AS (SELECT a.i * 1000 + b.i FROM k a, k b)
+		schema.MySQL: `WITH RECURSIVE k(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM k WHERE i < 999), m(n) AS (SELECT a.i * 1000 + b.i FROM k a, k b)
 			SELECT n, n % 9973, 'shipped', n / 100, left(sha2(n, 256), 32), '2026-01-01' + INTERVAL n SECOND FROM m ORDER BY n`,
 	} {
 		b.Run(string(engine), func(b *testing.B) {
@@ -271,7 +296,7 @@ func BenchmarkScan(b *testing.B) {
 // index would have it go through the table again for each chunk.
 func TestMySQLSeeksByIndex(t *testing.T) {
 	const rows = 900
-	f := newFixture(t, compare.MySQL)
+	f := newFixture(t, schema.MySQL)
 	for typ, value := range map[string]string{
 		"bigint unsigned":                "n",
 		"varchar(9) CHARSET latin1":      "CONCAT('é', n)",

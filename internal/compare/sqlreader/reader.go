@@ -5,32 +5,61 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/googleapis/gax-go/v2"
+
+	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/dialect"
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
+// reader is for one goroutine at a time.
 type reader struct {
-	table
 	db          *Database
+	table       dialect.Table
 	description compare.Table
 	warned      []string
 }
 
-func newReader(db *Database, name compare.Table, t table) *reader {
-	description := compare.Table{Schema: name.Schema, Name: name.Name, Engine: db.Engine(), Rows: t.rows}
-	for _, c := range t.columns {
+func (r *reader) Table() compare.Table { return r.description }
+
+func (r *reader) Refresh(ctx context.Context) error {
+	t, err := r.db.conn.Describe(ctx, r.db.catalogue, r.description)
+	if err != nil {
+		return err
+	}
+	r.table = t
+	r.description = compare.Table{
+		Dialect: r.db.Dialect(), Schema: r.description.Schema, Name: r.description.Name,
+		Key: t.Key(), Indexed: t.Indexed, Rows: t.Rows,
+	}
+	for _, c := range t.Columns {
 		if c.Name != destination.MetadataColumn {
-			description.Columns = append(description.Columns, c.Column)
+			r.description.Columns = append(r.description.Columns, c.Column)
 		}
 	}
-	if key := t.key(); key != nil {
-		description.Key = names(key)
-	}
-	return &reader{table: t, db: db, description: description}
+	return nil
 }
 
-func (r *reader) Table() compare.Table { return r.description }
+func (r *reader) Position(ctx context.Context, slot string) (compare.Position, error) {
+	return r.db.Position(ctx, slot)
+}
+
+// Count returns the limit for a value that cannot be searched for.
+func (r *reader) Count(ctx context.Context, column string, value events.Value, limit int) (int, error) {
+	c, found := r.table.Column(column)
+	if !found {
+		return 0, fmt.Errorf("%s has no column %q", r.description, column)
+	}
+	literal, ok := c.Literal(literalText(value))
+	if !ok {
+		return limit, nil
+	}
+	rows, err := r.db.catalogue(ctx, fmt.Sprintf("SELECT 1 FROM %s WHERE %s = %s LIMIT %d", r.table.From, c.Operand, literal, limit))
+	return len(rows), err
+}
 
 func (r *reader) Read(ctx context.Context, q compare.Query, emit func(compare.Row) error) error {
 	if err := r.read(ctx, q, emit); err != nil {
@@ -40,19 +69,19 @@ func (r *reader) Read(ctx context.Context, q compare.Query, emit func(compare.Ro
 }
 
 func (r *reader) read(ctx context.Context, q compare.Query, emit func(compare.Row) error) error {
-	if len(q.Source.Key) == 0 || len(q.Fields) < len(q.Source.Key) {
+	if q.Key == 0 || len(q.Fields) < q.Key {
 		return fmt.Errorf("%s has no key to read by", q.Source)
 	}
-	p := &pass{reader: r, retry: retrier{db: r.db}, emit: emit, fields: len(q.Fields)}
+	p := &pass{reader: r, retry: retrier{db: r.db}, emit: emit, hold: q.Hold, fields: len(q.Fields)}
 	for i, field := range q.Fields {
-		c, ok := r.column(field.Name)
+		c, ok := r.table.Column(field.Name)
 		if !ok {
 			return fmt.Errorf("it has no column %q", field.Name)
 		}
-		if i < len(q.Source.Key) {
+		if i < q.Key {
 			p.key = append(p.key, c)
 		}
-		p.selected = append(p.selected, c.value)
+		p.selected = append(p.selected, c.Value)
 	}
 	if q.Keys == nil {
 		where, err := r.condition(q.Where, q.Source)
@@ -61,13 +90,14 @@ func (r *reader) read(ctx context.Context, q compare.Query, emit func(compare.Ro
 		}
 		return p.scan(ctx, where)
 	}
-	if p.versioned = r.version != ""; p.versioned {
-		p.selected = append(p.selected, r.version)
+	if r.table.Version != "" {
+		p.versioned = true
+		p.selected = append(p.selected, r.table.Version)
 	}
 	if q.Keys.Count == 0 {
 		return nil
 	}
-	return p.readKeys(ctx, q.Fields[:len(p.key)], q.Keys)
+	return p.readKeys(ctx, q.Fields[:q.Key], q.Keys)
 }
 
 func (r *reader) warnOnce(message string) {
@@ -82,32 +112,58 @@ type pass struct {
 	*reader
 	retry retrier
 	emit  func(compare.Row) error
-	key   []column
+	hold  func(context.Context) error
+	key   []dialect.Column
 	// selected has the fields, then the version if the pass is versioned, then what a scan needs.
 	selected  []string
 	fields    int
 	versioned bool
-	// emitted counts the rows that were given since the last call of BeforeChunk, and walked those of a window.
-	emitted, walked int
+	// emitted counts the rows that the latest statement has given.
+	emitted int
 }
 
 // selection returns the statement for the rows that meet every condition.
-func (p *pass) selection(values []string, conditions ...string) string {
-	statement := "SELECT " + strings.Join(values, ", ") + " FROM " + p.from
-	if conditions = slices.DeleteFunc(conditions, func(c string) bool { return c == "" }); len(conditions) > 0 {
+func selection(values []string, from string, conditions ...string) string {
+	statement := "SELECT " + strings.Join(values, ", ") + " FROM " + from
+	conditions = slices.DeleteFunc(conditions, func(c string) bool { return c == "" })
+	if len(conditions) > 0 {
 		statement += " WHERE " + strings.Join(conditions, " AND ")
 	}
 	return statement
 }
 
-// pace must be called before each statement.
-func (p *pass) pace(ctx context.Context) error {
-	rows := max(p.emitted, p.walked)
-	p.emitted, p.walked = 0, 0
-	if err := ctx.Err(); err != nil {
-		return err
+// chunk is one statement of a pass.
+type chunk struct {
+	statement string
+	// timeout is 0 for the database's own.
+	timeout time.Duration
+	// walks is how many rows it costs, if that is more than it gives.
+	walks int
+	each  func(row [][]byte) error
+}
+
+// run waits for its turn and its time. The duration that it returns leaves those waits out.
+func (p *pass) run(ctx context.Context, c chunk) (took time.Duration, err error) {
+	p.emitted = 0
+	if p.hold != nil {
+		if err := p.hold(ctx); err != nil {
+			return 0, err
+		}
 	}
-	return p.db.options.BeforeChunk(ctx, rows)
+	db := p.db
+	err = db.inTurn(ctx, func() error {
+		if delay := db.pace.delay(db.options.Now()); delay > 0 {
+			if err := gax.Sleep(ctx, delay); err != nil {
+				return err
+			}
+		}
+		began := db.options.Now()
+		err := db.execute(ctx, c.timeout, c.statement, c.each)
+		took = db.options.Now().Sub(began)
+		db.pace.spend(began, max(p.emitted, c.walks))
+		return err
+	})
+	return took, err
 }
 
 func (p *pass) give(row [][]byte) error {

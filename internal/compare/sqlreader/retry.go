@@ -1,6 +1,7 @@
 package sqlreader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,7 @@ import (
 
 	"github.com/googleapis/gax-go/v2"
 
-	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/dialect"
 )
 
 const (
@@ -18,53 +19,50 @@ const (
 	maxBackoff   = 20 * time.Second
 	// maxTimeouts is lower, since each of them has kept the database busy.
 	maxTimeouts = 5
-	// silenceMargin is how long after its own timeout a server that says nothing is taken for gone.
-	silenceMargin = 15 * time.Second
-)
-
-// failure is why a statement failed.
-type failure uint8
-
-const (
-	permanent failure = iota
-	// transient is a broken connection, or something else that may pass.
-	transient
-	// timedOut is a statement that asks too much at once.
-	timedOut
-	// badLiteral is a literal that is no value of its column's type.
-	badLiteral
 )
 
 // statementError is an error of the database or the connection, and not of whoever takes the rows.
 type statementError struct {
-	failure failure
+	failure dialect.Failure
 	err     error
 }
 
 func (e *statementError) Error() string { return e.err.Error() }
 func (e *statementError) Unwrap() error { return e.err }
 
-func failureOf(err error) failure {
+func failureOf(err error) dialect.Failure {
 	if e, ok := errors.AsType[*statementError](err); ok {
 		return e.failure
 	}
-	return permanent
+	return dialect.Permanent
 }
 
-// query runs a statement once. It returns an error of each, or of the context, as it is.
-func (db *Database) query(ctx context.Context, statement string, each func(row [][]byte) error) error {
-	return db.queryWithin(ctx, db.options.StatementTimeout, statement, each)
-}
-
-func (db *Database) queryWithin(ctx context.Context, timeout time.Duration, statement string, each func(row [][]byte) error) error {
-	limit := timeout
-	if db.Engine() != compare.SQLite {
-		limit += silenceMargin
+// inTurn has the connection to itself.
+func (db *Database) inTurn(ctx context.Context, use func() error) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case db.turn <- struct{}{}:
 	}
-	limited, cancel := context.WithTimeout(ctx, limit)
+	defer func() { <-db.turn }()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return use()
+}
+
+// query runs a statement once, when it has its turn.
+func (db *Database) query(ctx context.Context, statement string, each func(row [][]byte) error) error {
+	return db.inTurn(ctx, func() error { return db.execute(ctx, 0, statement, each) })
+}
+
+// execute returns an error of each, or of the context, as it is. A timeout of 0 is the database's own.
+func (db *Database) execute(ctx context.Context, timeout time.Duration, statement string, each func([][]byte) error) error {
+	timeout = min(cmp.Or(timeout, db.options.StatementTimeout), db.options.StatementTimeout)
+	limited, cancel := context.WithTimeout(ctx, timeout+dialect.SilenceMargin)
 	defer cancel()
 	var stopped error
-	err := db.engine.query(limited, statement, timeout, func(row [][]byte) error {
+	err := db.conn.Query(limited, statement, timeout, func(row [][]byte) error {
 		stopped = each(row)
 		return stopped
 	})
@@ -74,9 +72,9 @@ func (db *Database) queryWithin(ctx context.Context, timeout time.Duration, stat
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case limited.Err() != nil:
-		return &statementError{timedOut, errors.New("no answer in time")}
+		return &statementError{dialect.TimedOut, errors.New("no answer in time")}
 	}
-	return &statementError{db.engine.classify(err), err}
+	return &statementError{db.conn.Classify(err), err}
 }
 
 // retrier counts the failures since the last progress.
@@ -90,13 +88,15 @@ func (r *retrier) reset() { r.failures, r.timeouts = 0, 0 }
 // wait returns nil when it is time to try again after an error, or else the error to give up with.
 func (r *retrier) wait(ctx context.Context, err error) error {
 	switch failureOf(err) {
-	case timedOut:
-		if r.timeouts++; r.timeouts == maxTimeouts {
+	case dialect.TimedOut:
+		r.timeouts++
+		if r.timeouts == maxTimeouts {
 			return fmt.Errorf("%d statements in a row took over %s; look for a lock on the table, index its key, or allow more time: %w",
 				r.timeouts, r.db.options.StatementTimeout, err)
 		}
-	case transient:
-		if r.failures++; r.failures == maxFailures {
+	case dialect.Transient:
+		r.failures++
+		if r.failures == maxFailures {
 			return fmt.Errorf("giving up after %d attempts: %w", r.failures, err)
 		}
 		// A connection that was closed while idle is not worth a word.

@@ -13,8 +13,9 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/dialect"
 	"github.com/backfiller/backfiller/internal/compare/readertest"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // proxy stands before a server, and cuts each connection once it has passed on limit bytes of answers.
@@ -96,13 +97,13 @@ func TestASlowStretchOfAConditionIsReadInWindows(t *testing.T) {
 		const rows, chunk = 4000, 60
 		name, _ := f.numbers(rows)
 		script := "CREATE FUNCTION @_slow(n int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN IF n < 250 THEN PERFORM pg_sleep(0.005); END IF; RETURN n; END'"
-		if f.engine == compare.MySQL {
+		if f.engine == schema.MySQL {
 			script = "CREATE FUNCTION @_slow(n int) RETURNS int DETERMINISTIC RETURN IF(n < 250, n + SLEEP(0.005), n)"
 		}
 		view := f.create(script + "; CREATE VIEW @ AS SELECT id, @_slow(n) AS n FROM " + name)
 		var counts []int
-		r := f.reader(view, recording(Options{MaxChunkRows: chunk}, &counts)).(*reader)
-		r.unique = []index{{primary: true, columns: r.columns[:1]}} // The view is as unique as its table.
+		r := f.recording(view, Options{MaxChunkRows: chunk}, &counts)
+		r.table.Unique = []dialect.Index{{Primary: true, Columns: r.table.Columns[:1]}} // The view is as unique as its table.
 		f.equal("rows", []string{"2", "250", "4000"}, f.sorted(r, f.where(query(r, "id"), "n IN (2, 250, 4000)")))
 		// A window takes two statements, and counts all its rows. Pages take over again.
 		if len(counts) < 2*firstDetour || len(counts) >= 2*rows/chunk || slices.Max(counts) < chunk/2 {
@@ -115,7 +116,7 @@ func TestALockedTableTimesOut(t *testing.T) {
 	forEach(t, servers, func(t *testing.T, f fixture) {
 		name, ids := f.numbers(3)
 		lock, unlock := "BEGIN; LOCK TABLE "+name, "ROLLBACK"
-		if f.engine == compare.MySQL {
+		if f.engine == schema.MySQL {
 			lock, unlock = "LOCK TABLES "+name+" WRITE", "UNLOCK TABLES"
 		}
 		r := f.reader(name, Options{StatementTimeout: 150 * time.Millisecond})
@@ -124,7 +125,7 @@ func TestALockedTableTimesOut(t *testing.T) {
 		defer conn.Close()
 		_, err = conn.ExecContext(t.Context(), lock)
 		f.must(err)
-		ctx, cancel := context.WithTimeout(t.Context(), silenceMargin) // It is the server that must give up.
+		ctx, cancel := context.WithTimeout(t.Context(), dialect.SilenceMargin) // It is the server that must give up.
 		defer cancel()
 		if _, err := read(ctx, r, query(r, "id")); err == nil || !strings.Contains(err.Error(), "took over 150ms") {
 			t.Errorf("got %v", err)

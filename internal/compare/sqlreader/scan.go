@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/dialect"
 )
 
 const (
@@ -32,7 +33,7 @@ const (
 type scanner struct {
 	*pass
 	where string
-	order []column
+	order []dialect.Column
 	// cursorAt has the place in a selected row of each cursor of the order.
 	cursorAt []int
 	// notNull leaves out the rows that have no place in the order.
@@ -52,15 +53,16 @@ func (p *pass) scan(ctx context.Context, where string) error {
 	s.chooseOrder()
 	var notNull []string
 	for _, c := range s.order {
-		if !slices.Contains(s.selected, c.cursor) {
-			s.selected = append(s.selected, c.cursor)
+		if !slices.Contains(s.selected, c.Cursor) {
+			s.selected = append(s.selected, c.Cursor)
 		}
-		s.cursorAt = append(s.cursorAt, slices.Index(s.selected, c.cursor))
-		if c.nullable {
-			notNull = append(notNull, c.operand+" IS NOT NULL")
+		s.cursorAt = append(s.cursorAt, slices.Index(s.selected, c.Cursor))
+		if c.Nullable {
+			notNull = append(notNull, c.Operand+" IS NOT NULL")
 		}
 	}
-	if s.notNull = strings.Join(notNull, " AND "); s.notNull != "" {
+	s.notNull = strings.Join(notNull, " AND ")
+	if s.notNull != "" {
 		if err := s.repeat(ctx, s.readNull); err != nil {
 			return err
 		}
@@ -76,32 +78,31 @@ func (p *pass) scan(ctx context.Context, where string) error {
 // chooseOrder prefers the comparison's key, since in any other order an update could move a row
 // past the cursor, to be given twice or not at all.
 func (s *scanner) chooseOrder() {
-	key := slices.Sorted(slices.Values(names(s.key)))
-	ordered := slices.DeleteFunc(slices.Clone(s.table.unique), func(i index) bool { return i.unordered })
-	at := slices.IndexFunc(ordered, func(i index) bool { return slices.Equal(key, slices.Sorted(slices.Values(names(i.columns)))) })
+	key := slices.Sorted(slices.Values(dialect.Names(s.key)))
+	ordered := slices.DeleteFunc(slices.Clone(s.table.Unique), func(i dialect.Index) bool { return i.Unordered })
+	at := slices.IndexFunc(ordered, func(i dialect.Index) bool {
+		return slices.Equal(key, slices.Sorted(slices.Values(dialect.Names(i.Columns))))
+	})
 	if at < 0 {
-		at = slices.IndexFunc(ordered, index.coversEveryRow)
+		at = slices.IndexFunc(ordered, dialect.Index.CoversEveryRow)
 	}
 	if at >= 0 {
-		s.order, s.unique = ordered[at].columns, true
+		s.order, s.unique = ordered[at].Columns, true
 		return
 	}
 	s.order, s.window, s.size = s.key, true, s.db.options.MaxChunkRows
 	s.warnOnce(fmt.Sprintf("%s in %s has no unique index that gives its rows in order; without a plain index on %s, each chunk scans the whole table",
-		s.description, s.db, strings.Join(names(s.key), ", ")))
+		s.description, s.db, strings.Join(dialect.Names(s.key), ", ")))
 }
 
 // repeat reads chunks until one is the last.
 func (s *scanner) repeat(ctx context.Context, read func(context.Context) (last bool, err error)) error {
 	for {
-		if err := s.pace(ctx); err != nil {
-			return err
-		}
 		last, err := read(ctx)
 		if err == nil || s.emitted > 0 {
 			s.retry.reset()
 		}
-		if failureOf(err) == timedOut {
+		if failureOf(err) == dialect.TimedOut {
 			s.slowDown()
 		}
 		if err != nil {
@@ -114,7 +115,8 @@ func (s *scanner) repeat(ctx context.Context, read func(context.Context) (last b
 }
 
 func (s *scanner) slowDown() {
-	if s.size = max(1, s.size/2); !s.window && s.where != "" {
+	s.size = max(1, s.size/2)
+	if !s.window && s.where != "" {
 		s.detour = max(firstDetour, 2*s.detour)
 		s.window, s.windowsLeft = true, s.detour
 	}
@@ -128,10 +130,27 @@ func (s *scanner) resize(took time.Duration) {
 	}
 }
 
-// readNull gives one row with a NULL in the order, if there is any. One is enough to refuse the key.
+// readNull gives the rows that have a NULL in the order, or enough of them to refuse the key. It gives
+// none before it has all, since they have no place to go on from.
 func (s *scanner) readNull(ctx context.Context) (last bool, err error) {
-	err = s.db.query(ctx, s.selection(s.selected, "NOT ("+s.notNull+")", s.where)+" LIMIT 1", s.give)
-	return err == nil || s.emitted > 0, err
+	var rows [][][]byte
+	statement := selection(s.selected, s.table.From, "NOT ("+s.notNull+")", s.where)
+	statement += fmt.Sprintf(" LIMIT %d", compare.MaxNullKeys+1)
+	_, err = s.run(ctx, chunk{statement: statement, each: func(row [][]byte) error {
+		rows = append(rows, cloneRow(row))
+		return nil
+	}})
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = s.give(rows[i])
+	}
+	return err == nil, err
+}
+
+func cloneRow(row [][]byte) (clone [][]byte) {
+	for _, value := range row {
+		clone = append(clone, slices.Clone(value))
+	}
+	return clone
 }
 
 func (s *scanner) readPage(ctx context.Context) (last bool, err error) {
@@ -139,14 +158,16 @@ func (s *scanner) readPage(ctx context.Context) (last bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	start, from, timeout := s.db.options.Now(), place(s.cursor), s.db.options.StatementTimeout
-	if s.where != "" {
-		timeout = min(timeout, searchTime)
-	}
-	err = s.db.queryWithin(ctx, timeout, s.selection(s.selected, after, s.notNull, s.where)+s.orderBy(s.size), func(row [][]byte) error {
+	from := place(s.cursor)
+	page := chunk{statement: selection(s.selected, s.table.From, after, s.notNull, s.where) + s.orderBy(s.size)}
+	page.each = func(row [][]byte) error {
 		s.cursor = s.copyCursor(s.cursor, row)
 		return s.give(row)
-	})
+	}
+	if s.where != "" {
+		page.timeout = searchTime
+	}
+	took, err := s.run(ctx, page)
 	switch {
 	case err != nil:
 		return false, err
@@ -155,7 +176,7 @@ func (s *scanner) readPage(ctx context.Context) (last bool, err error) {
 	case place(s.cursor) == from:
 		return false, errStuck
 	}
-	s.resize(s.db.options.Now().Sub(start))
+	s.resize(took)
 	return false, nil
 }
 
@@ -166,8 +187,7 @@ func (s *scanner) readWindow(ctx context.Context) (last bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	start := s.db.options.Now()
-	end, err := s.windowEnd(ctx, after)
+	end, tookToEnd, err := s.windowEnd(ctx, after)
 	if err != nil {
 		return false, err
 	}
@@ -175,52 +195,51 @@ func (s *scanner) readWindow(ctx context.Context) (last bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	took := s.db.options.Now().Sub(start)
-	if err := s.pace(ctx); err != nil {
-		return false, err
-	}
-	start = s.db.options.Now()
 	met := map[string]int{}
 	var cursor [][]byte
-	err = s.db.query(ctx, s.selection(s.selected, after, upTo, s.notNull, s.where), func(row [][]byte) error {
+	window := chunk{statement: selection(s.selected, s.table.From, after, upTo, s.notNull, s.where)}
+	window.each = func(row [][]byte) error {
 		cursor = s.copyCursor(cursor, row)
 		at := place(cursor)
-		if met[at]++; met[at] <= s.given[at] {
+		met[at]++
+		if met[at] <= s.given[at] {
 			return nil
 		}
 		s.given[at]++
 		return s.give(row)
-	})
+	}
+	if end != nil {
+		window.walks = s.size
+	}
+	took, err := s.run(ctx, window)
 	if err != nil {
 		return false, err
 	}
 	for at := range met {
 		delete(s.given, at)
 	}
-	if s.cursor = end; end != nil {
-		s.walked = s.size
-	}
+	s.cursor = end
+	s.windowsLeft--
 	// A page would give again what a window that did not finish has given.
-	if s.windowsLeft--; s.unique && s.windowsLeft <= 0 && len(s.given) == 0 {
+	if s.unique && s.windowsLeft <= 0 && len(s.given) == 0 {
 		s.window = false
 	}
-	s.resize(took + s.db.options.Now().Sub(start))
+	s.resize(tookToEnd + took)
 	return end == nil, nil
 }
 
 // windowEnd returns the place of the next window's last row, or nil if the table ends before it.
-func (s *scanner) windowEnd(ctx context.Context, after string) (end [][]byte, err error) {
-	statement := s.selection(each(s.order, func(c column) string { return c.cursor }), after, s.notNull)
-	err = s.db.query(ctx, fmt.Sprintf("%s%s OFFSET %d", statement, s.orderBy(1), s.size-1), func(row [][]byte) error {
-		for _, value := range row {
-			end = append(end, slices.Clone(value))
-		}
+func (s *scanner) windowEnd(ctx context.Context, after string) (end [][]byte, took time.Duration, err error) {
+	cursors := each(s.order, func(c dialect.Column) string { return c.Cursor })
+	statement := fmt.Sprintf("%s%s OFFSET %d", selection(cursors, s.table.From, after, s.notNull), s.orderBy(1), s.size-1)
+	took, err = s.run(ctx, chunk{statement: statement, each: func(row [][]byte) error {
+		end = cloneRow(row)
 		return nil
-	})
+	}})
 	if end != nil && place(end) == place(s.cursor) {
-		return nil, errStuck
+		return nil, 0, errStuck
 	}
-	return end, err
+	return end, took, err
 }
 
 // copyCursor puts a row's place in a cursor, whose memory it uses again.
@@ -237,12 +256,8 @@ func (s *scanner) copyCursor(cursor, row [][]byte) [][]byte {
 // place returns a cursor as a string that no other cursor has.
 func place(cursor [][]byte) string { return fmt.Sprintf("%q", cursor) }
 
-func (s *scanner) operands() string {
-	return strings.Join(each(s.order, func(c column) string { return c.operand }), ", ")
-}
-
 func (s *scanner) orderBy(limit int) string {
-	return fmt.Sprintf(" ORDER BY %s LIMIT %d", s.operands(), limit)
+	return fmt.Sprintf(" ORDER BY %s LIMIT %d", dialect.Operands(s.order), limit)
 }
 
 // beyond compares the order's columns with a cursor, if there is one. The operator is < or >, and
@@ -254,12 +269,10 @@ func (s *scanner) beyond(cursor [][]byte, operator, final string) (string, error
 	literals := make([]string, len(cursor))
 	for i, c := range s.order {
 		var ok bool
-		if literals[i], ok = c.cursorLiteral(string(cursor[i])); !ok {
+		literals[i], ok = c.CursorLiteral(string(cursor[i]))
+		if !ok {
 			return "", fmt.Errorf("a value of %q cannot be written in SQL; name other key columns", c.Name)
 		}
 	}
-	if s.db.Engine() != compare.MySQL {
-		return fmt.Sprintf("(%s) %s (%s)", s.operands(), final, strings.Join(literals, ", ")), nil
-	}
-	return mysqlBeyond(s.order, literals, operator, final), nil
+	return s.db.conn.Beyond(s.order, literals, operator, final), nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/readertest"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 func TestSuite(t *testing.T) {
@@ -26,7 +27,7 @@ func (f fixture) load(table readertest.Table) string {
 		readertest.Text: "varchar(100) COLLATE utf8mb4_0900_bin", readertest.Instant: "timestamp(6)", readertest.Bytes: "blob",
 	}
 	definitions := each(table.Columns, func(c readertest.Column) string {
-		if own, ok := mysqlTypes[c.Type]; ok && f.engine == compare.MySQL {
+		if own, ok := mysqlTypes[c.Type]; ok && f.engine == schema.MySQL {
 			return quoteName(c.Name) + " " + own
 		}
 		return quoteName(c.Name) + " " + string(c.Type)
@@ -37,14 +38,14 @@ func (f fixture) load(table readertest.Table) string {
 		var places []string
 		for i, value := range row {
 			place := "?"
-			if f.engine == compare.PostgreSQL {
+			if f.engine == schema.PostgreSQL {
 				place = fmt.Sprint("$", i+1)
 			}
 			var arg any = spelling(value)
 			switch typ := table.Columns[i].Type; {
 			case value.Kind() == events.KindNull:
 				arg = nil
-			case typ == readertest.Bytes && f.engine != compare.PostgreSQL:
+			case typ == readertest.Bytes && f.engine != schema.PostgreSQL:
 				place, arg = "unhex(?)", value.String()[2:]
 			}
 			args, places = append(args, arg), append(places, place)

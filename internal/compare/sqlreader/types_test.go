@@ -9,76 +9,77 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/readertest"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 func TestTypes(t *testing.T) {
 	type sample struct {
 		typ, literal string
-		kind         compare.Kind
+		kind         schema.Kind
 		want         string
 	}
-	samples := map[compare.Engine][]sample{
-		compare.PostgreSQL: {
-			{"smallint", "-1", compare.Number, "-1"},
-			{"numeric", "1.50", compare.Number, "1.50"},
-			{"money", "1234.5", compare.Number, "1234.50"},
-			{"@_cents", "7", compare.Number, "7"},
-			{"real", "16777216", compare.Float32, "1.6777216e+07"},
-			{"float8", "0.1::float8 + 0.2", compare.Float64, "0.30000000000000004"},
-			{"bool", "true", compare.Bool, "t"},
-			{"varchar(9)", "'é '", compare.Text, "é "},
-			{"@_mood", "'ok'", compare.Text, "ok"},
-			{"char(3)", "'a'", compare.Padded, "a  "},
-			{"uuid", "'A0EEBC999C0B4EF8BB6D6BB9BD380A11'", compare.UUID, "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"},
-			{"date", "'2026-02-03'", compare.Date, "2026-02-03"},
-			{"timestamp", "'infinity'", compare.Timestamp, "infinity"},
-			{"timestamptz", "'2026-02-03 01:00:00.5-08'", compare.Timestamp, "2026-02-03 09:00:00.5+00"},
-			{"time", "'24:00'", compare.Time, "24:00:00"},
-			{"bytea", `'\x41ff'`, compare.Bytes, `\x41ff`},
-			{"json", `'{"b": 1.0,"a":2}'`, compare.JSON, `{"b": 1.0,"a":2}`},
-			{"jsonb", `'null'`, compare.JSON, `null`},
-			{"text[]", `'{a,NULL}'`, compare.JSON, `["a",null]`},
-			{"date[]", `'{2026-02-03}'`, compare.Other, `{2026-02-03}`},
-			{"interval", "'1 day 2 hours'", compare.Other, "1 day 02:00:00"},
-			{"timetz", "'01:00+02'", compare.Other, "01:00:00+02"},
-			{"point", "'(1,2)'", compare.Other, "(1,2)"},
-			{"int4range", "'[1,2]'", compare.Other, "[1,3)"},
-			{"inet", "'10.0.0.1'", compare.Other, "10.0.0.1"},
-			{"bit(2)", "'10'", compare.Other, "10"},
+	samples := map[schema.Dialect][]sample{
+		schema.PostgreSQL: {
+			{"smallint", "-1", schema.Integer, "-1"},
+			{"numeric", "1.50", schema.Decimal, "1.50"},
+			{"money", "1234.5", schema.Money, "1234.50"},
+			{"@_cents", "7", schema.Integer, "7"},
+			{"real", "16777216", schema.Float32, "1.6777216e+07"},
+			{"float8", "0.1::float8 + 0.2", schema.Float64, "0.30000000000000004"},
+			{"bool", "true", schema.Bool, "t"},
+			{"varchar(9)", "'é '", schema.Text, "é "},
+			{"@_mood", "'ok'", schema.Label, "ok"},
+			{"char(3)", "'a'", schema.Padded, "a  "},
+			{"uuid", "'A0EEBC999C0B4EF8BB6D6BB9BD380A11'", schema.UUID, "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"},
+			{"date", "'2026-02-03'", schema.Date, "2026-02-03"},
+			{"timestamp", "'infinity'", schema.Timestamp, "infinity"},
+			{"timestamptz", "'2026-02-03 01:00:00.5-08'", schema.ZonedTimestamp, "2026-02-03 09:00:00.5+00"},
+			{"time", "'24:00'", schema.Time, "24:00:00"},
+			{"bytea", `'\x41ff'`, schema.Binary, `\x41ff`},
+			{"json", `'{"b": 1.0,"a":2}'`, schema.JSON, `{"b": 1.0,"a":2}`},
+			{"jsonb", `'null'`, schema.JSON, `null`},
+			{"text[]", `'{a,NULL}'`, schema.JSON, `["a",null]`},
+			{"date[]", `'{2026-02-03}'`, schema.NotCopied, `["2026-02-03"]`},
+			{"interval", "'1 day 2 hours'", schema.Interval, "1 day 02:00:00"},
+			{"timetz", "'01:00+02'", schema.ZonedTime, "01:00:00+02"},
+			{"point", "'(1,2)'", schema.NotCopied, "(1,2)"},
+			{"int4range", "'[1,2]'", schema.NotCopied, "[1,3)"},
+			{"inet", "'10.0.0.1'", schema.Network, "10.0.0.1"},
+			{"bit(2)", "'10'", schema.BitString, "10"},
 		},
-		compare.MySQL: {
-			{"tinyint(1)", "2", compare.Number, "2"},
-			{"bigint unsigned", "18446744073709551615", compare.Number, "18446744073709551615"},
-			{"decimal(5,2)", "1.5", compare.Number, "1.50"},
-			{"bit(64)", "18446744073709551615", compare.Number, "18446744073709551615"},
-			{"year", "0", compare.Number, "0"},
-			{"float", "16777215", compare.Float32, "1.6777215e+07"},
-			{"double", "0.1e0 + 0.2e0", compare.Float64, "0.30000000000000004"},
-			{"varchar(9) CHARSET latin1", "'é '", compare.Text, "é "},
-			{"enum('no','ok')", "'ok'", compare.Text, "ok"},
-			{"set('a','b')", "'b,a'", compare.Text, "a,b"},
-			{"char(3)", "'a '", compare.Padded, "a"},
-			{"date", "'0000-00-00'", compare.Date, "0000-00-00"},
-			{"datetime(3)", "'2026-02-03 01:00:00.5'", compare.Timestamp, "2026-02-03 01:00:00.500"},
-			{"timestamp", "'2026-02-03 01:00:00-08:00'", compare.Timestamp, "2026-02-03 09:00:00"},
-			{"time", "'-838:59:59'", compare.Time, "-838:59:59"},
-			{"binary(2)", "'A'", compare.Bytes, "4100"},
-			{"blob", "''", compare.Bytes, ""},
-			{"json", `'{"b":1,"a":2}'`, compare.RoundedJSON, `{"a": 2, "b": 1}`},
-			{"point", "POINT(0, 0)", compare.Other, "000000000101" + strings.Repeat("0", 38)},
+		schema.MySQL: {
+			{"tinyint(1)", "2", schema.Integer, "2"},
+			{"bigint unsigned", "18446744073709551615", schema.Integer, "18446744073709551615"},
+			{"decimal(5,2)", "1.5", schema.Decimal, "1.50"},
+			{"bit(64)", "18446744073709551615", schema.Integer, "18446744073709551615"},
+			{"year", "0", schema.Decimal, "0"},
+			{"float", "16777215", schema.Float32, "1.6777215e+07"},
+			{"double", "0.1e0 + 0.2e0", schema.Float64, "0.30000000000000004"},
+			{"varchar(9) CHARSET latin1", "'é '", schema.Text, "é "},
+			{"enum('no','ok')", "'ok'", schema.Label, "ok"},
+			{"set('a','b')", "'b,a'", schema.Label, "a,b"},
+			{"char(3)", "'a '", schema.Padded, "a"},
+			{"date", "'0000-00-00'", schema.Date, "0000-00-00"},
+			{"datetime(3)", "'2026-02-03 01:00:00.5'", schema.Timestamp, "2026-02-03 01:00:00.500"},
+			{"timestamp", "'2026-02-03 01:00:00-08:00'", schema.ZonedTimestamp, "2026-02-03 09:00:00"},
+			{"time", "'-838:59:59'", schema.Interval, "-838:59:59"},
+			{"binary(2)", "'A'", schema.Binary, "4100"},
+			{"blob", "''", schema.Binary, ""},
+			{"json", `'{"b":1,"a":2}'`, schema.RoundedJSON, `{"a": 2, "b": 1}`},
+			{"point", "POINT(0, 0)", schema.NotCopied, "000000000101" + strings.Repeat("0", 38)},
 		},
-		compare.SQLite: {
-			{"integer", "9007199254740993", compare.Number, "9007199254740993"},
-			{"decimal(5, 2)", "1.5", compare.Number, "1.5"},
-			{"real", "0.1 + 0.2", compare.Float64, "0.30000000000000004"},
-			{"boolean", "true", compare.Bool, "1"},
-			{"", "''", compare.Text, ""},
-			{"interval", "'1 day'", compare.Text, "1 day"},
-			{"date", "'2026-02-03'", compare.Date, "2026-02-03"},
-			{"timestamp", "'2026-02-03T01:00:00.000001-08:00'", compare.Timestamp, "2026-02-03T01:00:00.000001-08:00"},
-			{"datetime", "1770080400", compare.Timestamp, "2026-02-03 01:00:00.000"},
-			{"blob", "x'41ff'", compare.Bytes, "41FF"},
-			{"json", `'{"a": 1}'`, compare.JSON, `{"a": 1}`},
+		schema.SQLite: {
+			{"integer", "9007199254740993", schema.Integer, "9007199254740993"},
+			{"decimal(5, 2)", "1.5", schema.Decimal, "1.5"},
+			{"real", "0.1 + 0.2", schema.Float64, "0.30000000000000004"},
+			{"boolean", "true", schema.Bool, "1"},
+			{"", "''", schema.Text, ""},
+			{"interval", "'1 day'", schema.Text, "1 day"},
+			{"date", "'2026-02-03'", schema.Date, "2026-02-03"},
+			{"timestamp", "'2026-02-03T01:00:00.000001-08:00'", schema.Timestamp, "2026-02-03T01:00:00.000001-08:00"},
+			{"datetime", "1770080400", schema.Timestamp, "2026-02-03 01:00:00.000"},
+			{"blob", "x'41ff'", schema.Binary, "41FF"},
+			{"json", `'{"a": 1}'`, schema.JSON, `{"a": 1}`},
 		},
 	}
 	forEach(t, engines, func(t *testing.T, f fixture) {
@@ -86,16 +87,15 @@ func TestTypes(t *testing.T) {
 		for i, s := range samples[f.engine] {
 			script, values = fmt.Sprintf("%s, c%d %s", script, i, s.typ), values+", "+s.literal
 		}
-		if f.engine == compare.PostgreSQL {
+		if f.engine == schema.PostgreSQL {
 			script = "CREATE TYPE @_mood AS ENUM ('ok'); CREATE DOMAIN @_n AS int; CREATE DOMAIN @_cents AS @_n; " + script
 			f.url += "&DateStyle=German&IntervalStyle=iso_8601&bytea_output=escape&extra_float_digits=-3&client_encoding=LATIN1"
 		}
 		r := f.reader(f.create(script+"); INSERT INTO @ VALUES ("+values+"); INSERT INTO @ (id) VALUES (2)"), Options{})
 		for i, s := range samples[f.engine] {
 			c := r.Table().Columns[i+1]
-			zoned := s.typ == "timestamptz" || s.typ == "timestamp" && f.engine == compare.MySQL
 			got, err := read(t.Context(), r, query(r, "id", c.Name))
-			if err != nil || c.Kind != s.kind || c.Zoned != zoned || !slices.Equal(got, []string{"1|" + s.want, "2|NULL"}) {
+			if err != nil || c.Type.Kind != s.kind || !slices.Equal(got, []string{"1|" + s.want, "2|NULL"}) {
 				t.Errorf("%s is %+v and gives %q (%v), want the kind %d and %q", s.typ, c, got, err, s.kind, s.want)
 			}
 		}
@@ -106,8 +106,8 @@ func TestTypes(t *testing.T) {
 // by the primary key, through a view that has no index, and by each row's key among invalid ones.
 func TestKeyTypes(t *testing.T) {
 	const words = `'a', 'B', 'é', 'Z', 'it''s', ''`
-	keys := map[compare.Engine]map[string]string{
-		compare.PostgreSQL: {
+	keys := map[schema.Dialect]map[string]string{
+		schema.PostgreSQL: {
 			"int":                      "-1, 2, 10",
 			"numeric":                  "0.1, 0.10000000000000000001, 10",
 			"money":                    "-1, 2.5, 1000",
@@ -127,7 +127,7 @@ func TestKeyTypes(t *testing.T) {
 			"inet":                     "'10.0.0.2', '10.0.0.10'",
 			"int[]":                    "'{2}', '{10}', '{2,1}'",
 		},
-		compare.MySQL: {
+		schema.MySQL: {
 			"bigint unsigned":                       "2, 18446744073709551614, 18446744073709551615",
 			"decimal(30,20)":                        "0.1, 0.10000000000000000001, 10",
 			"float":                                 "0.1, 0.7, 16777215",
@@ -146,7 +146,7 @@ func TestKeyTypes(t *testing.T) {
 			"time(3)":                               "'-100:00', '-00:00:00.5', '09:00', '100:00'",
 			"varbinary(4)":                          "'', x'00', x'0000', x'ff'",
 		},
-		compare.SQLite: {
+		schema.SQLite: {
 			"":                    "1, 1.5, 0.1 + 0.2, '1', x'31', 'a' || char(0) || 'b', 'a' || char(0) || 'c'",
 			"text COLLATE NOCASE": words,
 			"timestamp":           "'2026-01-01', '2026-01-01T01:00:00Z', 1770080400",
@@ -154,7 +154,7 @@ func TestKeyTypes(t *testing.T) {
 	}
 	forEach(t, engines, func(t *testing.T, f fixture) {
 		var prefix string
-		if f.engine == compare.PostgreSQL {
+		if f.engine == schema.PostgreSQL {
 			prefix = f.create(`CREATE SCHEMA IF NOT EXISTS extensions; CREATE EXTENSION IF NOT EXISTS citext SCHEMA extensions;
 				CREATE TYPE @_mood AS ENUM ('sad', 'ok', 'happy'); CREATE DOMAIN @_feeling AS @_mood`)
 		}
@@ -194,14 +194,11 @@ func (f fixture) lookUpEach(r compare.Reader, key ...string) {
 	f.must(r.Read(f.Context(), q, func(row compare.Row) error {
 		var key []events.Value
 		for i, field := range q.Fields {
-			text, isNull := field.Kind.Append(nil, row.Values[i])
+			text, isNull := field.Type.Kind.Append(nil, row.Values[i])
 			if isNull {
 				return nil
 			}
-			if field.Zoned {
-				text = append(text, utcOffset...)
-			}
-			key = append(key, events.Text(string(text)))
+			key = append(key, field.Type.Value(text))
 		}
 		keys, want = append(keys, key), append(want, line(row))
 		return nil
@@ -211,7 +208,7 @@ func (f fixture) lookUpEach(r compare.Reader, key ...string) {
 	if missing := slices.DeleteFunc(want, func(row string) bool { return slices.Contains(got, row) }); len(missing) > 0 {
 		f.Errorf("by %s, the rows %q were not found", key, missing)
 	}
-	if r := r.(*reader); r.canLookUp(q.Fields) && slices.ContainsFunc(r.warned, func(w string) bool { return strings.Contains(w, "read whole") }) {
+	if r := r.(*reader); !slices.ContainsFunc(q.Fields, eludesLiterals) && slices.ContainsFunc(r.warned, func(w string) bool { return strings.Contains(w, "read whole") }) {
 		f.Errorf("by %s, the rows were found only by a scan", key)
 	}
 }

@@ -43,7 +43,7 @@
 //   - A value that cannot be read as its column's type is NULL.
 //   - An interval has at most 290 years of days and hours.
 //   - A query processes [Behaviour.TableBytes], whatever it reads. A page is not cut at 20 MB.
-//   - getQueryResults never waits for a job, and no job outlives the process. Only the newest 32
+//   - getQueryResults never waits for a job, and no job outlives the process. Only the newest 64
 //     results of several rows are kept.
 //   - There is no authentication, partitioning or cache, and it holds a whole table in memory.
 package bigquery

@@ -20,7 +20,7 @@ const (
 	// maxJobs bounds the jobs that are remembered.
 	maxJobs = 10_000
 	// maxResults bounds the results of several rows that are kept.
-	maxResults = 32
+	maxResults = 64
 )
 
 type job struct {
@@ -107,7 +107,11 @@ func (s *Server) run(ctx context.Context, q *api.JobConfigurationQuery) (*result
 	case failed != nil:
 		return nil, failed
 	case s.behaviour.FailJobs != "":
-		return nil, fail(s.behaviour.FailJobs, "The stand-in was told to fail its jobs")
+		failed = fail(s.behaviour.FailJobs, "The stand-in was told to fail its jobs")
+		if s.behaviour.FailOnce {
+			s.behaviour.FailJobs = ""
+		}
+		return nil, failed
 	case q.MaximumBytesBilled > 0 && s.cost() > q.MaximumBytesBilled:
 		return nil, fail("bytesBilledLimitExceeded", "Query exceeded limit for bytes billed: %d. %d or higher required.", q.MaximumBytesBilled, s.cost())
 	}
@@ -142,6 +146,12 @@ func (s *Server) describe(j *job) *api.Job {
 		return shown
 	}
 	shown.Status.State, shown.Statistics = "DONE", &api.JobStatistics{Query: &api.JobStatistics2{TotalBytesBilled: j.bytesBilled}}
+	if s.behaviour.RowPolicy {
+		shown.Statistics.RowLevelSecurityStatistics = &api.RowLevelSecurityStatistics{RowLevelSecurityApplied: true}
+	}
+	if s.behaviour.Masking {
+		shown.Statistics.DataMaskingStatistics = &api.DataMaskingStatistics{DataMaskingApplied: true}
+	}
 	if j.failed != nil {
 		shown.Status.ErrorResult = &api.ErrorProto{Reason: j.failed.Reason, Message: j.failed.Message}
 	}

@@ -27,6 +27,10 @@ type Behaviour struct {
 	Denied bool
 	// FailJobs is the reason with which new jobs fail, such as "backendError".
 	FailJobs string
+	// FailOnce makes FailJobs end with the first job that it fails.
+	FailOnce bool
+	// RowPolicy and Masking make jobs say that such a rule applied. They hide nothing.
+	RowPolicy, Masking bool
 	// Refuse is the reason with which every call is refused, such as "backendError",
 	// "rateLimitExceeded" or "accessDenied".
 	Refuse string

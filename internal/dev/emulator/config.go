@@ -55,8 +55,14 @@ type Stream struct {
 	// Otherwise all tables are in one dataset, which is named after the stream.
 	DatasetPrefix string
 	// BigQuery shows a job's rows once both MaxStaleness and Lag have passed since its end.
-	// A table tells its MaxStaleness, and nothing tells the Lag.
+	// A table tells its MaxStaleness, and the stream's metrics give the Lag as its latency.
 	MaxStaleness, Lag time.Duration
+	// ReadLag is how late [Emulator.Capture] copies a change. The metrics give it as the freshness.
+	ReadLag time.Duration
+	// NoMetrics leaves the metrics without points, as an idle source may.
+	NoMetrics bool
+	// Excluded has the columns of the stream's exclude list, which only the API shows: jobs copy them all the same.
+	Excluded []Table
 	// State defaults to RUNNING.
 	State pb.Stream_State
 	// NoPartialBackfill makes the stream refuse every filter.

@@ -101,7 +101,7 @@ func (o *Object) readCopy() (Copy, error) {
 	if _, err := os.Stat(s.DestinationFile); errors.Is(err, fs.ErrNotExist) {
 		return Copy{}, nil
 	}
-	file, name := sqliteSource{path: s.DestinationFile}, s.source.copyName(o.table)
+	file, name := sqliteSource{s.files, s.DestinationFile}, s.source.copyName(o.table)
 	columns, err := file.columns(Table{Name: name})
 	if err != nil || len(columns) == 0 {
 		return Copy{}, err
@@ -142,12 +142,13 @@ func (c *Copy) addRow(rows *sql.Rows) error {
 // WithData gives a stream a source and a destination: SQLite files in dir, which the two scripts
 // make or change. With one script for both, the destination starts as a copy that no job has written.
 func (s Stream) WithData(dir, sourceSQL, destinationSQL string) (Stream, error) {
+	open := files{}
 	run := func(path, script string) error {
-		return withFile(path, "rwc", func(ctx context.Context, db *sql.DB) error {
-			_, err := db.ExecContext(ctx, "PRAGMA synchronous = OFF;"+script)
+		return open.with(path, "rwc", func(ctx context.Context, db *sql.DB) error {
+			_, err := db.ExecContext(ctx, script)
 			return err
 		})
 	}
 	s.SourceFile, s.DestinationFile = filepath.Join(dir, s.ID+"-source.db"), filepath.Join(dir, s.ID+"-destination.db")
-	return s, errors.Join(run(s.SourceFile, sourceSQL), run(s.DestinationFile, destinationSQL))
+	return s, errors.Join(run(s.SourceFile, sourceSQL), run(s.DestinationFile, destinationSQL), open.close())
 }

@@ -4,23 +4,17 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	_ "modernc.org/sqlite" // The driver.
 )
 
 // MetadataColumn is the column that a job adds to a table of the destination. It holds a [Metadata]
 // as JSON, or NULL in a row that no job wrote.
 const MetadataColumn = "datastream_metadata"
 
-// Metadata is what Datastream adds to a row. The emulator has no change capture, so a test that
-// needs a delete writes it into the destination itself.
+// Metadata is what Datastream adds to a row.
 type Metadata struct {
 	// SourceTimestamp is in [Unknowns.SourceTimestampUnit].
 	SourceTimestamp      int64  `json:"source_timestamp"`
@@ -31,27 +25,41 @@ type Metadata struct {
 
 // destination is the SQLite file that a job writes.
 type destination struct {
+	files files
 	path  string
 	merge bool
 	// sourceTimestamp is what the job gives to each row.
 	sourceTimestamp int64
 }
 
-// sourceTimestamp rounds the time up, or a row could seem older than the job that wrote it.
-func (u Unknowns) sourceTimestamp(readAt time.Time) int64 {
-	if u.OldSourceTimestamps {
-		readAt = time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)
-	}
-	return readAt.Add(u.SourceTimestampUnit-1).UnixNano() / int64(u.SourceTimestampUnit)
+// stamp rounds a time up, or a row could seem older than the job that wrote it.
+func (u Unknowns) stamp(at time.Time) int64 {
+	return at.Add(u.SourceTimestampUnit-1).UnixNano() / int64(u.SourceTimestampUnit)
 }
 
-func (d destination) metadataSQL() string {
-	m := Metadata{SourceTimestamp: d.sourceTimestamp}
-	if !d.merge {
+// destination is where a table's rows go that are read at a time.
+func (o *Object) destination(readAt time.Time) destination {
+	u, s := o.e.config.Unknowns, o.stream
+	switch {
+	case u.OldSourceTimestamps:
+		readAt = time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)
+	case s.Database == MySQL:
+		readAt = readAt.Truncate(time.Second)
+	}
+	return destination{files: s.files, path: s.DestinationFile, merge: s.Destination == Merge, sourceTimestamp: u.stamp(readAt)}
+}
+
+// metadata returns the JSON for [MetadataColumn].
+func (d destination) metadata(stamp int64, deleted bool) string {
+	m := Metadata{SourceTimestamp: stamp}
+	switch {
+	case deleted:
+		m.ChangeType = "DELETE"
+	case !d.merge:
 		m.ChangeType = "INSERT"
 	}
 	text, _ := json.Marshal(m) // It has only numbers and strings.
-	return stringSQL(string(text))
+	return string(text)
 }
 
 // prepare makes a table, or the columns that it lacks. It returns the start of the statement that
@@ -111,65 +119,10 @@ func CheckNames(columns []Column, nameInCopy func(Column) string) error {
 	return nil
 }
 
-// writeText writes, in one transaction, the rows that read hands to put. Every column is text.
-func (d destination) writeText(table string, columns []Column, read func(put func(row []any) error) error) (written int64, err error) {
-	asText := make([]Column, len(columns))
-	for i, c := range columns {
-		asText[i] = Column{Name: c.Name, Type: "TEXT", Key: c.Key}
-	}
-	err = withFile(d.path, "rwc", func(ctx context.Context, db *sql.DB) error {
-		insert, err := d.prepare(ctx, db, table, asText)
-		if err != nil {
-			return err
-		}
-		tx, err := db.BeginTx(ctx, nil)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = tx.Rollback() }() // After a commit it does nothing.
-		statement, err := tx.PrepareContext(ctx, insert+" VALUES ("+strings.Repeat("?, ", len(columns))+d.metadataSQL()+")")
-		if err != nil {
-			return err
-		}
-		err = read(func(row []any) error {
-			written++
-			_, err := statement.ExecContext(ctx, row...)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		return tx.Commit()
-	})
-	if err != nil {
-		return 0, err
-	}
-	return written, nil
-}
-
 func columnList(columns []Column) string {
 	names := make([]string, len(columns))
 	for i, c := range columns {
 		names[i] = identifierSQL(c.Name)
 	}
 	return strings.Join(names, ", ")
-}
-
-// withFile opens a SQLite file for one use.
-func withFile(path, mode string, use func(context.Context, *sql.DB) error) error {
-	uri, err := fileURI(path, mode)
-	if err != nil {
-		return err
-	}
-	db, err := sql.Open("sqlite", uri+"&_pragma=busy_timeout(3000)")
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(context.Background(), db), db.Close())
-}
-
-func fileURI(path, mode string) (string, error) {
-	path, err := filepath.Abs(path)
-	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "mode=" + mode}
-	return uri.String(), err
 }

@@ -32,7 +32,8 @@
 //   - Project ID and number both work in names. Any other project is NOT_FOUND.
 //   - A stream shows its connection profiles' names as they were stored, however it was asked for.
 //   - A job reads its rows as it becomes ACTIVE. Their source_timestamp is in the column
-//     datastream_metadata, which the job adds if need be.
+//     datastream_metadata, which the job adds if need be. From MySQL it is cut to the whole second.
+//   - A job on a table that others inherit from reads only its own rows.
 //   - A reserved word needs no quotes after a dot.
 //   - A filter that fits the grammar reaches a server as it stands, in a session with the server's
 //     own modes and time zone. If the server refuses it, the job fails.
@@ -43,7 +44,8 @@
 //
 // # Gaps
 //
-//   - There is no change capture, authentication, quota or long-running operation.
+//   - There is no authentication, quota or long-running operation. Change capture is only what
+//     [Emulator.Capture] does, and the metrics have one point each, which is exact and appears at once.
 //   - Discovery is UNIMPLEMENTED for anything but one named table, and for a table that has neither
 //     data nor a [Table.Catalog].
 //   - With a SQLite source, table public.orders is SQLite's table orders, and comparisons are

@@ -69,6 +69,10 @@ func Start(config Config) (*Emulator, error) {
 // Addr is the host and port of the gRPC API: the value for DATASTREAM_EMULATOR_HOST.
 func (e *Emulator) Addr() string { return e.addr }
 
+// RESTAddr is the host and port of the REST API, which also serves the streams' metrics: the value
+// for MONITORING_EMULATOR_HOST.
+func (e *Emulator) RESTAddr() string { return e.restAddr }
+
 // RESTURL is the root of the REST API: the value for CLOUDSDK_API_ENDPOINT_OVERRIDES_DATASTREAM.
 func (e *Emulator) RESTURL() string { return "http://" + e.restAddr + "/" }
 
@@ -102,6 +106,9 @@ func (e *Emulator) stopServing() error {
 	e.serving.Wait()
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	for _, s := range e.streams {
+		err = errors.Join(err, s.close())
+	}
 	return errors.Join(err, e.save())
 }
 

@@ -26,6 +26,8 @@ const (
 
 	// DiscoverConnectionProfile's resource, in a [Call] or a [Fault], is the connection profile.
 	DiscoverConnectionProfile Method = "DiscoverConnectionProfile"
+	// ListTimeSeries is Cloud Monitoring's. Its resource is the stream.
+	ListTimeSeries Method = "ListTimeSeries"
 )
 
 // Call is an API call, logged as it arrives and whatever its outcome.

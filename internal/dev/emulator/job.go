@@ -171,9 +171,7 @@ func (o *Object) run(at time.Time) error {
 	if err := o.delayRows(at); err != nil {
 		return err
 	}
-	written := o.e.config.Unknowns.sourceTimestamp(later(o.job.AcceptedAt, o.job.ActiveAt))
-	to := destination{path: o.stream.DestinationFile, merge: o.stream.Destination == Merge, sourceTimestamp: written}
-	o.job.Rows, err = o.stream.source.copyRows(p, to)
+	o.job.Rows, err = o.stream.source.copyRows(p, o.destination(later(o.job.AcceptedAt, o.job.ActiveAt)))
 	return err
 }
 

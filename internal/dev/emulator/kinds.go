@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
+	"google.golang.org/protobuf/proto"
 )
 
 func sourceConfig(s Stream) *pb.SourceConfig {
@@ -11,10 +12,10 @@ func sourceConfig(s Stream) *pb.SourceConfig {
 	switch s.Database {
 	case PostgreSQL:
 		c.SourceStreamConfig = &pb.SourceConfig_PostgresqlSourceConfig{
-			PostgresqlSourceConfig: &pb.PostgresqlSourceConfig{ReplicationSlot: s.Slot},
+			PostgresqlSourceConfig: &pb.PostgresqlSourceConfig{ReplicationSlot: s.Slot, ExcludeObjects: postgresqlList(s.Excluded)},
 		}
 	case MySQL:
-		c.SourceStreamConfig = &pb.SourceConfig_MysqlSourceConfig{MysqlSourceConfig: &pb.MysqlSourceConfig{}}
+		c.SourceStreamConfig = &pb.SourceConfig_MysqlSourceConfig{MysqlSourceConfig: &pb.MysqlSourceConfig{ExcludeObjects: mysqlList(s.Excluded)}}
 	case Oracle:
 		c.SourceStreamConfig = &pb.SourceConfig_OracleSourceConfig{OracleSourceConfig: &pb.OracleSourceConfig{}}
 	case SQLServer:
@@ -27,6 +28,22 @@ func sourceConfig(s Stream) *pb.SourceConfig {
 		c.SourceStreamConfig = &pb.SourceConfig_MongodbSourceConfig{MongodbSourceConfig: &pb.MongodbSourceConfig{}}
 	}
 	return &c
+}
+
+func postgresqlList(tables []Table) *pb.PostgresqlRdbms {
+	list := &pb.PostgresqlRdbms{}
+	for _, t := range tables {
+		proto.Merge(list, discovered(PostgreSQL, t, t.declaredColumns()).GetPostgresqlRdbms())
+	}
+	return list
+}
+
+func mysqlList(tables []Table) *pb.MysqlRdbms {
+	list := &pb.MysqlRdbms{}
+	for _, t := range tables {
+		proto.Merge(list, discovered(MySQL, t, t.declaredColumns()).GetMysqlRdbms())
+	}
+	return list
 }
 
 // sourceProfile returns a connection profile without its name.

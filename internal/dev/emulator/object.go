@@ -21,6 +21,7 @@ type Object struct {
 	staleReads    int
 	// outdated holds what BigQuery shows in place of the destination's file, the oldest first.
 	outdated []outdatedCopy
+	capture  capture
 }
 
 // ID returns the object's ID.

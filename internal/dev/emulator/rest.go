@@ -45,6 +45,7 @@ func restHandler(s *service) http.Handler {
 			unserved(w, r)
 		}
 	})
+	mux.HandleFunc("GET /v3/projects/{project}/timeSeries", s.e.listTimeSeries)
 	mux.HandleFunc("/", unserved)
 	// Without this, any web page open on the same machine could start a job.
 	return http.NewCrossOriginProtection().Handler(mux)

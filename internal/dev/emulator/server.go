@@ -23,6 +23,7 @@ const queryTimeout = time.Minute
 type serverSource struct {
 	dialect   dialect
 	connector driver.Connector
+	db        *sql.DB
 	// name is the URL without its secrets. The whole URL must never be in an error.
 	name string
 	// databaseName is empty for MySQL, whose connection profile names no database.
@@ -54,14 +55,11 @@ func newServerSource(sourceURL string) (serverSource, error) {
 	}, nil
 }
 
-// query is the only way to the server. It opens a connection, makes it read-only, and closes it
-// after the one query.
+// query is the only way to the server. It makes its connection read-only first.
 func (s serverSource) query(each func(*sql.Rows) error, query string, args ...any) error {
 	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
 	defer cancel()
-	db := sql.OpenDB(s.connector)
-	defer db.Close()
-	conn, err := db.Conn(ctx)
+	conn, err := s.db.Conn(ctx)
 	if err != nil {
 		return err
 	}
@@ -110,30 +108,43 @@ func (s serverSource) copyName(t Table) string {
 	return t.Name
 }
 
-func (s serverSource) copyRows(p copyPlan, to destination) (int64, error) {
+func (s serverSource) close() error { return s.db.Close() }
+
+// copyColumns makes every column text.
+func (serverSource) copyColumns(columns []Column) (asText []Column) {
+	for _, c := range columns {
+		asText = append(asText, Column{Name: c.Name, Type: "TEXT", Key: c.Key})
+	}
+	return asText
+}
+
+func (s serverSource) copyRows(p copyPlan, to destination) (copied int64, err error) {
 	if len(p.columns) == 0 {
 		return 0, fmt.Errorf("%s has no table %s that its user may read", s.name, p.table.displayName())
 	}
-	from, err := s.ownRows(p.table)
-	if err != nil {
-		return 0, err
-	}
-	row := make([]any, len(p.columns))
-	for i := range row {
-		row[i] = new(sql.NullString)
-	}
-	copied, err := to.writeText(s.copyName(p.table), p.columns, func(put func([]any) error) error {
-		return s.query(func(rows *sql.Rows) error {
-			if err := rows.Scan(row...); err != nil {
-				return err
-			}
-			return put(row)
-		}, s.selection(p, from))
+	err = to.write(s.copyName(p.table), s.copyColumns(p.columns), func(w *rowWriter) error {
+		err := s.readRows(p, w.backfill)
+		copied = w.written
+		return err
 	})
 	if err != nil {
 		return 0, fmt.Errorf("copying rows of %s to %s: %w", p.table.displayName(), to.path, err)
 	}
 	return copied, nil
+}
+
+func (s serverSource) readRows(p copyPlan, each func(sourceRow) error) error {
+	from, err := s.ownRows(p.table)
+	if err != nil {
+		return err
+	}
+	return s.query(func(rows *sql.Rows) error {
+		row, err := scanRow[sql.NullString](rows, len(p.columns))
+		if err != nil {
+			return err
+		}
+		return each(row)
+	}, s.selection(p, from))
 }
 
 // ownRows names a table in a query, without the rows of any tables that inherit from it.

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 var errSourceUnreadable = errors.New("cannot read the source database")
 
-// source is the database that a stream reads. It is open only while in use, so its owner may
+// source is the database that a stream reads. It is locked only while in use, so its owner may
 // change or replace it between jobs. Its methods take no context, because a job outlives the call
 // that happens to move it.
 type source interface {
@@ -19,16 +20,24 @@ type source interface {
 	columns(Table) ([]Column, error)
 	// copyName is the name of a table in the destination's file.
 	copyName(Table) string
+	// copyColumns returns the columns of that table.
+	copyColumns([]Column) []Column
 	copyRows(copyPlan, destination) (copied int64, err error)
+	// readRows gives rows that are the callee's to keep.
+	readRows(copyPlan, func(sourceRow) error) error
+	close() error
 }
 
 // noSource stands in for the database of a stream that has none.
 type noSource struct{}
 
-func (noSource) tables() ([]Table, error)                      { return nil, nil }
-func (noSource) columns(Table) ([]Column, error)               { return nil, nil }
-func (noSource) copyName(t Table) string                       { return t.Name }
-func (noSource) copyRows(copyPlan, destination) (int64, error) { return 0, nil }
+func (noSource) tables() ([]Table, error)                       { return nil, nil }
+func (noSource) columns(Table) ([]Column, error)                { return nil, nil }
+func (noSource) copyName(t Table) string                        { return t.Name }
+func (noSource) copyRows(copyPlan, destination) (int64, error)  { return 0, nil }
+func (noSource) copyColumns([]Column) []Column                  { return nil }
+func (noSource) readRows(copyPlan, func(sourceRow) error) error { return nil }
+func (noSource) close() error                                   { return nil }
 
 // findSource sets the stream's source and, for a server, its kind of database.
 func (s *stream) findSource() error {
@@ -42,6 +51,8 @@ func (s *stream) findSource() error {
 		if err != nil {
 			return err
 		}
+		server.db = sql.OpenDB(server.connector)
+		server.db.SetConnMaxIdleTime(time.Second)
 		s.source, s.Database = server, server.dialect.database
 		s.databaseName = server.databaseName
 	case s.SourceFile == "":
@@ -49,12 +60,9 @@ func (s *stream) findSource() error {
 	case s.SourceFile == s.DestinationFile || sameFile(s.SourceFile, s.DestinationFile):
 		return errors.New("the destination must be another file than the source")
 	default:
-		path, err := filepath.Abs(s.SourceFile)
-		if err != nil {
-			return err
-		}
-		s.source = sqliteSource{path: s.SourceFile}
-		s.databaseName = path
+		s.source = sqliteSource{s.files, s.SourceFile}
+		path, _ := filepath.Abs(s.SourceFile) // A file that cannot be found fails at its first use.
+		s.databaseName, _ = filepath.EvalSymlinks(path)
 	}
 	return nil
 }
@@ -109,4 +117,18 @@ func eachRow(ctx context.Context, db querier, each func(*sql.Rows) error, query 
 		}
 	}
 	return rows.Err()
+}
+
+// scanRow returns a row whose values are of the type that is asked for.
+func scanRow[T any](rows *sql.Rows, columns int) (sourceRow, error) {
+	values, into := make([]T, columns), make([]any, columns)
+	for i := range values {
+		into[i] = &values[i]
+	}
+	err := rows.Scan(into...)
+	row := make(sourceRow, columns)
+	for i, value := range values {
+		row[i] = value
+	}
+	return row, err
 }

@@ -11,7 +11,10 @@ import (
 )
 
 // sqliteSource is a SQLite file. It has no schemas, so its tables answer to any.
-type sqliteSource struct{ path string }
+type sqliteSource struct {
+	files files
+	path  string
+}
 
 func (s sqliteSource) tables() ([]Table, error) {
 	var tables []Table
@@ -34,7 +37,7 @@ func (s sqliteSource) columns(t Table) ([]Column, error) {
 }
 
 func (s sqliteSource) query(each func(*sql.Rows) error, query string, args ...any) error {
-	err := withFile(s.path, "ro", func(ctx context.Context, db *sql.DB) error { return eachRow(ctx, db, each, query, args...) })
+	err := s.files.with(s.path, "ro", func(ctx context.Context, db *sql.DB) error { return eachRow(ctx, db, each, query, args...) })
 	if err != nil {
 		return fmt.Errorf("%w %s: %w", errSourceUnreadable, s.path, err)
 	}
@@ -43,12 +46,31 @@ func (s sqliteSource) query(each func(*sql.Rows) error, query string, args ...an
 
 func (sqliteSource) copyName(t Table) string { return t.Name }
 
+func (sqliteSource) copyColumns(columns []Column) []Column { return columns }
+
+func (sqliteSource) close() error { return nil }
+
+// readRows reads expressions, since the driver would parse a bare column of times.
+func (s sqliteSource) readRows(p copyPlan, each func(sourceRow) error) error {
+	var values []string
+	for _, c := range p.columns {
+		values = append(values, "+"+identifierSQL(c.Name))
+	}
+	return s.query(func(rows *sql.Rows) error {
+		row, err := scanRow[any](rows, len(values))
+		if err != nil {
+			return err
+		}
+		return each(row)
+	}, "SELECT "+strings.Join(values, ", ")+" FROM "+identifierSQL(p.table.Name))
+}
+
 // copyRows copies inside SQLite, so that no value is converted on the way.
 func (s sqliteSource) copyRows(p copyPlan, to destination) (copied int64, err error) {
 	if len(p.columns) == 0 {
 		return 0, nil
 	}
-	err = withFile(to.path, "rwc", func(ctx context.Context, db *sql.DB) error {
+	err = to.files.with(to.path, "rwc", func(ctx context.Context, db *sql.DB) error {
 		uri, err := fileURI(s.path, "ro")
 		if err != nil {
 			return err
@@ -57,8 +79,12 @@ func (s sqliteSource) copyRows(p copyPlan, to destination) (copied int64, err er
 		if err != nil {
 			return err
 		}
-		result, err := db.ExecContext(ctx, fmt.Sprintf("ATTACH %s AS source; %s SELECT %s, %s FROM source.%s WHERE %s",
-			stringSQL(uri), insert, columnList(p.columns), to.metadataSQL(), identifierSQL(p.table.Name), cmp.Or(p.where.sqlite, "1")))
+		if _, err := db.ExecContext(ctx, "ATTACH "+stringSQL(uri)+" AS source"); err != nil {
+			return err
+		}
+		defer func() { _, _ = db.ExecContext(ctx, "DETACH source") }() // If it stays, the next job says so.
+		result, err := db.ExecContext(ctx, fmt.Sprintf("%s SELECT %s, %s FROM source.%s WHERE %s",
+			insert, columnList(p.columns), stringSQL(to.metadata(to.sourceTimestamp, false)), identifierSQL(p.table.Name), cmp.Or(p.where.sqlite, "1")))
 		if err == nil {
 			copied, err = result.RowsAffected()
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 )
@@ -17,6 +18,10 @@ type stream struct {
 	databaseName string
 	objects      []*Object
 	byID         map[string]*Object
+	files        files
+	// reads are the times of the captures whose changes still wait, and readUpTo that of the last one before.
+	reads    []time.Time
+	readUpTo time.Time
 }
 
 // AddStream adds a stream.
@@ -39,13 +44,13 @@ func (e *Emulator) newStream(config Stream) (*stream, error) {
 	}
 	config.Profile = cmp.Or(config.Profile, config.ID+"-source")
 	config.State = cmp.Or(config.State, pb.Stream_RUNNING)
-	s := &stream{Stream: config, byID: map[string]*Object{}}
+	s := &stream{Stream: config, byID: map[string]*Object{}, files: files{}}
 	if err := s.findSource(); err != nil {
 		return nil, err
 	}
 	found, err := s.source.tables()
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, s.close())
 	}
 	if len(s.Tables) == 0 {
 		s.Tables = found
@@ -91,6 +96,7 @@ func (e *Emulator) DeleteStream(streamID string) {
 	for _, o := range slices.Clone(s.objects) {
 		o.drop()
 	}
+	_ = s.close() // It has only been in use while the lock was held.
 	e.streams = slices.DeleteFunc(e.streams, func(other *stream) bool { return other == s })
 }
 
@@ -132,6 +138,8 @@ func (e *Emulator) mustStream(id string) *stream {
 	}
 	return s
 }
+
+func (s *stream) close() error { return errors.Join(s.files.close(), s.source.close()) }
 
 func (s *stream) destinationProfile() string { return s.ID + "-destination" }
 

@@ -33,8 +33,9 @@ const (
 )
 
 const (
-	sweepEvery = time.Minute
-	maxPort    = 65535 - 3
+	sweepEvery   = time.Minute
+	captureEvery = 200 * time.Millisecond
+	maxPort      = 65535 - 3
 )
 
 // Options describe a stack.
@@ -52,6 +53,10 @@ type Options struct {
 	// WriteMode is where the stream says that it writes, and how. Lag is how late BigQuery shows a job's rows.
 	WriteMode emulator.Destination
 	Lag       time.Duration
+	// Follow, unless it is nil, has the copy take each change of the source, this long after it.
+	Follow *time.Duration
+	// Stream, unless it is nil, may change the stream before it is made.
+	Stream func(*emulator.Stream)
 	// Environ gives the BACKFILLER_ settings. Its other variables are ignored.
 	Environ []string
 	// OnEvent gets each published event, one at a time. The worker waits for it.
@@ -130,21 +135,48 @@ func (s *Stack) openFolder(ctx context.Context) error {
 	return err
 }
 
-func (s *Stack) startDatastream(context.Context) (err error) {
+func (s *Stack) startDatastream(ctx context.Context) (err error) {
 	stream := emulator.Stream{ID: StreamID, SourceFile: s.Source, DestinationFile: s.Destination, Destination: s.options.WriteMode, Lag: s.options.Lag}
 	if isURL(s.options.Source) {
 		stream.SourceFile, stream.SourceURL = "", s.options.Source
 	}
+	if s.options.Follow != nil {
+		stream.ReadLag = *s.options.Follow
+	}
+	if s.options.Stream != nil {
+		s.options.Stream(&stream)
+	}
+	_, noCopy := os.Stat(s.Destination)
 	s.Datastream, err = emulator.Start(emulator.Config{
 		Streams: []emulator.Stream{stream},
 		Pending: s.options.JobTime / 4, Active: s.options.JobTime * 3 / 4,
 		Addr: s.addr(2), RESTAddr: s.addr(3),
 		StateFile: filepath.Join(filepath.Dir(s.StoreFile), "jobs.json"),
 	})
-	if err == nil {
-		s.onClose(s.Datastream.Close)
+	if err != nil {
+		return err
 	}
-	return err
+	s.onClose(s.Datastream.Close)
+	return s.startCopy(ctx, noCopy != nil)
+}
+
+// startCopy reads the source for its changes before the first fill, so that none falls between the two.
+func (s *Stack) startCopy(ctx context.Context, isNew bool) error {
+	capture := func(context.Context) error { return s.Datastream.Capture(StreamID) }
+	if s.options.Follow != nil {
+		if err := capture(ctx); err != nil {
+			return err
+		}
+	}
+	if isNew {
+		if err := s.Datastream.Fill(StreamID); err != nil {
+			s.options.Log.ErrorContext(ctx, "filling the copy", "error", err)
+		}
+	}
+	if s.options.Follow != nil {
+		s.every(ctx, captureEvery, "following the source", capture)
+	}
+	return nil
 }
 
 func (s *Stack) startBigQuery(context.Context) (err error) {
@@ -167,6 +199,7 @@ func (s *Stack) startWorker(ctx context.Context) error {
 	}
 	cfg := s.config
 	cfg.PubSubEmulator, cfg.DatastreamEmulator, cfg.BigQueryEmulator = s.PubSubAddr, s.Datastream.Addr(), s.BigQuery.Addr()
+	cfg.MonitoringEmulator = s.Datastream.RESTAddr()
 	worker, err := app.NewWorker(ctx, cfg, s.store, s.options.Log)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/records"
 )
 
@@ -65,4 +66,11 @@ func (r Reader) Overview(ctx context.Context, limit int) (Overview, error) {
 	}
 	o.Truncated = moreTables || len(changes) > limit
 	return o, tx.Err()
+}
+
+// RunsPartialJob reports whether a table has a job of the worker's that reads only some of its rows.
+func (r Reader) RunsPartialJob(ctx context.Context, target datastream.Target) (bool, error) {
+	tx := r.view(ctx)
+	t := tx.Table(backfill.KeyOf(target))
+	return t != nil && t.Job != nil && t.Job.Bytes > 0, tx.Err()
 }
