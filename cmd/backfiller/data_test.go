@@ -63,13 +63,14 @@ func createTables(ts *testscript.TestScript, _ bool, args []string) {
 func validate(ts *testscript.TestScript, _ bool, args []string) {
 	report := [][]string{{
 		"validation_name", "validation_type", "source_table_name", "source_column_name", "source_agg_value",
-		"target_agg_value", "group_by_columns", "primary_keys", "validation_status",
+		"target_agg_value", "group_by_columns", "primary_keys", "validation_status", "start_time",
 	}}
 	for _, table := range [][2]string{{"orders", "X.status || X.cents || X.updated_at"}, {"customers", "X.country"}} {
 		source, target := strings.ReplaceAll(table[1], "X", "s"), strings.ReplaceAll(table[1], "X", "d")
 		report = append(report, selectRows(ts, devOf(ts).Source, fmt.Sprintf(`ATTACH '%[1]s' AS copy;
 			SELECT 'hash__all', 'Row', 'public.%[2]s', iif(s.id IS NULL, '', 'hash__all'), hex(%[3]s), hex(%[4]s),
-				json_object('id', '' || coalesce(s.id, d.id)), '{id}', iif(%[3]s IS %[4]s, 'success', 'fail')
+				json_object('id', '' || coalesce(s.id, d.id)), '{id}', iif(%[3]s IS %[4]s, 'success', 'fail'),
+				'2026-01-02 03:04:05.000000+00:00'
 			FROM main.%[2]s s FULL JOIN copy.%[2]s d ON s.id = d.id WHERE s.id = 1 OR %[3]s IS NOT %[4]s`,
 			devOf(ts).Destination, table[0], source, target))...)
 	}

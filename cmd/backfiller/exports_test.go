@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -172,7 +173,12 @@ func (s server) try(t *testing.T, stack dev, table keyedTable) {
 // startDevOn runs backfiller dev on a database until the test ends.
 func startDevOn(t *testing.T, url string) (stack dev) {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "backfiller", "dev", "--json", "--port=0", "--job-time=0s", "--dir", t.TempDir(), "--source", url)
+	emptyCopy := filepath.Join(t.TempDir(), "copy.db") // A file that exists is not filled.
+	if err := os.WriteFile(emptyCopy, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	command := exec.CommandContext(t.Context(), "backfiller", "dev", "--json", "--port=0", "--job-time=0s", "--dir", t.TempDir(),
+		"--source", url, "--destination", emptyCopy)
 	command.Env = []string{"BACKFILLER_POLL=50ms", "BACKFILLER_MAX_ATTEMPTS=1", "BACKFILLER_MAX_RUNNING=8", "BACKFILLER_API_BUDGET=100000", fmt.Sprint("BACKFILLER_DISCOVER=", *discover)}
 	command.Stderr = os.Stderr
 	output, err := command.StdoutPipe()

@@ -130,8 +130,11 @@ func (p *program) introduce(s *local.Stack, sample bool) {
 		name, value, _ := strings.Cut(variable, "=")
 		stack.Env[i] = name + "=" + shellQuote(value)
 	}
-	p.say("\n%s\n  export %s\n  backfiller diff --source %s --table %s --repair\n  backfiller submit --table %[4]s --where 'id = 42' --verify --wait",
-		p.paint(bold, "Or use the command line:"), strings.Join(stack.Env, " "), shellQuote(stack.Source), shellQuote(example.Table))
+	p.say("\n%s\n  export %s", p.paint(bold, "Or use the command line:"), strings.Join(stack.Env, " "))
+	if _, err := os.Stat(stack.Destination); err == nil { // The copy of a SQLite file starts empty.
+		p.say("  backfiller diff --source %s --table %s --repair", shellQuote(stack.Source), shellQuote(example.Table))
+	}
+	p.say("  backfiller submit --table %s --where 'id = 42' --verify --wait", shellQuote(example.Table))
 	p.say("\n%s\n  CLOUDSDK_API_ENDPOINT_OVERRIDES_DATASTREAM=%s CLOUDSDK_AUTH_DISABLE_CREDENTIALS=true CLOUDSDK_CORE_CHECK_GCE_METADATA=false gcloud datastream objects list --project=%s --location=%s --stream=%s",
 		p.paint(bold, "Look at the emulator with gcloud:"), stack.DatastreamURL, local.Project, local.Location, local.StreamID)
 	p.say("\n%s", p.paint(bold, "Events (Ctrl-C stops; the queue is kept):"))

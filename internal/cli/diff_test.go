@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -12,7 +13,9 @@ import (
 	"time"
 
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
+	"google.golang.org/grpc/codes"
 
+	"github.com/backfiller/backfiller/internal/dev/bigquery"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/dev/local"
 )
@@ -152,39 +155,104 @@ func TestWhatWasFoundOutlastsARepairThatCannotBeChecked(t *testing.T) {
 	}
 }
 
-func TestATableThatWasFinishedOutlastsAnInterruption(t *testing.T) {
+func TestATableIsFinishedWhileAnotherIsHeld(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
-	s.exec(s.Destination, `DELETE FROM customers WHERE id = 101`)
+	p := &program{console: console{out: io.Discard, err: io.Discard}, now: time.Now}
+	if code := p.run(t.Context(), strings.Fields("pause --table public.customers --requested-by on-call")); code != exitDone {
+		t.Fatalf("pause exits %d", code)
+	}
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	s.diff(ctx, &listener{text: "letting the copy settle", then: interrupt}, "--table public.* --repair", exitInterrupted,
-		"public.customers: All 100 rows match", "public.orders: No verdict: the run was interrupted")
+	s.diff(ctx, &listener{text: "rows repaired", then: interrupt}, "--table public.* --where id<1100 --repair", exitInterrupted,
+		"public.orders: 2 rows repaired. All 1,099 rows match", "public.customers: No verdict: the run was interrupted")
 }
 
 func TestARowThatTheSourceGainsDuringARepairIsNotDeleted(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
 	script := filepath.Join(t.TempDir(), "deletes.sql")
-	gain := func() { s.exec(s.Source, `UPDATE customers SET id = 101 WHERE id = 100`) }
-	s.diff(t.Context(), &listener{text: "Waiting for the batch", then: gain}, "--table public.* --where id<1100 --settle 0s --repair --deletes "+script, exitUndecided,
-		"extra  id=101", "public.customers: No verdict: 1 row changed during the run", "2 rows repaired")
+	gain := func() { s.exec(s.Source, `INSERT INTO customers VALUES (101, 'JP')`) }
+	s.diff(t.Context(), &listener{text: "Waiting for the batch", then: gain}, "--table public.customers --repair --deletes "+script,
+		exitDone, "extra  id=101", "All 100 rows match")
 	if text, err := os.ReadFile(script); err != nil || strings.Contains(string(text), "DELETE") {
 		t.Errorf("the script is %s: %v", text, err)
 	}
 }
 
-func TestExtraRowsAreNotAllThatIsLeftIfOnlyKeysWereCompared(t *testing.T) {
-	s := startDiffStack(t, local.Options{})
-	ids := filepath.Join(t.TempDir(), "ids.db")
-	s.exec(ids, `ATTACH '`+s.Destination+`' AS whole; CREATE TABLE main.customers AS SELECT id FROM whole.customers`)
-	s.diff(t.Context(), &listener{}, "--table public.customers --settle 0s --repair --destination "+ids, exitUndecided, "1 extra", "no column but its key")
-}
-
-func TestRowsThatWereNotRepairedOutrankADoubt(t *testing.T) {
+func TestRowsThatWereNotRepairedOutrankATableWithoutAVerdict(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
 	s.exec(s.Destination, `DELETE FROM customers WHERE id <= 30`)
-	lose := func() { s.exec(s.Source, `DROP TABLE customers`) }
-	s.diff(t.Context(), &listener{text: "Waiting for the batch", then: lose}, "--table public.* --where id<1100 --settle 0s --repair", exitNotDone,
-		"could not be compared again", "the repair leaves 31 wrong rows")
+	s.exec(s.Source, `DROP TABLE orders`)
+	s.diff(t.Context(), &listener{}, "--table public.orders --table public.customers --repair", exitNotDone,
+		"public.orders: No verdict", "add --max-repair-percent 30", "the repair leaves 31 wrong rows")
+}
+
+func TestDiffHoldsThroughTroubleAndGoesOn(t *testing.T) {
+	s := startDiffStack(t, local.Options{})
+	s.BigQuery.Set(bigquery.Behaviour{FailJobs: "jobBackendError", FailOnce: true})
+	out := &listener{text: "letting the copy settle"}
+	out.then = func() {
+		out.text = "is being tried again"
+		out.then = s.Datastream.Inject(emulator.Fault{Code: codes.Unavailable})
+	}
+	s.diff(t.Context(), out, fewOrders+"--settle 1s", exitNotDone, "is being tried again", "2 missing", "for 3 scans")
+}
+
+func TestARowPolicyOrMaskingGivesNoVerdict(t *testing.T) {
+	s := startDiffStack(t, local.Options{})
+	for _, b := range []bigquery.Behaviour{{RowPolicy: true}, {Masking: true}} {
+		s.BigQuery.Set(b)
+		s.diff(t.Context(), &listener{}, fewOrders+"--json", exitUndecided, `"reason":"ROWS_HIDDEN"`)
+	}
+}
+
+func TestAColumnThatTheStreamExcludesIsNoObstacle(t *testing.T) {
+	s := startDiffStack(t, local.Options{Stream: func(s *emulator.Stream) {
+		s.Excluded = []emulator.Table{{Schema: "public", Name: "orders", Columns: []string{"status"}}}
+	}})
+	s.diff(t.Context(), &listener{}, "--table public.orders --where id=2718", exitDone,
+		"Not compared: status, because the stream leaves it out")
+}
+
+func TestTheWorkersOwnJobIsNoReloadThoughItShowsNoFilter(t *testing.T) {
+	s := startDiffStack(t, local.Options{JobTime: time.Hour, Unknowns: emulator.Unknowns{NoEcho: true}})
+	request := `{"stream": "` + local.Stream + `", "table": "public.orders", "where": "id = 1"}`
+	if _, err := s.Publish(t.Context(), local.RequestsTopic, []byte(request)); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Datastream.Wait(t.Context(), func() bool { return len(s.Datastream.Running()) > 0 }); err != nil {
+		t.Fatal(err)
+	}
+	s.diff(t.Context(), &listener{}, fewOrders, exitNotDone, "2 missing")
+}
+
+func TestDiffWaitsForAStreamThatIsBehind(t *testing.T) {
+	s := startDiffStack(t, local.Options{Follow: new(time.Hour)})
+	s.exec(s.Source, `UPDATE orders SET cents = 1 WHERE id = 1001`)
+	s.diff(t.Context(), &listener{}, fewOrders+"--max-lag 1s --json", exitUndecided, `"reason":"COPY_BEHIND"`, `"undecided":3`)
+
+	catchUp := func() { s.Datastream.SetReadLag(local.StreamID, 0) }
+	s.diff(t.Context(), &listener{text: "waiting until Datastream has read past", then: catchUp}, fewOrders, exitNotDone,
+		"by its metrics, to look at 3 rows again", "100 rows compared: 2 missing.")
+}
+
+func TestDiffNamesThePermissionForTheMetrics(t *testing.T) {
+	s := startDiffStack(t, local.Options{})
+	s.Datastream.Inject(emulator.Fault{Method: emulator.ListTimeSeries, Code: codes.PermissionDenied})
+	s.diff(t.Context(), &listener{}, fewOrders+"--json", exitUndecided, `"reason":"LAG_UNKNOWN"`, "monitoring.timeSeries.list")
+	s.diff(t.Context(), &listener{}, fewOrders+"--settle 0s", exitNotDone, "2 missing")
+	s.diff(t.Context(), &listener{}, "--table public.orders --where id<10", exitDone)
+}
+
+func TestDiffsCallsCountAgainstTheDeploymentsQuota(t *testing.T) {
+	s := startDiffStack(t, local.Options{})
+	t.Setenv("BACKFILLER_API_BUDGET", "10")
+	t.Setenv("BACKFILLER_API_QUOTA", "30") // Comparisons get half of what is left.
+	const flags = "--table public.orders --where id<10 --timeout 3s"
+	s.diff(t.Context(), &listener{}, flags, exitDone)
+	s.diff(t.Context(), &listener{}, flags, exitTimedOut)
+	if calls := len(s.Datastream.Calls()); calls != 10 {
+		t.Errorf("the two runs made %d calls", calls)
+	}
 }
 
 func TestARepresentationIsRepairedOnlyOnInsistence(t *testing.T) {

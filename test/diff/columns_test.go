@@ -1,54 +1,10 @@
 package diff
 
 import (
-	"database/sql"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 )
-
-// streamed is a source and its copy in the BigQuery stand-in.
-type streamed struct {
-	source database
-	env    []string
-	copied *sql.DB
-}
-
-// newStreamed runs a script on a new source, and fills the copy of each of its tables.
-func newStreamed(t *testing.T, e engine, script ...string) streamed {
-	t.Helper()
-	s := streamed{source: newDatabase(t, e)}
-	for _, statement := range script {
-		execute(t, s.source.DB, statement)
-	}
-	s.env, s.copied = startDev(t, s.source)
-	fill := command(t, s.env, "submit", "--full", "--wait", "--timeout=10m", "--table", s.source.schema+".*")
-	if out, err := fill.CombinedOutput(); err != nil {
-		t.Fatalf("the first fill: %v\n%s", err, out)
-	}
-	return s
-}
-
-func (s streamed) diff(t *testing.T, table string, args ...string) findings {
-	t.Helper()
-	line := []string{"--source", s.source.url.String(), "--settle=1ms", "--table", s.source.schema + "." + table}
-	return runDiff(t, s.env, append(line, args...)...).tables[table]
-}
-
-// wantRows checks the result, the wrong rows and the columns that were not compared.
-func wantRows(t *testing.T, got findings, result string, wrong []wrongRow, notCompared ...string) {
-	t.Helper()
-	if got.Result != result || !slices.Equal(got.NotCompared, notCompared) {
-		t.Errorf("got %s without %q, want %s without %q. %s", got.Result, got.NotCompared, result, notCompared, got.Message)
-	}
-	if difference := cmp.Diff(wrong, got.Wrong, inAnyOrder, cmpopts.EquateEmpty()); difference != "" {
-		t.Errorf("wrong rows (-want +got):\n%s", difference)
-	}
-}
 
 // copiedTypes has for each type a value, and then one that is as near to it as can be.
 var copiedTypes = map[engine][][3]string{
@@ -133,19 +89,17 @@ func TestColumnsAndKeysAgainstBigQuery(t *testing.T) {
 		CREATE TABLE child () INHERITS (parent);
 		INSERT INTO parent VALUES (1, 1), (2, 2);
 		INSERT INTO child VALUES (2, 3), (3, 3);
+		CREATE TABLE strange (id int PRIMARY KEY, at pg_lsn);
+		INSERT INTO strange VALUES (1, '0/1');
 		CREATE TABLE votes (id int PRIMARY KEY, "+1" int, "-1" int);
 		INSERT INTO votes VALUES (1, 2, 3)`)
-	repair := []string{"--repair", "--max-repair-percent=100"}
-	repaired := func(key rowKey, column string) wrongRow {
-		return wrongRow{Key: key, Kind: "changed", Columns: []string{column}, Repaired: true}
-	}
+	repair := []string{"--repair"}
 
 	t.Run("a key that Datastream clamps", func(t *testing.T) {
 		wantRows(t, s.diff(t, "endless"), "match", nil)
 		execute(t, s.copied, "UPDATE endless SET v = 2 WHERE until = 'infinity'")
-		if got := s.diff(t, "endless"); got.Counts != (counts{Rows: 2, Changed: 1}) {
-			t.Errorf("got %+v", got)
-		}
+		want := []wrongRow{repaired(keyOf("id", 1, "until", "infinity", "at", "24:00:00"), "v")}
+		wantRows(t, s.diff(t, "endless", repair...), "match", want)
 	})
 	t.Run("an inet key", func(t *testing.T) {
 		execute(t, s.copied, "UPDATE hosts SET v = 0 WHERE v != 2")
@@ -166,6 +120,12 @@ func TestColumnsAndKeysAgainstBigQuery(t *testing.T) {
 	t.Run("a table that others inherit from", func(t *testing.T) {
 		execute(t, s.copied, "UPDATE parent SET v = 0 WHERE id = 2")
 		wantRows(t, s.diff(t, "parent", repair...), "match", []wrongRow{repaired(keyOf("id", 2), "v")})
+	})
+	t.Run("a type of which nothing is known", func(t *testing.T) {
+		if got := s.diff(t, "strange"); got.Result != "unknown" || got.Reason != "COLUMNS_NOT_COMPARED" {
+			t.Errorf("got %+v", got)
+		}
+		wantRows(t, s.diff(t, "strange", "--skip-columns=at"), "match", nil, "at")
 	})
 	t.Run("two columns with one name in BigQuery", func(t *testing.T) {
 		if got := s.diff(t, "votes"); got.Result != "unknown" || !strings.Contains(got.Message, `"+1" and "-1"`) {

@@ -1,8 +1,10 @@
 package diff
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -46,10 +48,10 @@ func command(t *testing.T, env []string, args ...string) *exec.Cmd {
 
 // wrongRow is a line of diff --json about one row.
 type wrongRow struct {
-	Key      rowKey
-	Kind     string
-	Columns  []string
-	Repaired bool
+	Key                    rowKey
+	Kind                   string
+	Columns                []string
+	Repaired, Unrepairable bool
 }
 
 var inAnyOrder = cmpopts.SortSlices(func(a, b wrongRow) bool { return a.Key < b.Key })
@@ -92,9 +94,9 @@ func (c counts) result() string {
 
 // findings are all that diff says of one table.
 type findings struct {
-	Result, Message string
-	Counts          counts
-	Wrong           []wrongRow
+	Result, Reason, Message string
+	Counts                  counts
+	Wrong                   []wrongRow
 	// Columns counts the wrong rows by the columns in which they differ.
 	Columns     map[string]int
 	NotCompared []string
@@ -106,16 +108,33 @@ type report struct {
 	stderr   string
 	result   string
 	totals   counts
+	queries  int
 	// tables has the names without their schema.
 	tables map[string]findings
 }
 
 func runDiff(t *testing.T, env []string, args ...string) report {
 	t.Helper()
+	return watchDiff(t, env, nil, args...)
+}
+
+// watchDiff gives each line of standard error to onNote, unless that is nil, while diff goes on.
+func watchDiff(t *testing.T, env []string, onNote func(string), args ...string) report {
+	t.Helper()
 	cmd := command(t, env, append([]string{"diff", "--json", "--timeout=10m"}, args...)...)
 	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
+	var output bytes.Buffer
+	cmd.Stdout = &output
+	notes, err := cmd.StderrPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	for lines := bufio.NewScanner(io.TeeReader(notes, &stderr)); lines.Scan(); {
+		if onNote != nil {
+			onNote(lines.Text())
+		}
+	}
+	err = cmd.Wait()
+	stdout := output.Bytes()
 	if !bytes.Contains(stdout, []byte(`"tables":`)) {
 		t.Fatalf("diff %q printed no summary: %v\n%s", args, err, &stderr)
 	}
@@ -149,7 +168,8 @@ func (r *report) readSummary(t *testing.T, line []byte, wrong map[string][]wrong
 		Result string
 		counts
 		Tables []struct {
-			Table, Result, Message string
+			Table, Result, Reason, Message string
+			Queries                        int
 			counts
 			Columns, NotCompared []column
 		}
@@ -157,7 +177,7 @@ func (r *report) readSummary(t *testing.T, line []byte, wrong map[string][]wrong
 	must(t, json.Unmarshal(line, &summary))
 	r.result, r.totals = summary.Result, summary.counts
 	for _, s := range summary.Tables {
-		f := findings{Result: s.Result, Message: s.Message, Counts: s.counts, Wrong: wrong[s.Table], Columns: map[string]int{}}
+		f := findings{Result: s.Result, Reason: s.Reason, Message: s.Message, Counts: s.counts, Wrong: wrong[s.Table], Columns: map[string]int{}}
 		for _, c := range s.Columns {
 			f.Columns[c.Column] = c.Rows
 		}
@@ -166,6 +186,7 @@ func (r *report) readSummary(t *testing.T, line []byte, wrong map[string][]wrong
 		}
 		_, name, _ := strings.Cut(s.Table, ".")
 		r.tables[name] = f
+		r.queries += s.Queries
 		delete(wrong, s.Table)
 	}
 	if len(wrong) > 0 {

@@ -58,8 +58,8 @@ var databaseCount atomic.Int64
 
 func newDatabase(t *testing.T, e engine) database {
 	t.Helper()
-	name := fmt.Sprint("shop", databaseCount.Add(1))
 	if e == mysql {
+		name := fmt.Sprint("shop", databaseCount.Add(1))
 		server := open(t, "mysql", testenv.MySQL(t))
 		execute(t, server, "CREATE DATABASE "+name)
 		t.Cleanup(func() { execute(t, server, "DROP DATABASE "+name) })
@@ -67,10 +67,16 @@ func newDatabase(t *testing.T, e engine) database {
 		// This mode allows zero dates, and still refuses a value that does not fit.
 		return database{open(t, "mysql", "root@tcp("+u.Host+")/"+name+"?time_zone='%2B00:00'&sql_mode='STRICT_ALL_TABLES'"), u, name}
 	}
-	server := open(t, "pgx", testenv.Postgres(t))
+	return newPostgres(t, testenv.Postgres(t))
+}
+
+func newPostgres(t *testing.T, serverURL string) database {
+	t.Helper()
+	name := fmt.Sprint("shop", databaseCount.Add(1))
+	server := open(t, "pgx", serverURL)
 	execute(t, server, "CREATE DATABASE "+name)
 	t.Cleanup(func() { execute(t, server, "DROP DATABASE "+name+" WITH (FORCE)") })
-	u := withDatabase(t, testenv.Postgres(t), name)
+	u := withDatabase(t, serverURL, name)
 	db := database{open(t, "pgx", u.String()+"&timezone=UTC"), u, "public"}
 	execute(t, db.DB, postgresTypesSQL)
 	return db

@@ -73,7 +73,7 @@ var namedCases = []namedCase{
 	matches("the padding of a char", "char", "a", "a  "),
 	matches("the scale of a decimal", "decimal", "1.5", "1.5"),
 	matches("latin1 against utf8mb4", "latin_text", "é€ß", "é€ß"),
-	matches("infinity against the last moment", "endless_instant", "infinity", lastMoment),
+	matches("infinity against the last moment", "endless_instant", "infinity", endOfTime),
 	matches("NaN against NULL", "bare_numeric", "NaN", null),
 	matches("a zero date against NULL", "zero_date", "0000-00-00", null),
 

@@ -103,7 +103,7 @@ func (tb *table) planted() findings {
 		case !tb.inScope(source) && !tb.inScope(copied):
 		case source == nil:
 			f.Counts.Extra++
-			f.Wrong = append(f.Wrong, wrongRow{Key: tb.keyOf(copied), Kind: "extra"})
+			f.Wrong = append(f.Wrong, wrongRow{Key: tb.keyOf(tb.asCopied(copied)), Kind: "extra"})
 		case copied == nil:
 			f.Counts.Missing++
 			f.Wrong = append(f.Wrong, wrongRow{Key: tb.keyOf(source), Kind: "missing"})
@@ -123,6 +123,14 @@ func (tb *table) planted() findings {
 	}
 	f.Result = f.Counts.result()
 	return f
+}
+
+// asCopied returns values as Datastream writes them, which is all that is known of an extra row's.
+func (tb *table) asCopied(values []value) (copied []value) {
+	for i, c := range tb.columns {
+		copied = append(copied, c.copied(values[i]))
+	}
+	return copied
 }
 
 func (tb *table) keyOf(values []value) rowKey {

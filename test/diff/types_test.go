@@ -14,6 +14,8 @@ const (
 	allCharacters   = latinCharacters + "東😀😁\t\n"
 	timestampLayout = "2006-01-02 15:04:05.999999"
 	lastMoment      = "9999-12-31 23:59:59.999999"
+	// endOfTime is what Datastream writes for infinity.
+	endOfTime = "9999-12-31 23:59:59.999"
 )
 
 // These are the instants at which the clocks of testenv.Zone change.
@@ -142,7 +144,7 @@ var columnTypes = []*columnType{
 	},
 	{
 		name: "endless_instant", from: postgres, postgres: "timestamptz", mysql: "datetime(6)", form: asInstant, values: []value{"-infinity", "infinity", "9999-12-31 23:59:59.999998"},
-		copiedAs: map[value]value{"-infinity": "0001-01-01 00:00:00", "infinity": lastMoment},
+		copiedAs: map[value]value{"-infinity": "0001-01-01 00:00:00", "infinity": endOfTime},
 	},
 	{name: "ancient_date", from: postgres, postgres: "date", values: []value{"0044-03-15 BC", "0044-03-15", "12026-01-01", "12026-01-02"}},
 	{name: "ancient_instant", from: postgres, postgres: "timestamptz", values: []value{"0044-03-15 12:00:00 BC", "0044-03-15 12:00:00", "12026-01-01 00:00:00"}},
@@ -161,10 +163,10 @@ var columnTypes = []*columnType{
 	{name: "integer_array", from: postgres, postgres: "bigint[]", mysql: "json", form: asArray, values: []value{"[]", "[null]", "[1,2]", "[2,1]", "[[1],[2]]", "[9007199254740992]", "[9007199254740993]"}},
 	{name: "text_array", from: postgres, postgres: "text[]", mysql: "json", form: asArray, values: []value{"[]", `[""]`, "[null]", `["NULL"]`, `["a,b"]`, `["a","b"]`, `["a","b "]`, `["\"\\"]`}},
 
-	{name: "interval", from: postgres, postgres: "interval", mysql: "text", opaque: true, values: []value{"1 mon", "30 days", "1 day", "24:00:00", "24:00:00.000001"}},
-	{name: "zoned_time", from: postgres, postgres: "timetz", mysql: "text", opaque: true, values: []value{"12:00:00+00", "12:00:00+01"}},
-	{name: "inet", from: postgres, postgres: "inet", mysql: "text", opaque: true, values: []value{"192.0.2.1", "192.0.2.1/24", "2001:db8::1"}},
-	{name: "bit_string", from: postgres, postgres: "varbit", mysql: "text", opaque: true, values: []value{"", "0", "00", "01"}},
+	{name: "interval", from: postgres, postgres: "interval", mysql: "varchar(30)", values: []value{"1 mons 00:00:00", "1 mons 00:00:01", "24:00:00", "24:00:00.000001"}},
+	{name: "zoned_time", from: postgres, postgres: "timetz", mysql: "varchar(30)", values: []value{"12:00:00+00", "12:00:00+01"}},
+	{name: "inet", from: postgres, postgres: "inet", mysql: "varchar(30)", values: []value{"192.0.2.1", "192.0.2.1/24", "2001:db8::1"}},
+	{name: "bit_string", from: postgres, postgres: "varbit", mysql: "varchar(30)", values: []value{"", "0", "00", "01"}},
 	{name: "range", from: postgres, postgres: "int4range", mysql: "text", opaque: true, values: []value{"empty", "[1,2)", "[1,3)"}},
 	{name: "point", from: postgres, postgres: "point", mysql: "text", opaque: true, values: []value{"(0.3,1)", "(0.30000000000000004,1)"}},
 	{name: "date_array", from: postgres, postgres: "date[]", mysql: "text", opaque: true, values: []value{"{}", "{2026-01-01}", "{2026-01-02}"}},
@@ -183,7 +185,7 @@ var keyKinds = []keyKind{
 	{"varchar"}, {"exact_text"}, {"folded_text"}, {"latin_text"}, {"citext"}, {"char"}, {"uuid"}, {"enum"},
 	{"date"}, {"time"}, {"timestamp"}, {"instant"}, {"repeated_hour"}, {"varbinary"}, {"binary"},
 	{"bool", "integer"}, {"enum", "varchar"}, {"exact_text", "date", "decimal"}, {"set", "year", "span", "integer"},
-	{"enum_domain", "uuid"}, {"endless_date", "endless_instant", "integer"},
+	{"enum_domain", "uuid"}, {"inet", "zoned_time", "interval", "bit_string", "integer"}, {"endless_date", "endless_instant", "integer"},
 }
 
 func (k keyKind) fits(p pair) bool {

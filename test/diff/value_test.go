@@ -47,7 +47,7 @@ type columnType struct {
 	copiedAs map[value]value
 	// folds is true if a collation may take some of the values for equal, so that they cannot all be keys.
 	folds bool
-	// opaque is true for a type that is compared only with the very same type.
+	// opaque is true for a type that Datastream does not copy, and that is compared only with the very same type.
 	opaque bool
 }
 
@@ -97,7 +97,9 @@ func (c *columnType) literal(e engine, v value) string {
 
 // inKey returns a value as a message for a source on this server has it.
 func (c *columnType) inKey(source engine, v value) any {
-	switch text := string(c.copied(v)); {
+	switch text := string(v); {
+	case strings.HasSuffix(text, "infinity"):
+		return text
 	case c.form == asNumber:
 		return json.Number(text)
 	case c.form == asBool && source == mysql:

@@ -48,7 +48,7 @@ func diffUnderWrites(t *testing.T, e engine, condition *scope) {
 	seed := seeds()[0]
 	t.Log("seed", seed)
 	g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), pair: pair{e, e}, scope: whereScope}
-	tb := g.table("orders", keyKind{"integer"}, []*columnType{typeNamed("bigint")}, 3*firstChunk)
+	tb := g.table("orders", keyKind{"integer"}, []*columnType{typeNamed("bigint"), typeNamed("varchar")}, 3*firstChunk)
 	tb.scope = condition
 	w := &writer{generator: g, table: tb}
 	for i := range tb.rows {
@@ -61,6 +61,12 @@ func diffUnderWrites(t *testing.T, e engine, condition *scope) {
 		default:
 			w.present = append(w.present, slices.Clone(tb.rows[i][sourceSide]))
 		}
+	}
+	// The first hot row's copy is wrong in a column that no write touches.
+	spoilt := slices.IndexFunc(tb.rows, func(r row) bool { return slices.Equal(r[sourceSide], w.present[0]) })
+	for s, note := range []value{"right", "wrong"} {
+		tb.rows[spoilt][s][tb.place("a_varchar")] = note
+		tb.rows[spoilt][s][tb.place("tier")] = whereScope.inside[0]
 	}
 	both := newDatabases(t, g.pair, tb)
 
@@ -79,7 +85,11 @@ func diffUnderWrites(t *testing.T, e engine, condition *scope) {
 	<-warm
 
 	r := both.diff(t, []*table{tb}, append(condition.flags(), "--settle", settle.String())...)
-	r.checkTable(t, tb, cmpopts.IgnoreFields(counts{}, "Rows", "Changing", "Undecided"))
+	r.checkTable(t, tb, cmpopts.IgnoreFields(counts{}, "Rows", "Changing"))
+	// The other hot rows never rest, and hardly any other row is written in both waits.
+	if got := r.totals.Changing; got < hotRows-1 || got > 10*hotRows {
+		t.Errorf("%d rows are changing, want the %d hot ones and a few more", got, hotRows-1)
+	}
 	if r.exitCode != 1 {
 		t.Errorf("exit code %d, want 1", r.exitCode)
 	}
@@ -120,11 +130,11 @@ func (w *writer) next() string {
 		values := move(&w.present, hotRows+w.IntN(len(w.present)-hotRows), &w.absent)
 		return "DELETE FROM orders WHERE k1 = " + w.key(values)
 	case choice == 2:
-		return w.update(w.present[:hotRows], whereScope.inside)
+		return w.update(w.present[:hotRows], whereScope.inside[:1])
 	case choice == 3:
-		return w.update(w.present, whereScope.outside)
+		return w.update(w.present[hotRows:], whereScope.outside)
 	default:
-		return w.update(w.present, whereScope.inside)
+		return w.update(w.present[hotRows:], whereScope.inside)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,6 +30,7 @@ func keys(t *testing.T, text string) (k events.Keys) {
 func table(name string, keys events.Keys, types ...destination.Type) deletes.Table {
 	t := deletes.TableOf(name, keys, destination.TableID{})
 	t.Types = types
+	t.UpTo = math.MaxInt64
 	return t
 }
 
@@ -61,10 +63,11 @@ func statements(t *testing.T, tables ...deletes.Table) []string {
 	return all[:len(all)-1]
 }
 
-// run has the table's name completed, as the script asks.
+// run has the table's name completed, as the script asks. Spanner has no column of a STRUCT, so the
+// row's n stands in for its stamp.
 func run(db *testenv.SpannerDatabase, statements []string) {
 	for _, s := range statements {
-		db.Exec(strings.Replace(s, "PROJECT.DATASET.", "", 1))
+		db.Exec(strings.NewReplacer("PROJECT.DATASET.", "", "t.datastream_metadata.source_timestamp", "t.n").Replace(s))
 	}
 }
 
@@ -90,6 +93,16 @@ func TestHostileKeysDeleteOnlyTheirRows(t *testing.T) {
 	}
 	run(db, statements(t, table("public.orders", all)))
 	wantLeft(t, db, "[[-4] [-3] [-2] [-1]]")
+}
+
+func TestARowThatHasBeenWrittenSinceStays(t *testing.T) {
+	db := testenv.Spanner(t, "CREATE TABLE public_orders (n INT64, k STRING(1)) PRIMARY KEY (n)")
+	db.Exec("INSERT INTO public_orders (n, k) VALUES (1, 'a'), (5, 'a'), (6, 'a'), (2, NULL), (7, NULL), (3, 'b')")
+	extra := table("public.orders", keys(t, `{"columns": ["k"], "values": [["a"], [null]]}`))
+	extra.UpTo = 5
+	extra.Origin = deletes.Origin{Source: hostile[6], Stream: hostile[7]}
+	run(db, statements(t, extra))
+	wantLeft(t, db, "[[3] [6] [7]]")
 }
 
 func TestHostileNamesStayNames(t *testing.T) {

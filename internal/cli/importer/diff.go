@@ -58,7 +58,7 @@ type diffReader struct {
 type diffLine struct {
 	hasKey, repaired    bool
 	table, kind, result string
-	tables              []events.Comparison
+	tables              []tableResult
 	failure             *struct{ Message string }
 }
 

@@ -90,7 +90,7 @@ func TestDiffGoesByItsSummaries(t *testing.T) {
 		{name: "extra and then repaired", file: extra + summaryOfA + `{"repaired":true,` + rowOfA[1:] + summaryOfA, want: want},
 		{name: "only repaired", file: `{"repaired":true,` + rowOfA[1:] + summaryOfA},
 		{name: "picked and repaired", file: `{"repaired":true,` + rowOfA[1:] + rowOfB + doubted, table: "s.a"},
-		{name: "extra in one of two runs", file: extra + summaryOfA + summaryOfA, want: `s.a[id] null target only [[7]] at 10:00:00`, warning: "2 runs"},
+		{name: "extra in one of two runs", file: extra + summaryOfA + summaryOfA, want: `s.a[id] null target only [[7]] at 10:00:00`},
 		{name: "representation", file: rowOfA + rowOfB + doubted, refusal: `"s.b" differs in nearly every row in "total"`},
 		{name: "insisted", file: rowOfA + rowOfB + doubted, insist: true, want: want + `; s.b[id] [[1]] at 11:00:00`},
 		{name: "filtered out", file: rowOfA + doubted, want: want},

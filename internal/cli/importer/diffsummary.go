@@ -1,12 +1,40 @@
 package importer
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
+
+// tableResult is a table's result, as another program may have saved it again: with its time and its
+// counts in other forms.
+type tableResult struct {
+	events.Comparison
+	ObservedAt string      `json:"observedAt"`
+	Changed    json.Number `json:"changed"`
+	Missing    json.Number `json:"missing"`
+	Extra      json.Number `json:"extra"`
+	StartedAt  string      `json:"startedAt"`
+}
+
+func (t tableResult) read() (events.Comparison, error) {
+	c := t.Comparison
+	count := func(n json.Number) int64 {
+		f, _ := n.Float64() // One that was filtered out is 0.
+		return int64(f)
+	}
+	c.Changed, c.Missing, c.Extra = count(t.Changed), count(t.Missing), count(t.Extra)
+	at, hasOffset, ok := schema.ParseTime(t.ObservedAt)
+	if t.ObservedAt != "" && (!ok || !hasOffset) {
+		return c, fmt.Errorf(`"observedAt" is %s: write a time with its offset, such as 2026-12-24T18:00:00Z`, quote(t.ObservedAt))
+	}
+	c.ObservedAt = at
+	return c, nil
+}
 
 // tableSummary is what all the runs in a file say of one table.
 type tableSummary struct {
@@ -65,8 +93,12 @@ func (d *diffReader) addSummary(l diffLine) error {
 		if err != nil {
 			return err
 		}
-		s.add(t)
-		d.counted += t.Wrong()
+		result, err := t.read()
+		if err != nil {
+			return err
+		}
+		s.add(result)
+		d.counted += result.Wrong()
 		if t.Result == events.VerdictUnknown {
 			d.warn(noLine, fmt.Sprintf("%s was not compared to the end, so it may have wrong rows that the file lacks: run diff on it again", quote(t.Table)))
 		}

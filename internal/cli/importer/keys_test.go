@@ -19,6 +19,13 @@ func inUTF16(text string, order binary.AppendByteOrder) string {
 	return string(data)
 }
 
+func TestUTF16WithoutAMarkIsRefusedByName(t *testing.T) {
+	check(t, Keys, []example{
+		{name: "little-endian", file: inUTF16("id\n1\n", binary.LittleEndian), refusal: "UTF-16 without a byte-order mark"},
+		{name: "big-endian", file: inUTF16("id\n1\n", binary.BigEndian), refusal: "UTF-16 without a byte-order mark"},
+	})
+}
+
 func TestFilesAsPeopleSaveThemGiveTheSameKeys(t *testing.T) {
 	const clean = "shop,id\nKöln,1\nb,22\n"
 	examples := []example{
@@ -26,8 +33,6 @@ func TestFilesAsPeopleSaveThemGiveTheSameKeys(t *testing.T) {
 		{name: "BOM", file: "\ufeff" + clean},
 		{name: "UTF-16LE", file: inUTF16("\ufeff"+clean, binary.LittleEndian)},
 		{name: "UTF-16BE", file: inUTF16("\ufeff"+clean, binary.BigEndian)},
-		{name: "UTF-16LE without BOM", file: inUTF16(clean, binary.LittleEndian)},
-		{name: "UTF-16BE without BOM", file: inUTF16(clean, binary.BigEndian)},
 		{name: "mixed line ends", file: "shop,id\r\nKöln,1\rb,22"},
 		{name: "semicolons", file: strings.ReplaceAll(clean, ",", ";")},
 		{name: "tabs", file: strings.ReplaceAll(clean, ",", "\t")},

@@ -119,7 +119,7 @@ func TestEveryTypeIsSpeltAsItsKindSays(t *testing.T) {
 			fields: idField + `, {"name": "x", "type": "` + c.typ + `"}`,
 			pages:  answer(`{"jobComplete": true, "totalRows": "2", "rows": [{"f": [{"v": "1"}, {"v": ` + c.sent + `}]}, {"f": [{"v": "2"}, {"v": null}]}]}`),
 		}.open(t, options())
-		if kind := r.Table().Columns[1].Kind; kind != c.kind {
+		if kind := r.Table().Columns[1].Type.Kind; kind != c.kind {
 			t.Errorf("%s is of kind %d, want %d", c.typ, kind, c.kind)
 		}
 		q := everything(r)

@@ -40,7 +40,8 @@ func (s *shared[T]) get(ctx context.Context, since time.Time, fetch func(context
 	if isNew && (s.err == nil || s.now().Sub(s.askedAt) < fetchInterval) {
 		return s.value, s.err
 	}
-	if err := gax.Sleep(ctx, s.pace.Reserve().Delay()); err != nil {
+	now := s.now()
+	if err := gax.Sleep(ctx, s.pace.ReserveN(now, 1).DelayFrom(now)); err != nil {
 		return s.value, err
 	}
 	s.askedAt = s.now()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/dialect"
 	"github.com/backfiller/backfiller/internal/compare/readertest"
 	"github.com/backfiller/backfiller/internal/schema"
 )
@@ -28,9 +29,9 @@ func (f fixture) load(table readertest.Table) string {
 	}
 	definitions := each(table.Columns, func(c readertest.Column) string {
 		if own, ok := mysqlTypes[c.Type]; ok && f.engine == schema.MySQL {
-			return quoteName(c.Name) + " " + own
+			return dialect.QuoteName(c.Name) + " " + own
 		}
-		return quoteName(c.Name) + " " + string(c.Type)
+		return dialect.QuoteName(c.Name) + " " + string(c.Type)
 	})
 	name := f.create(fmt.Sprintf("CREATE TABLE @ (%s, PRIMARY KEY (%s))", strings.Join(definitions, ", "), strings.Join(table.KeyNames(), ", ")))
 	for _, row := range table.Rows {
@@ -41,7 +42,7 @@ func (f fixture) load(table readertest.Table) string {
 			if f.engine == schema.PostgreSQL {
 				place = fmt.Sprint("$", i+1)
 			}
-			var arg any = spelling(value)
+			var arg any = literalText(value)
 			switch typ := table.Columns[i].Type; {
 			case value.Kind() == events.KindNull:
 				arg = nil

@@ -9,5 +9,7 @@ func QueryServer(sourceURL, statement string) error {
 	if err != nil {
 		return err
 	}
+	s.db = sql.OpenDB(s.connector)
+	defer s.db.Close()
 	return s.query(func(*sql.Rows) error { return nil }, statement)
 }

@@ -44,7 +44,7 @@ type Options struct {
 	Dir string
 	// Source is a SQLite file, or the URL of a PostgreSQL or MySQL database. Default: the sample.
 	Source string
-	// Destination is a SQLite file. Default: one in Dir.
+	// Destination is a SQLite file. Default: one in Dir. If it is new, it starts filled for a URL, or to Follow.
 	Destination string
 	// Port is the first of four: HTTP, Pub/Sub, and Datastream's gRPC and REST. Zero takes any free ones.
 	Port int
@@ -56,7 +56,8 @@ type Options struct {
 	// Follow, unless it is nil, has the copy take each change of the source, this long after it.
 	Follow *time.Duration
 	// Stream, unless it is nil, may change the stream before it is made.
-	Stream func(*emulator.Stream)
+	Stream   func(*emulator.Stream)
+	Unknowns emulator.Unknowns
 	// Environ gives the BACKFILLER_ settings. Its other variables are ignored.
 	Environ []string
 	// OnEvent gets each published event, one at a time. The worker waits for it.
@@ -148,7 +149,7 @@ func (s *Stack) startDatastream(ctx context.Context) (err error) {
 	}
 	_, noCopy := os.Stat(s.Destination)
 	s.Datastream, err = emulator.Start(emulator.Config{
-		Streams: []emulator.Stream{stream},
+		Streams: []emulator.Stream{stream}, Unknowns: s.options.Unknowns,
 		Pending: s.options.JobTime / 4, Active: s.options.JobTime * 3 / 4,
 		Addr: s.addr(2), RESTAddr: s.addr(3),
 		StateFile: filepath.Join(filepath.Dir(s.StoreFile), "jobs.json"),
@@ -157,18 +158,18 @@ func (s *Stack) startDatastream(ctx context.Context) (err error) {
 		return err
 	}
 	s.onClose(s.Datastream.Close)
-	return s.startCopy(ctx, noCopy != nil)
+	return s.startCopy(ctx, noCopy != nil && (isURL(s.options.Source) || s.options.Follow != nil))
 }
 
 // startCopy reads the source for its changes before the first fill, so that none falls between the two.
-func (s *Stack) startCopy(ctx context.Context, isNew bool) error {
+func (s *Stack) startCopy(ctx context.Context, fill bool) error {
 	capture := func(context.Context) error { return s.Datastream.Capture(StreamID) }
 	if s.options.Follow != nil {
 		if err := capture(ctx); err != nil {
 			return err
 		}
 	}
-	if isNew {
+	if fill {
 		if err := s.Datastream.Fill(StreamID); err != nil {
 			s.options.Log.ErrorContext(ctx, "filling the copy", "error", err)
 		}

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +38,8 @@ func TestARequestCopiesRowsFromAServer(t *testing.T) {
 					ended <- e.Request.State
 				}
 			}}
+			options.Destination = filepath.Join(options.Dir, "empty.db") // A file that exists is not filled.
+			must(t, os.WriteFile(options.Destination, nil, 0o600))
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			stack, err := local.Start(ctx, options)

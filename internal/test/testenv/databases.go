@@ -25,7 +25,20 @@ func Postgres(t testing.TB) string {
 	t.Helper()
 	address, err := postgres()
 	require(t, err)
+	return postgresURL(address)
+}
+
+func postgresURL(address string) string {
 	return "postgres://postgres@" + address + "/postgres?sslmode=disable"
+}
+
+// PostgresWithStandby returns the URLs of another server like [Postgres], which can have logical
+// replication slots, and of a hot standby that follows it.
+func PostgresWithStandby(t testing.TB) (primary, standby string) {
+	t.Helper()
+	addresses, err := replicatedPostgres()
+	require(t, err)
+	return postgresURL(addresses[0]), postgresURL(addresses[1])
 }
 
 // Psql returns a psql command that is connected to [Postgres], and ignores the user's settings.
@@ -80,22 +93,35 @@ func environWithout(prefix string) []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, prefix) })
 }
 
-var postgres = sync.OnceValues(func() (string, error) {
-	initdb, err1 := find("initdb", "postgresql", postgresFolder)
+var initdb = []string{"initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"}
+
+var postgres = sync.OnceValues(func() (string, error) { return startPostgres(initdb) })
+
+var replicatedPostgres = sync.OnceValues(func() (addresses [2]string, err error) {
+	addresses[0], err = startPostgres(initdb, "--wal_level=logical")
+	if err == nil {
+		backup := []string{"pg_basebackup", "--dbname=" + postgresURL(addresses[0]), "--write-recovery-conf", "--checkpoint=fast"}
+		addresses[1], err = startPostgres(backup)
+	}
+	return addresses, err
+})
+
+// startPostgres takes the command that fills the server's folder.
+func startPostgres(prepare []string, settings ...string) (string, error) {
+	program, err1 := find(prepare[0], "postgresql", postgresFolder)
 	daemon, err2 := find("postgres", "postgresql", postgresFolder)
 	if err := cmp.Or(err1, err2); err != nil {
 		return "", err
 	}
 	return server{
-		ready: "ready to accept connections", signal: "QUIT", refusesRoot: true,
-		prepare: func(string) []string {
-			return []string{initdb, "--pgdata=data", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"}
-		},
+		ready: "is ready to accept", signal: "QUIT", refusesRoot: true,
+		prepare: func(string) []string { return append([]string{program, "--pgdata=data", "--no-sync"}, prepare[1:]...) },
 		command: func(_, port string) []string {
-			return []string{daemon, "-D", "data", "-h", loopback, "-p", port, "--unix_socket_directories=", "--fsync=off", "--timezone=" + Zone}
+			command := []string{daemon, "-D", "data", "-h", loopback, "-p", port, "--unix_socket_directories="}
+			return slices.Concat(command, []string{"--fsync=off", "--timezone=" + Zone}, settings)
 		},
 	}.start()
-})
+}
 
 var mysql = sync.OnceValues(func() (string, error) {
 	daemon, err := findMySQL("mysqld")
