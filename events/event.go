@@ -85,6 +85,18 @@ type Request struct {
 	CancelNote  string `json:"cancelNote,omitempty"`
 }
 
+// EndedBadly reports whether the request has ended without completing.
+func (r Request) EndedBadly() bool { return r.Final && r.State != StateCompleted }
+
+// Retryable reports whether a retry can do what the request left undone. It goes by the event alone, and the worker
+// may still find that the filter is gone.
+func (r Request) Retryable() bool {
+	return r.EndedBadly() && r.State != StateRejected && len(r.Tables) == 0
+}
+
+// HasTables reports whether the request is a message with tables that has become a batch.
+func (r Request) HasTables() bool { return len(r.Tables) > 0 && r.Progress.Total > 0 }
+
 // Progress counts a request's parts.
 type Progress struct {
 	Done  int `json:"done"`

@@ -37,15 +37,16 @@ func (p *program) waitForBatch(ctx context.Context, reader status.Reader, id str
 		var failed []events.Request
 		failed, err = failuresOf(ctx, reader, batch, status.Query{})
 		result.Failed, result.NotCompleted = append(result.Failed, failed...), failed[:min(len(failed), maxListed)]
+		err = cmp.Or(err, result.readRetries(ctx, reader, failed))
 		err = cmp.Or(err, result.addBatch(ctx, reader, &result.Batch, p.verify.isTrue()))
 	}
-	if slices.ContainsFunc(result.Failed, client.Retryable) {
+	if slices.ContainsFunc(result.Failed, result.Retried.NeedsRetry) {
 		result.RetryCommand = p.commandLine("retry", p.withVerify("--batch", id)...)
 	}
 	return cmp.Or(p.result(result, func() {
 		p.sayTally(result.Batch)
-		p.sayRequests("  ", yellow, result.Unconfirmed)
-		p.sayRequests("  ", red, result.Failed)
+		p.sayRequests("  ", yellow, result.Unconfirmed, nil)
+		p.sayRequests("  ", red, result.Failed, result.Retried)
 	}), err, outcome, result.verdict(batch.Total-batch.States[events.StateCompleted], batch.Total), p.concludeVerifying(result.verifications))
 }
 
@@ -120,7 +121,7 @@ func failuresOf(ctx context.Context, reader status.Reader, batch events.Batch, q
 		return failed, err
 	}
 	parent, _, err := reader.Request(ctx, batch.ID)
-	if len(parent.Tables) > 0 && client.EndedBadly(parent) {
+	if len(parent.Tables) > 0 && parent.EndedBadly() {
 		failed = append(failed, parent)
 	}
 	return failed, err

@@ -23,7 +23,7 @@ func (p *program) cancelCommand() *cobra.Command {
 	var a asker
 	c := &cobra.Command{
 		Use: "cancel {ID... | --batch BATCH}", GroupID: groupOperate,
-		Short: "End requests or a batch, and stop their jobs",
+		Short: "End requests or a batch, with their retries, and stop their jobs",
 		Long:  "Waits until they have ended. It exits 1 for an unknown ID, or a request that had ended otherwise.",
 		Example: `  backfiller cancel nightly-42/1
   backfiller cancel --batch nightly-42`,
@@ -77,52 +77,98 @@ func (p *program) sendChecked(ctx context.Context, topic string, messages ...eve
 
 func (p *program) cancelIDs(ctx context.Context, reader status.Reader, ids []string, a asker) error {
 	p.pointOutBatch(ctx, reader, ids)
-	messages, earlier := make([]events.Message, len(ids)), make([]status.Cancel, len(ids))
+	all, err := p.cancelEach(ctx, reader, ids, a)
+	if err != nil {
+		return err
+	}
+	var retries client.Tracked
+	missed := 0
+	for _, w := range all {
+		failed := []events.Request{w.Request}
+		if w.HasTables() {
+			failed, err = failuresIn(ctx, reader, w.ID)
+			if err != nil {
+				return err
+			}
+		}
+		own, err := p.cancelRetries(ctx, reader, failed, a)
+		if err != nil {
+			return err
+		}
+		retries = append(retries, own...)
+		if w.State != events.StateCancelled && statesOf(own)[events.StateCancelled] == 0 {
+			missed++
+		}
+	}
+	var outcome error
+	if missed > 0 {
+		outcome = exit(exitNotDone, "%d of %s could not be cancelled", missed, count(len(all), "request"))
+	}
+	all = append(all, retries...)
+	return cmp.Or(p.result(submitted{Requests: all.Requests()}, func() { p.sayCancels(all) }), outcome)
+}
+
+// cancelEach sends a cancel for each ID, and waits until all have taken effect.
+func (p *program) cancelEach(ctx context.Context, reader status.Reader, ids []string, a asker) (client.Tracked, error) {
+	messages := make([]events.Message, len(ids))
+	earlier := make([]status.Cancel, len(ids))
 	for i, id := range ids {
 		var err error
-		if earlier[i], err = reader.RequestCancel(ctx, id); err != nil {
-			return err
+		earlier[i], err = reader.RequestCancel(ctx, id)
+		if err != nil {
+			return nil, err
 		}
 		messages[i] = a.signed(events.Message{Action: events.ActionCancel, ID: id})
 	}
 	if _, err := p.sendChecked(ctx, p.requestsTopic, messages...); err != nil {
-		return err
+		return nil, err
 	}
 	all := client.Track(ids...)
 	for i, w := range all {
-		if err := client.Poll(ctx, func() (bool, error) { return cancelSettled(ctx, reader, w, earlier[i]) }); err != nil {
-			return err
+		err := client.Poll(ctx, func() (bool, error) { return cancelTookEffect(ctx, reader, w, earlier[i]) })
+		if err != nil {
+			return nil, err
 		}
 	}
-	var outcome error
-	if missed := len(all) - statesOf(all)[events.StateCancelled]; missed > 0 {
-		outcome = exit(exitNotDone, "%d of %s could not be cancelled", missed, count(len(all), "request"))
-	}
-	err := p.result(submitted{Requests: all.Requests()}, func() { p.sayCancels(all) })
-	p.pointOutRetries(ctx, reader, ids)
-	return cmp.Or(err, outcome)
+	return all, nil
 }
 
-// pointOutRetries warns of work that outlives a cancel, because a retry is a request of its own.
-func (p *program) pointOutRetries(ctx context.Context, reader status.Reader, ids []string) {
-	all, err := readFamilies(ctx, reader, ids)
-	if err != nil { // The cancel itself has been settled.
-		return
+// cancelRetries cancels the unfinished retries of some requests. A retry has an ID and a batch of its own, so the
+// cancel of its original does not reach it.
+func (p *program) cancelRetries(
+	ctx context.Context, reader status.Reader, requests []events.Request, a asker,
+) (client.Tracked, error) {
+	ids := client.IDs(requests)
+	families, err := reader.Families(ctx, ids)
+	if err != nil {
+		return nil, err
 	}
-	var running []string
+	var unfinished []string
 	for _, id := range ids {
-		if last, retries := all.furthest(all[id]); retries > 0 && !last.Final {
-			running = append(running, last.ID)
+		for _, retry := range families.Retries(families[id]) {
+			if !retry.Final {
+				unfinished = append(unfinished, retry.ID)
+			}
 		}
 	}
-	if len(running) > 0 {
-		p.note("Warning: a retry has its own ID, and goes on. To end it too: %s", p.commandLine("cancel", idArguments(distinct(running))...))
+	if len(unfinished) == 0 {
+		return nil, nil
 	}
+	return p.cancelEach(ctx, reader, distinct(unfinished), a)
 }
 
-// cancelSettled reports whether a request has ended, or is unknown with our cancel stored for it.
+// failuresIn returns the requests of a batch that have ended badly.
+func failuresIn(ctx context.Context, reader status.Reader, id string) ([]events.Request, error) {
+	batch, _, err := reader.Batch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return failuresOf(ctx, reader, batch, status.Query{})
+}
+
+// cancelTookEffect reports whether a request has ended, or is unknown with our cancel stored for it.
 // It reads the cancel first, so a request that is absent afterwards cannot escape it.
-func cancelSettled(ctx context.Context, reader status.Reader, w *client.Tracker, earlier status.Cancel) (bool, error) {
+func cancelTookEffect(ctx context.Context, reader status.Reader, w *client.Tracker, earlier status.Cancel) (bool, error) {
 	cancel, err := reader.RequestCancel(ctx, w.ID)
 	if err != nil {
 		return false, err
@@ -177,5 +223,18 @@ func (p *program) cancelBatch(ctx context.Context, reader status.Reader, id stri
 	if outcome == nil && batch.Total == 0 {
 		outcome = exit(exitNotDone, "no request is in the batch %q. The cancel is stored, in case some are on their way", id)
 	}
-	return cmp.Or(p.result(batch, func() { p.sayTally(batch) }), outcome)
+	var retries client.Tracked
+	if outcome == nil {
+		var failed []events.Request
+		failed, outcome = failuresOf(ctx, reader, batch, status.Query{})
+		retries, err = p.cancelRetries(ctx, reader, failed, a)
+	}
+	result := struct {
+		events.Batch
+		Retries []events.Request `json:"retries,omitempty"`
+	}{batch, retries.Requests()}
+	return cmp.Or(p.result(result, func() {
+		p.sayTally(batch)
+		p.sayCancels(retries)
+	}), outcome, err)
 }

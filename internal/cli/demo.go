@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/compare/runner"
 	"github.com/backfiller/backfiller/internal/dev/local"
 	"github.com/backfiller/backfiller/internal/gcp"
@@ -165,7 +164,7 @@ func (d *demo) follow(ctx context.Context) error {
 			if e.Request.Reason == events.ReasonVerifying {
 				remark = "the job has ended, so the rows are looked for in the destination"
 			}
-			if client.EndedBadly(*e.Request) {
+			if events.Request.EndedBadly(*e.Request) {
 				remark = explain(*e.Request)
 			}
 			if seen[e.ID] {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/store/status"
 )
 
 // maxNoteShown is how many characters of a note a list shows.
@@ -27,7 +27,7 @@ func tableOf(r events.Request) string {
 // parts shows the progress of a request that has several parts, or tables.
 func parts(r events.Request) string {
 	switch {
-	case client.HasTables(r):
+	case r.HasTables():
 		return fmt.Sprintf("%d/%d tables", r.Progress.Done, r.Progress.Total)
 	case r.Progress.Total < 2:
 		return ""
@@ -81,6 +81,15 @@ func standing(r events.Request) string {
 	return safe(r.ID + ": " + words("  ", string(cmp.Or(r.State, unseen)), tableOf(r), parts(r), verificationOf(r), explain(r)))
 }
 
+// standingWithRetry adds how the request's furthest retry stands, if it has had one.
+func standingWithRetry(r events.Request, retried status.Retried) string {
+	retry, found := retried[r.ID]
+	if !found {
+		return standing(r)
+	}
+	return standing(r) + safe(fmt.Sprintf("  Retried as %s: %s.", retry.ID, retry.State))
+}
+
 // tally sums up a batch, such as "3 completed, 1 queued".
 func tally[Kind ~string](counts map[Kind]int) string {
 	var texts []string
@@ -132,3 +141,12 @@ func (p *program) ago(t time.Time) string {
 }
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// retryOutcome says how a retry stands. It names the next one, or a failure would pass for the last word.
+func retryOutcome(id string, retry status.Detail) string {
+	outcome := words(": ", id, string(retry.State))
+	if n := len(retry.Retries); n > 0 {
+		outcome += ", then as " + retry.Retries[n-1]
+	}
+	return outcome
+}

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -24,7 +23,7 @@ func requestStatus(ctx context.Context, reader status.Reader, id string) (view, 
 	}
 	report := requestReport{Detail: d}
 	retries, err := reader.Details(ctx, d.Retries)
-	if err == nil && client.HasTables(d.Request) {
+	if err == nil && d.HasTables() {
 		var members batchReport
 		members, _, err = readBatch(ctx, reader, id)
 		report.Members = &members

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -82,7 +81,7 @@ func (p *program) list(ctx context.Context, reader status.Reader, s *search, q s
 
 // awaitsRetry leaves out a cancelled request, which somebody meant to end.
 func awaitsRetry(r events.ListedRequest) bool {
-	return client.Retryable(r.Request) && r.State != events.StateCancelled && r.RetriedBy == ""
+	return r.Request.Retryable() && r.State != events.StateCancelled && r.RetriedBy == ""
 }
 
 func latestRetries(ctx context.Context, reader status.Reader, requests []events.ListedRequest) (map[string]status.Detail, error) {
@@ -101,7 +100,7 @@ func (p *program) sayList(requests []events.ListedRequest, retries map[string]st
 		retried := ""
 		if r.RetriedBy != "" {
 			retried = "as " + retryOutcome(r.RetriedBy, retries[r.RetriedBy])
-		} else if client.Retryable(r.Request) {
+		} else if r.Request.Retryable() {
 			retried = "no"
 		}
 		verification := ""

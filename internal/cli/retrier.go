@@ -48,23 +48,23 @@ func (r *retrier) name(original string, earlier int, alone bool) string {
 }
 
 // plan gives each request one retry, however many of its family the IDs name.
-func (r *retrier) plan(all families, ids []string, alone bool) (done retried, err error) {
+func (r *retrier) plan(all status.Families, ids []string, alone bool) (done retried, err error) {
 	done.sent, done.unused = new(client.Submission), overruled{}
 	seen := map[string]bool{}
 	for _, id := range ids {
 		d := all[id]
 		d.ID = id
-		original := all.original(d)
+		original := all.Original(d)
 		if seen[original.ID] {
 			continue
 		}
 		seen[original.ID] = true
-		from, earlier := all.furthest(original)
+		from, earlier := all.Furthest(original), len(all.Retries(original))
 		name := r.name(original.ID, earlier, alone)
 		own, stored := all[name]
-		attaches := r.id != "" && stored && own.RetryOf != "" && own.State != events.StateRejected && all.original(own).ID == original.ID
+		attaches := r.id != "" && stored && own.RetryOf != "" && own.State != events.StateRejected && all.Original(own).ID == original.ID
 		switch {
-		case attaches || earlier > 0 && !client.EndedBadly(from.Request):
+		case attaches || earlier > 0 && !from.EndedBadly():
 			done.retries = append(done.retries, &client.Tracker{Request: from.Request})
 			done.unused.countAttached(events.Message{Verify: r.verify}, from)
 		case r.sparesCancelled && from.State == events.StateCancelled:
@@ -82,7 +82,7 @@ func (r *retrier) plan(all families, ids []string, alone bool) (done retried, er
 
 // sendRetries retries those of some requests that need it. alone is true if the user named just one.
 func (p *program) sendRetries(ctx context.Context, r *retrier, ids []string, alone bool) (retried, error) {
-	all, err := readFamilies(ctx, r.reader, ids)
+	all, err := r.reader.Families(ctx, ids)
 	if err != nil {
 		return retried{}, err
 	}
@@ -130,7 +130,7 @@ func (p *program) sendRetries(ctx context.Context, r *retrier, ids []string, alo
 func (p *program) retryAttached(ctx context.Context, r *retrier, sent client.Tracked, s *client.Submission) (kept client.Tracked, err error) {
 	var named []string
 	for _, w := range sent {
-		if d, _ := s.Stored(w.ID); client.Retryable(d.Request) || client.HasTables(d.Request) && client.EndedBadly(d.Request) {
+		if d, _ := s.Stored(w.ID); d.Request.Retryable() || d.HasTables() && d.EndedBadly() {
 			named = append(named, w.ID)
 		} else {
 			kept = append(kept, w)

@@ -70,8 +70,9 @@ func (p *program) retry(ctx context.Context, r *retrier, named []string, q statu
 	var missed error
 	result := submitted{Batch: done.sent.Batch, Requests: done.retries.Requests(), NotRetried: done.refused}
 	for i, refused := range done.refused {
-		if slices.Contains(named, refused.ID) {
-			missed = exit(exitNotDone, "not every request that was named could be retried")
+		// A search by time finds other people's rejections too, which are no part of this work.
+		if slices.Contains(named, refused.ID) || wait && (len(named) > 0 || q.Batch != "") {
+			missed = exit(exitNotDone, "%s could not be retried", count(len(done.refused), "request"))
 		}
 		if i < maxListed {
 			p.note("Not retried: %s", safe(words("  ", refused.ID, tableOf(refused.Request), refused.Why)))
@@ -140,7 +141,7 @@ func (r *retrier) choose(ctx context.Context, named []string, q status.Query) (i
 func (r *retrier) sortNamed(ctx context.Context, named []string) (ids, batches []string, err error) {
 	stored, err := r.reader.Details(ctx, named)
 	for _, id := range named {
-		if d, known := stored[id]; known && !client.HasTables(d.Request) {
+		if d, known := stored[id]; known && !d.HasTables() {
 			ids = append(ids, id)
 		} else {
 			batches = append(batches, id)
@@ -156,8 +157,8 @@ func (r *retrier) search(ctx context.Context, q status.Query) (ids, batches []st
 	}
 	for _, listed := range slices.Backward(found.Requests) {
 		switch {
-		case !client.EndedBadly(listed.Request):
-		case client.HasTables(listed.Request):
+		case !listed.EndedBadly():
+		case listed.HasTables():
 			batches = append(batches, listed.ID)
 		default:
 			ids = append(ids, listed.ID)
@@ -173,7 +174,7 @@ func (r *retrier) inBatch(ctx context.Context, q status.Query) (ids []string, fo
 	}
 	members, err := failuresOf(ctx, r.reader, batch, q)
 	if narrowed := !q.Since.IsZero() || q.Stream+q.Table != "" || len(q.Labels) > 0; narrowed {
-		members = slices.DeleteFunc(members, client.HasTables) // It would stand for the failures that the query left out.
+		members = slices.DeleteFunc(members, events.Request.HasTables) // It would stand for the failures that the query left out.
 	}
 	return client.IDs(members), true, err
 }
@@ -194,7 +195,7 @@ func whyNoRetry(d status.Detail) string {
 		return "It completed. To read its rows again, submit it with a new ID."
 	case d.State == events.StateRejected:
 		return "It was rejected with " + string(d.Reason) + ", and never ran. Correct it, and submit it again."
-	case client.HasTables(d.Request):
+	case d.HasTables():
 		return "Some of its tables have no request to retry. Submit those with a new ID. " + d.Message
 	case len(d.Tables) > 0:
 		return "It ended before its tables were listed. Submit it again with a new ID."

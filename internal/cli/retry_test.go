@@ -8,7 +8,6 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
-	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/memstore"
 	"github.com/backfiller/backfiller/internal/store/records"
 	"github.com/backfiller/backfiller/internal/store/status"
@@ -19,10 +18,10 @@ func TestARetryGoesOnFromTheBranchThatCameFurthest(t *testing.T) {
 		events.StateFailed: "x/retry-4 retries far", events.StateRejected: "x/retry-3 retries far",
 		events.StateQueued: "attached to other", events.StateCompleted: "attached to other",
 	} {
-		all := families{}
+		all := status.Families{}
 		add := func(id, of string, state events.State, done, total int, retries ...string) {
 			r := events.Request{ID: id, RetryOf: of, State: state, Final: state.Final(), Progress: events.Progress{Done: done, Total: total}}
-			all[id] = status.Detail{Request: r, Retryable: client.Retryable(r), Retries: retries}
+			all[id] = status.Detail{Request: r, Retryable: r.Retryable(), Retries: retries}
 		}
 		add("x", "", events.StateFailed, 56, 500, "near", "other")
 		add("near", "x", events.StateStopped, 44, 444, "far")

@@ -77,6 +77,9 @@ func readBatch(ctx context.Context, reader status.Reader, id string) (report bat
 		states := slices.DeleteFunc(status.States(), func(s events.State) bool { return s == events.StateCompleted })
 		report.NotCompleted, err = reader.Members(ctx, status.Query{Batch: id, States: states}, min(missing, maxListed), maxSampled)
 	}
+	if err == nil {
+		err = report.readRetries(ctx, reader, report.NotCompleted)
+	}
 	if results := report.Verifications; err == nil && (len(results) > 1 || len(results) == 1 && results[events.VerificationConfirmed] == 0) {
 		var completed []events.Request
 		completed, err = reader.Members(ctx, completedIn(id), maxSampled, maxSampled)
@@ -93,7 +96,7 @@ func unknownBatch(id string) error {
 func (p *program) sayBatch(report batchReport) {
 	p.sayTally(report.Batch)
 	for _, r := range slices.Concat(report.Unconfirmed, report.NotCompleted) {
-		p.say("  %s", standing(r))
+		p.say("  %s", standingWithRetry(r, report.Retried))
 	}
 	if more := report.Total - report.States[events.StateCompleted] - len(report.NotCompleted); more > 0 {
 		p.say("  and %d more: %s", more, p.commandLine("list", "--batch", report.ID))

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
@@ -13,8 +14,19 @@ import (
 // failures is the part of a wait's result that says what went wrong.
 type failures struct {
 	// Failed has the requests that ended without completing. It is nil unless they were waited for.
-	Failed       []events.Request `json:"failed,omitzero"`
-	RetryCommand string           `json:"retryCommand,omitempty"`
+	Failed []events.Request `json:"failed,omitzero"`
+	// Retried tells what has become of those since.
+	Retried      status.Retried `json:"retried,omitempty"`
+	RetryCommand string         `json:"retryCommand,omitempty"`
+}
+
+func (f *failures) readRetries(ctx context.Context, reader status.Reader, requests []events.Request) error {
+	retried, err := reader.Retried(ctx, requests...)
+	if f.Retried == nil {
+		f.Retried = status.Retried{}
+	}
+	maps.Copy(f.Retried, retried)
+	return err
 }
 
 // verdict returns the error that ends a wait, unless no request was missed.
@@ -25,6 +37,13 @@ func (f failures) verdict(missed, total int) error {
 	advice := ""
 	if slices.ContainsFunc(f.Failed, func(r events.Request) bool { return r.State == events.StateRejected }) {
 		advice = "\nA rejected request never ran, and cannot be retried: correct it, and submit it again."
+	}
+	if len(f.Retried) > 0 {
+		states := map[events.State]int{}
+		for _, retry := range f.Retried {
+			states[retry.State]++
+		}
+		advice += "\nRetried since: " + tally(states) + "."
 	}
 	if f.RetryCommand != "" {
 		advice += "\nTo retry what is left undone: " + f.RetryCommand
@@ -50,12 +69,16 @@ func (p *program) follow(ctx context.Context, reader status.Reader, all client.T
 		} else {
 			result.addRequest(w.Request, p.verify.isTrue())
 		}
-		if len(failed) == 0 && client.EndedBadly(w.Request) {
+		if len(failed) == 0 && w.EndedBadly() {
 			failed = []events.Request{w.Request}
 		} else if !slices.Contains(client.IDs(failed), w.ID) {
 			others = append(others, w.Request)
 		}
-		if result.Failed = append(result.Failed, failed...); slices.ContainsFunc(failed, client.Retryable) {
+		if ctx.Err() == nil {
+			outcome = cmp.Or(outcome, result.readRetries(ctx, reader, failed))
+		}
+		result.Failed = append(result.Failed, failed...)
+		if slices.ContainsFunc(failed, result.Retried.NeedsRetry) {
 			toRetry = append(toRetry, w.Request)
 		}
 	}
@@ -77,8 +100,8 @@ func (p *program) follow(ctx context.Context, reader status.Reader, all client.T
 		for _, r := range others {
 			shown[r.ID] = true
 		}
-		p.sayRequests("", yellow, slices.DeleteFunc(slices.Clone(result.Unconfirmed), func(r events.Request) bool { return shown[r.ID] }))
-		p.sayRequests("", red, result.Failed)
+		p.sayRequests("", yellow, slices.DeleteFunc(slices.Clone(result.Unconfirmed), func(r events.Request) bool { return shown[r.ID] }), nil)
+		p.sayRequests("", red, result.Failed, result.Retried)
 	}), outcome, result.verdict(max(len(result.Failed), total-states[events.StateCompleted]), total), p.concludeVerifying(result.verifications))
 }
 
@@ -105,9 +128,9 @@ func retryArguments(requests []events.Request) []string {
 // maxRequestsShown is far more than a screen holds, so that a log keeps all but a flood.
 const maxRequestsShown = 200
 
-func (p *program) sayRequests(indent string, s style, requests []events.Request) {
+func (p *program) sayRequests(indent string, s style, requests []events.Request, retried status.Retried) {
 	for _, r := range requests[:min(len(requests), maxRequestsShown)] {
-		p.say("%s%s", indent, p.paint(s, standing(r)))
+		p.say("%s%s", indent, p.paint(s, standingWithRetry(r, retried)))
 	}
 	if more := len(requests) - maxRequestsShown; more > 0 {
 		p.say("%sand %d more, which --json lists", indent, more)

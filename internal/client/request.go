@@ -81,17 +81,6 @@ func (r Request) Parts() int {
 	}
 }
 
-// EndedBadly reports whether a request has ended without completing.
-func EndedBadly(r events.Request) bool { return r.Final && r.State != events.StateCompleted }
-
-// Retryable goes by a request's event alone. The worker may still find that its filter is gone.
-func Retryable(r events.Request) bool {
-	return EndedBadly(r) && r.State != events.StateRejected && len(r.Tables) == 0
-}
-
-// HasTables reports whether a request is a message with tables that has become a batch.
-func HasTables(r events.Request) bool { return len(r.Tables) > 0 && r.Progress.Total > 0 }
-
 // IDs returns the requests' IDs.
 func IDs(requests []events.Request) (ids []string) {
 	for _, r := range requests {

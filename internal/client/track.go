@@ -109,7 +109,7 @@ func (c *Client) readUntil(ctx context.Context, all Tracked, done func(*Tracker)
 func (c *Client) countMembers(ctx context.Context, all Tracked) error {
 	counted := 0
 	for _, t := range all {
-		if !HasTables(t.Request) || t.Members.Final || !t.Final && counted == maxCounted {
+		if !t.HasTables() || t.Members.Final || !t.Final && counted == maxCounted {
 			continue
 		}
 		batch, _, err := c.Store.Batch(ctx, t.ID)

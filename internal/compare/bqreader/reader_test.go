@@ -157,20 +157,20 @@ func TestAQueryOverTheCapIsNotRun(t *testing.T) {
 	wantError(t, err, "10,485,760 bytes", "10,485,759")
 }
 
-func TestAFailedJobIsExplainedAndNotRepeated(t *testing.T) {
+func TestAFailedJobIsExplained(t *testing.T) {
 	s := copyOf(t, orders)
 	o := options()
 	o.BillingProject = "payer"
 	r := open(t, s.client, o)
 	for reason, want := range map[string]string{
 		"accessDenied": "roles/bigquery.jobUser on payer", "responseTooLarge": "in parts",
-		"backendError": "Run the command again", "invalidQuery": "job payer:us-central1.backfiller_diff_",
+		"backendError": "Compare again", "invalidQuery": "job payer:us-central1.backfiller_diff_",
 	} {
 		s.Set(bigquery.Behaviour{FailJobs: reason})
 		_, err := read(t.Context(), r, everything(r))
 		wantError(t, err, want, "told to fail")
 	}
-	if s.Queries() != 4 {
+	if s.Queries() != 3+4 { // Only the backend's error is worth further tries.
 		t.Errorf("4 reads ran %d queries", s.Queries())
 	}
 }

@@ -57,7 +57,7 @@ func (r *repairer) Poll(ctx context.Context, requests []string) (s compare.Repai
 	}
 	s.Completed = s.Ended
 	for _, request := range r.tracked.Requests() {
-		if s.Ended && client.EndedBadly(request) {
+		if s.Ended && request.EndedBadly() {
 			s.Completed = false
 			r.Reporter.RequestFailed(r.table, request)
 		}

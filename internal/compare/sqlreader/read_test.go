@@ -185,7 +185,7 @@ func TestMySQLReadsRowsThatItCannotSort(t *testing.T) {
 		INSERT INTO @ WITH RECURSIVE k(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM k WHERE n < 900)
 		SELECT n, n, JSON_ARRAY(REPEAT('x', IF(n < 3, 600000, 1))) FROM k; ANALYZE TABLE @`), Options{})
 	q := f.where(query(r, "id", "doc"), "n < 3")
-	q.Source.Key = q.Source.Key[:1]
+	q.Key = 1
 	if rows := f.sorted(r, q); len(rows) != 2 {
 		t.Errorf("got %d rows", len(rows))
 	}
@@ -224,7 +224,7 @@ func TestAFailingRowIsNotAnAbsentKey(t *testing.T) {
 	name, _ := f.numbers(1)
 	r := f.reader(f.create("CREATE VIEW @ AS SELECT id, 1 / (n - 1) AS n FROM "+name), Options{})
 	q := query(r, "id", "n")
-	q.Source.Key, q.Keys = q.Source.Key[:1], readertest.Keys([]events.Value{events.Int(1)})
+	q.Key, q.Keys = 1, readertest.Keys([]events.Value{events.Int(1)})
 	if _, err := read(t.Context(), r, q); err == nil || !strings.Contains(err.Error(), "division by zero") {
 		t.Errorf("got %v", err)
 	}
@@ -281,7 +281,7 @@ func BenchmarkScan(b *testing.B) {
 			name := f.create("CREATE TABLE @ " + columns + "; INSERT INTO @ " + fill)
 			r := f.reader(name, Options{})
 			q := query(r, "id", "customer", "status", "total", "note", "seen")
-			q.Source.Key = q.Source.Key[:1]
+			q.Key = 1
 			scan := func() { f.must(r.Read(b.Context(), q, func(compare.Row) error { return nil })) }
 			scan() // Warm the database's cache.
 			b.ReportAllocs()
