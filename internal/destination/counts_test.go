@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	_ "github.com/go-sql-driver/mysql"
 
@@ -143,9 +144,9 @@ var questions = []struct {
 // versions are kept, each row has an older one with another row's values, and some rows are deleted.
 func history(versions destination.Versions, fresh string) (rows []version) {
 	for i, values := range orderRows {
-		at := since.UnixMilli() - 1
+		at := since.Add(-2 * time.Second).UnixMilli()
 		if strings.Contains(fresh, values[0]) {
-			at++
+			at = since.UnixMilli()
 		}
 		add := func(values []string, at int64, sequence, change string) {
 			rows = append(rows, version{values, emulator.Metadata{
@@ -236,6 +237,25 @@ func TestARequiredPartitionFilterLeavesNoRowOut(t *testing.T) {
 	for _, table.RequiredPartition = range table.Columns[8:] {
 		if got := ask(t, run, table, filter.Spec{}); got != (destination.Count{Rows: 6, Refreshed: 1}) {
 			t.Errorf("by %s: got %+v", table.RequiredPartition.Name, got)
+		}
+	}
+}
+
+func TestABackfillOfMySQLMayBeStampedWithAnEarlierSecond(t *testing.T) {
+	began := since.Add(700 * time.Millisecond)
+	var rows []version
+	for i, stamp := range []time.Time{since.Add(-time.Second), since, began.Add(-time.Millisecond), began} {
+		rows = append(rows, version{orderRows[i], emulator.Metadata{SourceTimestamp: stamp.UnixMilli()}})
+	}
+	run := onStandIn(t, orders(), rows)
+	for dialect, want := range map[schema.Dialect]int64{schema.MySQL: 3, schema.PostgreSQL: 1} {
+		check, blocked := destination.NewCheck(filter.Spec{Table: source(dialect)}, orders(), began)
+		if blocked != nil {
+			t.Fatal(blocked)
+		}
+		q, _ := destination.NewQuery(orders(), []destination.Check{check})
+		if got := run.counts(t, q)[0].Refreshed; got != want {
+			t.Errorf("%s: %d rows count as refreshed, want %d", dialect, got, want)
 		}
 	}
 }

@@ -27,10 +27,13 @@ func scanOf(table destination.Table, names string, key ...destination.Equality) 
 	return scan
 }
 
-// last returns the last value of each row, in order.
+// last returns the last value of each row but for its stamp, in order.
 func (run runner) last(q destination.Query) string {
 	var values []string
 	for _, row := range run(q) {
+		if strings.Contains(q.SQL, ", written\n") {
+			row = row[:len(row)-1]
+		}
 		values = append(values, row[len(row)-1])
 	}
 	slices.Sort(values)
@@ -161,8 +164,7 @@ func TestAScanOfAPartitionedTableWithACollatedKeyLeavesNoRowOut(t *testing.T) {
 
 func TestTooManyKeysAreNotAllLoaded(t *testing.T) {
 	scan := scanOf(orders(), "status", destination.SameValue)
-	whole, err := scan.Where(source(pg), filter.Condition{})
-	must(t, err)
+	whole := byKeys(t, scanOf(orders(), "status", destination.Unsearchable), "")
 	for _, c := range []struct {
 		count, mostLoaded int64
 		text              string

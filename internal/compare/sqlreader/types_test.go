@@ -194,7 +194,7 @@ func (f fixture) lookUpEach(r compare.Reader, key ...string) {
 	f.must(r.Read(f.Context(), q, func(row compare.Row) error {
 		var key []events.Value
 		for i, field := range q.Fields {
-			text, isNull := field.Type.Kind.Append(nil, row.Values[i])
+			text, isNull := field.Type.Kind.Append([]byte{}, row.Values[i])
 			if isNull {
 				return nil
 			}

@@ -122,7 +122,7 @@ func TestStoredStructsKeepUnknownFieldsAndAreNotPublic(t *testing.T) {
 	// what it needs beside one of them, and not inside it.
 	closed := []string{
 		"Answer", "Asker", "CallError", "ChunkRef", "Column", "Config", "Count", "Denial", "ErrorDetail",
-		"Inheritance", "Job", "JobTimes", "Progress", "Ref", "Scope",
+		"Inheritance", "Job", "JobTimes", "Metrics", "Progress", "Ref", "Scope",
 		"Share", "Stream", "Table", "TableID", "Target", "Turns", "Upgrade",
 	}
 	without := map[string]bool{}
