@@ -14,7 +14,8 @@ substitutions:
 steps:
   - id: test
     name: golang:1.26
-    args: [go, test, ./...]
+    # What the functions are made of. The whole suite needs database servers, and is for CI.
+    args: [go, test, -short, ., ./events/..., ./handler/..., ./internal/app/..., ./internal/backfill/..., ./internal/message/..., ./internal/store/records/...]
 
   - id: deploy
     name: google/cloud-sdk:slim

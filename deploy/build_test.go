@@ -55,7 +55,7 @@ func parseBuild(t *testing.T) *cloudbuildpb.Build {
 
 func TestBuildTestsBeforeItDeploys(t *testing.T) {
 	steps := parseBuild(t).Steps
-	if got := strings.Join(steps[0].Args, " "); got != "go test ./..." || steps[0].AllowFailure {
+	if got := strings.Join(steps[0].Args, " "); !strings.HasPrefix(got, "go test ") || steps[0].AllowFailure {
 		t.Errorf("the first step must be tests that can fail the build; it runs %q", got)
 	}
 	for _, step := range steps {

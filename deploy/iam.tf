@@ -54,7 +54,7 @@ resource "google_project_iam_custom_role" "backfill" {
     "datastream.objects.startBackfillJob",
     "datastream.objects.stopBackfillJob",
     "datastream.connectionProfiles.discover",
-  ], var.check_sources ? ["datastream.connectionProfiles.get"] : [])
+  ], var.check_sources ? ["datastream.connectionProfiles.get"] : [], local.verify_permissions)
 
   lifecycle {
     ignore_changes = [role_id]

@@ -21,29 +21,23 @@ const statusTimeout = 30 * time.Second
 
 // Reader answers questions about what is stored. The boolean is false for an unknown ID.
 type Reader interface {
+	page.Reader
 	Request(ctx context.Context, id string) (events.Request, bool, error)
 	Batch(ctx context.Context, id string) (events.Batch, bool, error)
 	Pauses(ctx context.Context) (events.Pauses, error)
 }
 
-// Status returns the handler of GET /requests/{id}, /batches/{id} and /pauses. With Backfiller's own
-// Reader, it also answers GET /requests, and serves the web page at /.
+// Status returns the handler of GET /requests, /requests/{id}, /batches/{id} and /pauses, and of the web page at /.
 //
 // The ID is all the rest of the path. It is not routed by http.ServeMux, which would redirect
 // an ID that holds "//" or "..".
 func Status(r Reader, log *slog.Logger) http.Handler {
-	history, _ := r.(historyReader)
-	return statusHandler{r, history, log}
+	return statusHandler{r, log}
 }
-
-// historyReader is what a Reader may do besides. Outside programs implement Reader, so it cannot grow.
-type historyReader interface{ page.Reader }
 
 type statusHandler struct {
 	reader Reader
-	// history is nil if the reader has none.
-	history historyReader
-	log     *slog.Logger
+	log    *slog.Logger
 }
 
 // statusError is an answer other than 200, shaped like the errors of Google's APIs.
@@ -59,8 +53,8 @@ func (h statusHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	w.Header().Set("Allow", "GET, HEAD")
 	// The path is empty if the function is served under a prefix, and asked for without a last slash.
-	if h.history != nil && onlyReads(r) && (r.URL.Path == "/" || r.URL.Path == "") {
-		page.Serve(w, r.WithContext(ctx), h.history, h.log)
+	if onlyReads(r) && (r.URL.Path == "/" || r.URL.Path == "") {
+		page.Serve(w, r.WithContext(ctx), h.reader, h.log)
 		return
 	}
 	answer, err := h.answer(ctx, r)
@@ -93,14 +87,10 @@ func (h statusHandler) answer(ctx context.Context, r *http.Request) (any, error)
 	if r.URL.Path == "/pauses" {
 		return h.pauses(ctx)
 	}
-	routes := "/requests/{id}, /batches/{id} and /pauses"
-	if h.history != nil {
-		if r.URL.Path == "/requests" {
-			return h.list(ctx, r.URL.RawQuery)
-		}
-		routes = "/, /requests, " + routes
+	if r.URL.Path == "/requests" {
+		return h.list(ctx, r.URL.RawQuery)
 	}
-	return nil, statusError{http.StatusNotFound, "the routes are " + routes}
+	return nil, statusError{http.StatusNotFound, "the routes are /, /requests, /requests/{id}, /batches/{id} and /pauses"}
 }
 
 func (h statusHandler) list(ctx context.Context, rawQuery string) (events.RequestList, error) {
@@ -108,11 +98,11 @@ func (h statusHandler) list(ctx context.Context, rawQuery string) (events.Reques
 	if err != nil {
 		return events.RequestList{}, statusError{http.StatusBadRequest, "the query is malformed; percent-encode its values: " + err.Error()}
 	}
-	query, err := status.ParseQuery(parameters, h.history.Time())
+	query, err := status.ParseQuery(parameters, h.reader.Time())
 	if err != nil {
 		return events.RequestList{}, statusError{http.StatusBadRequest, err.Error()}
 	}
-	return h.history.List(ctx, query)
+	return h.reader.List(ctx, query)
 }
 
 func (h statusHandler) pauses(ctx context.Context) (events.Pauses, error) {

@@ -41,12 +41,3 @@ func TestAListNamesItsBadParameter(t *testing.T) {
 		}
 	}
 }
-
-func TestAnOutsideReaderHasNoListAndNoPage(t *testing.T) {
-	for _, path := range []string{"/", "/requests"} {
-		code, a := ask(t, handler.Status(reader{}, logging.New(io.Discard, "")), http.MethodGet, path)
-		if code != http.StatusNotFound || a.Error.Message != "the routes are /requests/{id}, /batches/{id} and /pauses" {
-			t.Errorf("%s: got %d, %+v", path, code, a.Error)
-		}
-	}
-}

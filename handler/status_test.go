@@ -18,7 +18,10 @@ import (
 )
 
 // reader knows every ID but "unknown".
-type reader struct{ err error }
+type reader struct {
+	handler.Reader
+	err error
+}
 
 func (r reader) Request(_ context.Context, id string) (events.Request, bool, error) {
 	return events.Request{ID: id}, id != "unknown", r.err
@@ -93,7 +96,7 @@ func TestNoPausesIsAnEmptyList(t *testing.T) {
 func TestStatusErrorsAreJSON(t *testing.T) {
 	h := handler.Status(reader{}, logging.New(io.Discard, ""))
 	for call, want := range map[string]int{
-		"GET /requests/unknown": 404, "GET /batches/unknown": 404, "GET /requests/": 404, "GET /": 404, "GET /pauses/a": 404,
+		"GET /requests/unknown": 404, "GET /batches/unknown": 404, "GET /requests/": 404, "GET /pauses/a": 404,
 		"GET /requests/%ff": 404, "GET /requests/" + strings.Repeat("a", 257): 404, "POST /pauses": 405, "DELETE /requests/a": 405,
 	} {
 		method, path, _ := strings.Cut(call, " ")
@@ -106,7 +109,7 @@ func TestStatusErrorsAreJSON(t *testing.T) {
 func TestAStoreErrorIsLoggedAndNotShown(t *testing.T) {
 	for _, path := range []string{"/requests/unknown", "/batches/a", "/pauses"} {
 		var logs bytes.Buffer
-		status, a := ask(t, handler.Status(reader{errors.New("inner detail")}, logging.New(&logs, "")), http.MethodGet, path)
+		status, a := ask(t, handler.Status(reader{err: errors.New("inner detail")}, logging.New(&logs, "")), http.MethodGet, path)
 		if status != http.StatusServiceUnavailable || strings.Contains(a.Error.Message, "inner") || !strings.Contains(logs.String(), "inner detail") {
 			t.Errorf("%s: got %d, %+v, and logged %s", path, status, a, &logs)
 		}

@@ -53,6 +53,11 @@ run "the_worker_reads_only_the_listed_datasets" {
     condition     = [for api in google_project_service.verify : "${api.project} ${api.service}"] == ["acme bigquery.googleapis.com"]
     error_message = "BigQuery's API must be enabled in the worker's project."
   }
+
+  assert {
+    condition     = contains(google_project_iam_custom_role.backfill["acme"].permissions, "monitoring.timeSeries.list")
+    error_message = "The worker must read the metrics of its streams."
+  }
 }
 
 run "a_table_is_not_a_dataset" {

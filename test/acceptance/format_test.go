@@ -73,6 +73,7 @@ func TestAStoreInFormat1OpensAndFinishes(t *testing.T) {
 	w.finishFixture()
 }
 
+// The fixture of format 2 was written by release 2's own commit, a20eeca.
 func TestAStoreInFormat2OpensAndFinishes(t *testing.T) {
 	w := start(t, fixtureSetup())
 	w.restore(fixturePath(2))

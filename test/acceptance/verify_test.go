@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/dev/bigquery"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
@@ -101,12 +103,46 @@ func TestNoQueryIsPaidForWhileTheTableMayBeStale(t *testing.T) {
 	equal(w, "queries", w.bigQuery.Queries(), 1)
 }
 
-func TestAStalenessBeyondTheWaitIsNamed(t *testing.T) {
+func TestAVerificationOutwaitsACopyThatIsBehind(t *testing.T) {
+	for name, c := range map[string]struct {
+		stream emulator.Stream
+		want   string
+	}{
+		"stale":         {emulator.Stream{MaxStaleness: time.Hour}, "confirmed 1/1 -0"},
+		"slow to write": {emulator.Stream{Lag: 40 * time.Minute}, "confirmed 1/1 -0"},
+		"hours behind":  {emulator.Stream{Lag: 5 * time.Hour}, "unchecked COPY_BEHIND"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := withCopy(t, "VERIFY_WAIT=10m", c.stream)
+			w.send(verifyKeys("a", 1))
+			w.settle()
+			w.wantVerified("a", c.want)
+		})
+	}
+}
+
+func TestWithoutTheMetricsAPartialResultSaysThatTheLagIsUnknown(t *testing.T) {
 	w := withCopy(t, "VERIFY_WAIT=10m", emulator.Stream{MaxStaleness: time.Hour})
+	w.datastream.Inject(emulator.Fault{Method: emulator.ListTimeSeries, Code: codes.PermissionDenied})
 	w.send(verifyKeys("a", 1))
 	w.settle()
 	w.wantVerified("a", "partial 0/1 -0")
-	w.check(strings.Contains(w.latest("a").Verification.Message, "max_staleness"), "the message: %s", w.latest("a").Verification.Message)
+	message := w.latest("a").Verification.Message
+	for _, want := range []string{"lag is unknown", "monitoring.timeSeries.list", "max_staleness"} {
+		w.check(strings.Contains(message, want), "the message lacks %q: %s", want, message)
+	}
+}
+
+func TestRowsThatAPolicyMayHideAreNotConfirmed(t *testing.T) {
+	for name, behaviour := range map[string]bigquery.Behaviour{"rows": {RowPolicy: true}, "values": {Masking: true}} {
+		t.Run(name, func(t *testing.T) {
+			w := withCopy(t, "", emulator.Stream{})
+			w.bigQuery.Set(behaviour)
+			w.send(verifyKeys("a", 1))
+			w.settle()
+			w.wantVerified("a", "unchecked ROWS_HIDDEN")
+		})
+	}
 }
 
 func TestWhatCannotBeAskedIsUncheckedWithItsCause(t *testing.T) {

@@ -108,7 +108,8 @@ func (w *world) newInstance(changes ...func(*engine.Engine)) http.Handler {
 	budget := memory.NewBudget()
 	e := &engine.Engine{
 		Settings: w.cfg.Settings, Store: w.store, Datastream: datastream, Publisher: publisher, Memory: budget, Log: log,
-		BigQuery: gcp.NewBigQuery(ctx, w.bigQuery.Addr()), Runtime: fakeRuntime{w.clock, w.cfg.Watch > 0},
+		Monitoring: gcp.NewMonitoring(ctx, w.Now, w.datastream.RESTAddr()),
+		BigQuery:   gcp.NewBigQuery(ctx, w.bigQuery.Addr()), Runtime: fakeRuntime{w.clock, w.cfg.Watch > 0},
 	}
 	for _, change := range changes {
 		change(e)

@@ -43,19 +43,41 @@ func (d Deployment) destinations(ctx context.Context) (found []Finding) {
 		return noEmulator("BigQuery", "BIGQUERY_EMULATOR_HOST")
 	}
 	var tables []destination.TableID
-	for _, stream := range d.VerifyStreams {
+	var projects []string
+	for _, name := range d.VerifyStreams {
+		stream, err := d.findStream(ctx, name)
+		if err != nil {
+			found = append(found, failedCall("the stream "+name, "roles/datastream.viewer", err))
+			continue
+		}
 		ids, findings := d.destinationsOf(ctx, stream)
-		tables, found = append(tables, ids...), append(found, findings...)
+		tables = append(tables, ids...)
+		found = append(found, findings...)
+		projects = append(projects, strings.Split(stream.Name, "/")[1])
 	}
-	return append(found, d.bigQueryAccess(ctx, tables)...)
+	return slices.Concat(found, d.bigQueryAccess(ctx, tables), d.metricsAccess(ctx, projects))
+}
+
+// metricsAccess only warns, since a verification can do without the metrics.
+func (d Deployment) metricsAccess(ctx context.Context, projects []string) (found []Finding) {
+	if d.IAM == nil {
+		return nil
+	}
+	for _, project := range slices.Compact(slices.Sorted(slices.Values(projects))) {
+		needed := []string{datastream.MetricsPermission}
+		held, err := d.IAM.Held(ctx, d.Account, project, needed)
+		finding := d.judgeAccess("read the streams' metrics in "+project, needed, held, err)
+		if err == nil && !slices.Contains(held, datastream.MetricsPermission) {
+			finding = Warning.say("%s Late rows cannot be told from wrong ones.", finding.Summary).
+				fix("Grant roles/monitoring.viewer on %s. The module grants the worker what it needs.", project)
+		}
+		found = append(found, finding)
+	}
+	return found
 }
 
 // destinationsOf also returns the tables that it found.
-func (d Deployment) destinationsOf(ctx context.Context, name string) ([]destination.TableID, []Finding) {
-	stream, err := d.findStream(ctx, name)
-	if err != nil {
-		return nil, []Finding{failedCall("the stream "+name, "roles/datastream.viewer", err)}
-	}
+func (d Deployment) destinationsOf(ctx context.Context, stream datastream.Stream) ([]destination.TableID, []Finding) {
 	if stream.Destination.Kind != destination.KindBigQuery && len(d.VerifyTables) == 0 {
 		return nil, []Finding{Problem.say("%s does not write to BigQuery, so its repairs cannot be confirmed.", stream.Name).fix("Leave out verify for this stream.")}
 	}

@@ -28,7 +28,7 @@ func setUpVerifying(t *testing.T) (*fixture, *bigquery.Server) {
 		must(t, server.Close())
 	})
 	f.VerifyStreams, f.BigQuery = []string{"sales"}, gcp.NewBigQuery(t.Context(), server.Addr())
-	f.held["Bearer worker"] = append(f.held["Bearer worker"], "bigquery.jobs.create")
+	f.held["Bearer worker"] = append(f.held["Bearer worker"], "bigquery.jobs.create", "monitoring.timeSeries.list")
 	f.heldOnSales = []string{"bigquery.tables.get", "bigquery.tables.getData"}
 	return f, server
 }
@@ -44,7 +44,8 @@ func TestAStreamThatCanBeVerifiedPasses(t *testing.T) {
 		}
 	}
 	want := "BigQuery has the copies of 2 of the 2 tables sought for " + f.streams.StreamName("sales") + ".\n" +
-		worker + " may run queries in acme.\n" + worker + " may read the dataset acme.sales."
+		worker + " may run queries in acme.\n" + worker + " may read the dataset acme.sales.\n" +
+		worker + " may read the streams' metrics in acme."
 	if got := strings.Join(got, "\n"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
@@ -53,7 +54,10 @@ func TestAStreamThatCanBeVerifiedPasses(t *testing.T) {
 func TestEachObstacleToVerifyingGivesOneFinding(t *testing.T) {
 	for want, spoil := range map[string]func(*fixture, *bigquery.Server){
 		"problem*may not run queries in acme": func(f *fixture, _ *bigquery.Server) {
-			f.held["Bearer worker"] = append(doctor.WorkerPermissions(), doctor.DiscoverPermission)
+			f.held["Bearer worker"] = append(doctor.WorkerPermissions(), doctor.DiscoverPermission, "monitoring.timeSeries.list")
+		},
+		"warning*for lack of monitoring.timeSeries.list": func(f *fixture, _ *bigquery.Server) {
+			f.held["Bearer worker"] = append(doctor.WorkerPermissions(), doctor.DiscoverPermission, "bigquery.jobs.create")
 		},
 		"problem*acme.sales, for lack of bigquery.tables.getData": func(f *fixture, _ *bigquery.Server) { f.heldOnSales = f.heldOnSales[:1] },
 		"problem*Cannot find the stream typo":                     func(f *fixture, _ *bigquery.Server) { f.VerifyStreams = []string{"typo"} },
