@@ -85,6 +85,10 @@ type Comparison struct {
 	Evidence Evidence `json:"evidence,omitzero"`
 
 	RowCounts
+	// Estimated is true if so many rows are wrong that only a sample of them was judged. The counts of wrong rows
+	// are then estimates. Rows is exact, and so is CopyRows, which is set only then.
+	Estimated bool  `json:"estimated,omitzero"`
+	CopyRows  int64 `json:"copyRows,omitzero"`
 	// TableRows is the size that limits go by. With a scope, it is the database's estimate.
 	TableRows int64 `json:"tableRows,omitzero"`
 	// Unconfirmed counts the wrong rows that were sent for repair, but not compared again.

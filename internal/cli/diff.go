@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/backfiller/backfiller/internal/cli/importer"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/runner"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
@@ -30,7 +32,10 @@ type diffFlags struct {
 	// selection has those that submit has too.
 	selection
 	source, destination, destinationTable string
-	skipColumns                           []string
+	skipColumns, exclude                  []string
+	method                                compare.Method
+	readers                               int
+	dryRun                                bool
 	settle, maxLag                        time.Duration
 	settleGiven                           bool
 	showValues, repair                    bool
@@ -49,7 +54,7 @@ type diffFlags struct {
 }
 
 func newDiffFlags() diffFlags {
-	f := diffFlags{maxLag: compare.DefaultMaxLag, statementTimeout: 30 * time.Second, maxBytes: 100 * humanize.GiByte}
+	f := diffFlags{readers: 1, maxLag: compare.DefaultMaxLag, statementTimeout: 30 * time.Second, maxBytes: 100 * humanize.GiByte}
 	f.maxRepairPercent = defaultMaxRepairPercent
 	return f
 }
@@ -69,8 +74,9 @@ Exits 0 if they match, 1 if they differ, and 7 if it cannot tell. With --repair,
 		RunE: func(c *cobra.Command, _ []string) error {
 			f.settleGiven = c.Flags().Changed("settle")
 			// They are not the flags' defaults, which the help would print with their passwords.
-			f.source, f.destination = cmp.Or(f.source, os.Getenv(sourceURLVariable)), cmp.Or(f.destination, os.Getenv(destinationURLVariable))
-			f.overrides, f.maxFilterBytes = os.Getenv(verifyTablesVariable), os.Getenv(maxFilterBytesVariable)
+			f.source = cmp.Or(f.source, os.Getenv(sourceURLVariable))
+			f.destination = cmp.Or(f.destination, os.Getenv(destinationURLVariable))
+			f.readEnvironment()
 			return p.diff(c.Context(), f)
 		},
 	}
@@ -79,11 +85,17 @@ Exits 0 if they match, 1 if they differ, and 7 if it cannot tell. With --repair,
 	return c
 }
 
+func (f *diffFlags) readEnvironment() {
+	f.overrides = os.Getenv(verifyTablesVariable)
+	f.maxFilterBytes = os.Getenv(maxFilterBytesVariable)
+}
+
 func (f *diffFlags) addFlags(c *cobra.Command) {
 	set := c.Flags()
 	set.SortFlags = false
 	set.StringVar(&f.source, "source", "", "the source's postgres:// or mysql:// `URL`, or a SQLite file [$"+sourceURLVariable+"]")
 	set.StringArrayVar(&f.tables, "table", nil, "`schema.table`, or a pattern with *; may be repeated")
+	set.StringArrayVar(&f.exclude, "exclude", nil, "`name` or pattern of tables to leave out; may be repeated")
 	f.addStreamFlags(c)
 	set.StringVar(&f.destination, "destination", "", "`URL` of a database that holds the copy, instead of BigQuery [$"+destinationURLVariable+"]")
 	set.StringVar(&f.destinationTable, "destination-table", "", "the copy's `name`, if it cannot be derived: project.dataset.table, or schema.table in a database")
@@ -102,6 +114,9 @@ func (f *diffFlags) addFlags(c *cobra.Command) {
 	f.asker.addFlags(c)
 	set.Var(&f.labels, "label", "`KEY=VALUE`, returned in every event of the repair; may be repeated")
 	set.BoolVar(&f.force, "force", false, "skip the repair's cool-down")
+	set.BoolVar(&f.dryRun, "dry-run", false, "say what would be compared and what it would cost, and read no row")
+	set.IntVar(&f.readers, "readers", f.readers, "connections that scan the source at once")
+	set.StringVar((*string)(&f.method), "method", "", "fetch `rows` or sums from the copy (default: sums above 100,000 rows)")
 	set.UintVar(&f.maxRowsPerSecond, "max-rows-per-second", 0, "read no more `rows` than this from the source (default: no limit)")
 	set.DurationVar(&f.statementTimeout, "statement-timeout", f.statementTimeout, "how long a database may work on one statement")
 	set.Var(&f.maxBytes, "max-bytes", "the most that each query in BigQuery may bill")
@@ -122,6 +137,7 @@ func (f *diffFlags) options(now time.Time) (o compare.Options, err error) {
 		return o, misuse("%w", err)
 	}
 	o.Where, o.Range, o.RangeColumns, o.KeepValues = f.where, client.Pinned(rows.Range, now), rows.RangeColumns, f.showValues
+	o.Method = f.method
 	o.Rules = compare.Rules{MaxLag: f.maxLag, Repair: f.repair, MaxPercent: f.maxRepairPercent, Insist: f.insist}
 	if f.settleGiven {
 		o.Settle = &f.settle
@@ -140,6 +156,10 @@ func (f *diffFlags) check() error {
 		return errors.New("--table takes a table's name. A URL belongs in --source or --destination")
 	case f.destinationTable != "" && (len(distinct(f.tables)) > 1 || datastream.IsPattern(f.tables[0])):
 		return errors.New("--destination-table names the copy of one table. For several in BigQuery, set " + verifyTablesVariable)
+	case f.readers < 1 || f.readers > runner.MaxReaders:
+		return fmt.Errorf("--readers must be from 1 to %d", runner.MaxReaders)
+	case f.method != compare.Automatic && f.method != compare.ByRows && f.method != compare.BySums:
+		return errors.New("--method must be rows or sums")
 	case f.maxLag <= 0:
 		return errors.New("--max-lag must be more than 0")
 	case f.maxBytes <= 0:

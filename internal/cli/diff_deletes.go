@@ -18,7 +18,7 @@ import (
 func (f *diffFlags) emptyDeletes() error {
 	// A file that cannot be found is not the same as any. A pipe's reader would take an empty script for the end.
 	out, _ := os.Stat(f.deletes)
-	if f.deletes == "" || out != nil && out.Mode()&os.ModeNamedPipe != 0 {
+	if f.deletes == "" || f.dryRun || out != nil && out.Mode()&os.ModeNamedPipe != 0 {
 		return nil
 	}
 	for _, url := range []string{f.source, f.destination} {

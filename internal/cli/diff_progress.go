@@ -31,6 +31,8 @@ type tableRead struct {
 
 func (p *diffProgress) begin(t *runner.Table) {
 	switch s := t.State(); {
+	case s.Phase == compare.Scanning && s.Subject.Scope == nil && s.Method() == compare.BySums && t.InBigQuery != nil:
+		p.reads = append(p.reads, tableRead{t, "summing", s.Subject.Estimate})
 	case s.Phase == compare.Scanning && s.Subject.Scope == nil:
 		p.reads = append(p.reads, tableRead{t, "reading", 2 * s.Subject.Estimate})
 	case s.Phase == compare.Scanning:
@@ -55,7 +57,11 @@ func (p *diffProgress) show() {
 	if p.tables > 1 {
 		text += fmt.Sprintf("; %d of %d tables are done", p.finished, p.tables)
 	}
-	p.meter.show(int(min(source+copied, read.expected)), int(read.expected), text)
+	done, total := int(min(source+copied, read.expected)), int(read.expected)
+	if !p.meter.errIsScreen { // A screen's bar has the times.
+		text += " (" + p.meter.times(done, total) + ")"
+	}
+	p.meter.show(done, total, text)
 }
 
 // during shows progress while some tables are compared.

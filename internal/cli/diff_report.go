@@ -81,6 +81,7 @@ func (r *diffReport) RequestFailed(_ *runner.Table, request events.Request) {
 func (r *diffReport) Opened(t *runner.Table) {
 	defer r.lock()()
 	switch {
+	case r.flags.dryRun:
 	case t.Copy.Name == "":
 		r.tell(t, "it is empty, and has no copy yet.")
 	case t.InBigQuery == nil:
@@ -111,6 +112,8 @@ func (r *diffReport) Stepped(t *runner.Table, before compare.State) {
 	switch {
 	case before.FailingSince.IsZero() && !now.FailingSince.IsZero():
 		r.tell(t, "a call has failed, and is being tried again.")
+	case now.Phase == compare.Scanning && before.Phase != compare.Scanning && before.Phase != compare.Opening:
+		r.tell(t, "the sums could not name every row that differs. Scanning again, by %s.", now.Method())
 	case now.Phase == compare.Sending && before.Phase == compare.Planning:
 		r.sayBeforeRepair(t)
 	case now.Phase == compare.Repairing && before.Phase == compare.Sending:
@@ -185,6 +188,8 @@ func (r *diffReport) exit(tables []*runner.Table) error {
 	repairable := all.Repairable() - unconfirmed
 	wrong, extra := count(int(repairable+all.Extra), "wrong row"), count(int(all.Extra), "extra row")
 	switch {
+	case slices.ContainsFunc(all.Tables, func(t events.Comparison) bool { return t.Estimated }):
+		return exit(exitNotDone, "found about %s, which are too many to list or repair by key", wrong)
 	case repairable > 0 && r.anySent:
 		return exit(exitNotDone, "the repair leaves %s", wrong)
 	case repairable > 0 && (r.flags.repair || representation):

@@ -44,6 +44,9 @@ func (p *program) diff(ctx context.Context, f diffFlags) error {
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
+	if d.dryRun {
+		return d.reportDryRun(ctx, tables)
+	}
 	if err := d.nothingToReport(ctx, tables); err != nil {
 		return err
 	}
@@ -56,6 +59,7 @@ func (p *program) newDiffRun(f diffFlags) (d *diffRun, err error) {
 	d.report = newDiffReport(p, &d.diffFlags)
 	d.config = runner.Config{
 		CopyName: f.destinationTable, Now: p.now, Seed: rand.Uint64, Reporter: d.report,
+		Readers: f.readers, Exclude: f.exclude, DryRun: f.dryRun,
 		BigQueryOptions: bqreader.Options{BillingProject: f.billingProject, MaxBytes: int64(f.maxBytes)},
 	}
 	d.config.Options, err = d.options(p.now())
@@ -194,6 +198,7 @@ func (d *diffRun) compare(ctx context.Context) (tables []*runner.Table, err erro
 
 func (d *diffRun) openDatabases(ctx context.Context) (err error) {
 	options := sqlreader.Options{
+		Connections:      d.readers,
 		StatementTimeout: d.statementTimeout, Now: d.now, Warn: func(text string) { d.report.Warn(nil, text) },
 	}
 	if d.destination != "" {

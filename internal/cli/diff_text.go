@@ -57,7 +57,10 @@ func (r *diffReport) sayTable(t *runner.Table, result events.Comparison) {
 	if result.Scope != nil {
 		r.say("  Scope: only the rows with %s.", safe(scopeText(*result.Scope)))
 	}
-	if result.Wrong() > 0 {
+	if result.Estimated {
+		r.say("  The copy has %s. The other counts are estimates, from a sample. "+
+			"Backfill the whole table, or list every row with --max-repair-percent 100.", count(int(result.CopyRows), "row"))
+	} else if result.Wrong() > 0 {
 		r.sayWrongRows(t, result)
 	}
 	var columns []string
@@ -120,6 +123,9 @@ func headline(c events.Comparison) string {
 		return repaired + "No verdict: " + c.Message + "."
 	case c.Result == events.VerdictDiffer:
 		wrong := words(", ", some(c.Changed, compare.Changed), some(c.Missing, compare.Missing), some(c.Extra, compare.Extra))
+		if c.Estimated {
+			wrong = "about " + wrong
+		}
 		return repaired + rows + " compared: " + wrong + "."
 	case c.Rows == 0:
 		return repaired + "Neither side has a row" + inScope + " to compare."

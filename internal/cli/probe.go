@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -27,7 +26,8 @@ type probeOptions struct {
 	project, location string
 	yes               bool
 	key               []string
-	maxBytes          string
+	maxBytes          byteSize
+	source            string
 }
 
 func (p *program) probeCommand() *cobra.Command {
@@ -41,7 +41,10 @@ Choose a small table that nothing else is backfilling, and one of its text colum
 The questions about timestamps need a table that also has one with a zone.
 
 With --key instead of --column, it backfills that one row and reads it in BigQuery, to see whether
-repairs can be confirmed there. Those queries are billed, and it says first what they may cost.`,
+repairs can be confirmed there. Those queries are billed, and it says first what they may cost.
+
+With --source instead, it starts no job. It tests what diff and audit rely on: the stream's
+replication slot, its metrics, and the sums that BigQuery makes of the table.`,
 		Example: "  backfiller probe --stream shop --location us-central1 --table public.orders --column status\n" +
 			"  backfiller probe --stream shop --location us-central1 --table public.orders --key id=42",
 		RunE: func(c *cobra.Command, _ []string) error { return p.probe(c.Context(), o) },
@@ -52,9 +55,11 @@ repairs can be confirmed there. Those queries are billed, and it says first what
 	c.Flags().StringVar(&o.Table.Table, "table", "", "`schema.table` as Datastream shows it")
 	c.Flags().StringVar(&o.Column, "column", "", "`name` of one of the table's text columns")
 	c.Flags().StringArrayVar(&o.key, "key", nil, "`column=value` of a row that nothing is changing; repeat it for each column of the primary key")
-	c.Flags().StringVar(&o.maxBytes, "max-bytes", "10GiB", "with --key, the `size` that one BigQuery query may bill")
+	c.Flags().StringVar(&o.source, "source", "", "the source's `URL`, as for diff")
+	o.maxBytes = 10 * humanize.GiByte
+	c.Flags().Var(&o.maxBytes, "max-bytes", "with --key or --source, the most that one BigQuery query may bill")
 	c.Flags().BoolVar(&o.yes, "yes", false, "do not ask before querying the source")
-	c.Flags().DurationVar(&o.JobTimeout, "job-timeout", 5*time.Minute, "how long one job may take")
+	c.Flags().DurationVar(&o.JobTimeout, "job-timeout", 5*time.Minute, "how long one job, or the slot, may take")
 	c.Flags().DurationVar(&o.Timeout, "timeout", time.Hour, "how long the whole probe may take")
 	return c
 }
@@ -63,16 +68,19 @@ repairs can be confirmed there. Those queries are billed, and it says first what
 func (o *probeOptions) complete() error {
 	byID := !strings.Contains(o.Table.Stream, "/")
 	switch {
-	case o.Table.Stream == "" || o.Table.Table == "" || o.Column == "" && len(o.key) == 0:
-		return misuse("give --stream, --table and --column, or --key in place of --column")
-	case o.Column != "" && len(o.key) > 0:
-		return misuse("--column and --key are two probes: run one after the other")
+	case o.Table.Stream == "" || o.Table.Table == "" || o.Column+o.source == "" && len(o.key) == 0:
+		return misuse("give --stream, --table and --column, or --key or --source in place of --column")
+	case o.Column != "" && len(o.key) > 0, o.source != "" && (o.Column != "" || len(o.key) > 0):
+		return misuse("--column and --key are two probes, and --source is a third: run one after the other")
 	case byID && (o.project == "" || o.location == ""):
 		return misuse("give --project and --location, or the stream's full name")
 	case anyEmulator() && os.Getenv(datastreamEmulatorVariable) == "":
 		return misuse("other services are local, but the probe would start real jobs: set %s, or unset the other emulators' variables", datastreamEmulatorVariable)
 	case byID:
 		o.Table.Stream = "projects/" + o.project + "/locations/" + o.location + "/streams/" + o.Table.Stream
+	}
+	if o.source != "" {
+		return nil
 	}
 	if len(o.key) > 0 {
 		if err := o.completeKey(); err != nil {
@@ -86,13 +94,12 @@ func (o *probeOptions) complete() error {
 }
 
 // completeKey sets all of the Key but its client.
-func (o *probeOptions) completeKey() error {
+func (o *probeOptions) completeKey() (err error) {
 	const leastBilled = 10 << 20
 	if anyEmulator() && os.Getenv(bigQueryEmulatorVariable) == "" {
 		return misuse("other services are local, but the probe would run real queries: set %s, or unset the other emulators' variables", bigQueryEmulatorVariable)
 	}
-	maxBytes, err := humanize.ParseBytes(o.maxBytes)
-	if err != nil || maxBytes < leastBilled || maxBytes > math.MaxInt64 {
+	if o.maxBytes < leastBilled {
 		return misuse("--max-bytes must be a size from 10MiB, such as 500GB")
 	}
 	row := events.Keys{Values: make([][]events.Value, 1)}
@@ -104,7 +111,7 @@ func (o *probeOptions) completeKey() error {
 		row.Columns, row.Values[0] = append(row.Columns, column), append(row.Values[0], events.Text(value))
 	}
 	streamProject, _, _ := strings.Cut(strings.TrimPrefix(o.Table.Stream, "projects/"), "/")
-	o.Key = &probe.Key{Row: row, Project: cmp.Or(o.project, streamProject), MaxBytes: int64(maxBytes)}
+	o.Key = &probe.Key{Row: row, Project: cmp.Or(o.project, streamProject), MaxBytes: int64(o.maxBytes)}
 	o.Key.Tables, err = namedCopies()
 	return err
 }
@@ -115,6 +122,9 @@ func (p *program) probe(ctx context.Context, o probeOptions) error {
 	}
 	if !p.json {
 		o.Found = p.sayProbed
+	}
+	if o.source != "" {
+		return p.probeComparison(ctx, o)
 	}
 	if o.Key != nil {
 		o.Key.BigQuery = gcp.NewBigQuery(ctx, os.Getenv(bigQueryEmulatorVariable))

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/compare/sketch"
 	"github.com/backfiller/backfiller/internal/compare/spill"
 	"github.com/backfiller/backfiller/internal/filter"
 )
@@ -20,6 +21,7 @@ import (
 // Options say what to compare.
 type Options struct {
 	Rules
+	Method Method
 	// Key replaces the catalogue's key, and Skip names columns to leave out.
 	Key, Skip []string
 	// Where, Range and RangeColumns are as in a message, but the range has fixed bounds.
@@ -37,12 +39,19 @@ type Options struct {
 	Seed uint64
 	// Memory is what each sort may hold, in bytes, if that is not the default.
 	Memory int
+	// Shape replaces that of the first sketch, if it is set.
+	Shape sketch.Shape
 }
 
 // Comparison compares one table with its copy. It must be closed. Only RowsRead may be called while
 // another method runs.
 type Comparison struct {
+	// Readers is how many ranges of a side are summed at once. It may be changed between steps.
+	Readers int
+
 	state State
+	// sums is nil unless a scan by sums is under way.
+	sums *sums
 	// records has a [record] for each row that the state tallies, by its canonical key.
 	records *spill.Set
 
@@ -74,8 +83,9 @@ func New(p Ports, o Options) (*Comparison, error) {
 		return nil, err
 	}
 	o.MaxLag = cmp.Or(o.MaxLag, DefaultMaxLag)
+	o.MaxListed = cmp.Or(o.MaxListed, DefaultMaxListed)
 	c := &Comparison{
-		ports: p, options: o, where: where,
+		Readers: 1, ports: p, options: o, where: where,
 		source: side{Reader: p.Source, name: "the source", fields: paired.source, hold: p.Hold},
 		copied: side{Reader: p.Copy, name: "the copy", fields: paired.copied, identity: paired.identity},
 	}
@@ -87,7 +97,23 @@ func New(p Ports, o Options) (*Comparison, error) {
 			Scope: scope, Estimate: source.Rows, Stamped: copied.Stamped, Staleness: copied.Staleness,
 		},
 	}
+	if c.canSum() {
+		c.state.Sums = firstSums(o.Method, max(source.Rows, copied.Rows))
+	}
+	if c.state.Method() == BySums {
+		c.state.Sums.Shape = cmp.Or(o.Shape, c.state.Sums.Shape)
+	}
 	return c, nil
+}
+
+// selectScope goes back to the rows that a saved comparison selected.
+func (c *Comparison) selectScope(scope *events.ComparisonScope) (err error) {
+	var o Options
+	if scope != nil {
+		o = Options{Where: scope.Where, Range: scope.Range}
+	}
+	c.where, _, err = resolve(c.Source(), o)
+	return err
 }
 
 func namesOf(fields []Field) (names []string) {
@@ -97,8 +123,11 @@ func namesOf(fields []Field) (names []string) {
 	return names
 }
 
-// Close gives back the temporary files.
-func (c *Comparison) Close() { c.records.Clear() }
+// Close gives back the temporary files, and the memory of the sums.
+func (c *Comparison) Close() {
+	c.records.Clear()
+	c.sums = nil
+}
 
 // State returns where the comparison stands.
 func (c *Comparison) State() State { return c.state }
@@ -133,7 +162,7 @@ func (c *Comparison) query(s *side, keys *Keys) Query {
 }
 
 func (c *Comparison) newEncoder(s *side) *encoder {
-	return &encoder{side: s, key: c.state.Subject.Key, seed: c.state.Seed}
+	return &encoder{side: s, key: c.state.Subject.Key, prefix: c.state.digestPrefix()}
 }
 
 func (c *Comparison) newSet() *spill.Set {

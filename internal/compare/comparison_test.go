@@ -2,7 +2,6 @@ package compare_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -218,10 +217,8 @@ func TestValuesAreKeptOnlyOnRequest(t *testing.T) {
 		if err := c.Save(&saved); err != nil {
 			t.Fatal(err)
 		}
-		_, records, _ := strings.Cut(saved.String(), "\n")
-		var record struct{ R []byte }
-		if err := json.Unmarshal([]byte(records), &record); err != nil || bytes.Contains(record.R, []byte("secret")) != keep {
-			t.Errorf("with KeepValues %v, the record is %q: %v", keep, record.R, err)
+		if bytes.Contains(saved.Bytes(), []byte("secret")) != keep {
+			t.Errorf("with KeepValues %v, it saves %q", keep, &saved)
 		}
 		for row := range c.Wrong() {
 			if want := (compare.Difference{Column: "status", Source: events.Text(secret[:1000] + "…")}); keep && row.Differences[0] != want {

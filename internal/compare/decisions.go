@@ -62,7 +62,7 @@ func nearlyAll(some, all int64) bool { return all >= manyRows && 100*some >= nea
 // keyIsRepresentation reports whether nearly every row seems both missing and extra, as it does if
 // the copy writes the key otherwise.
 func (s State) keyIsRepresentation() bool {
-	return nearlyAll(min(s.Tally.Missing, s.Tally.Extra), s.Scan.Rows)
+	return nearlyAll(s.scaled(min(s.Tally.Missing, s.Tally.Extra)), s.Scan.Rows)
 }
 
 // representation names the columns that are probably only written otherwise in the copy. NULLs in
@@ -72,7 +72,7 @@ func (s State) representation() (columns []string) {
 		columns = slices.Clone(s.Subject.Fields[:s.Subject.Key])
 	}
 	for value, rows := range s.Tally.DifferingNotNull {
-		if nearlyAll(rows, s.Scan.Paired) {
+		if nearlyAll(s.scaled(rows), s.Scan.Paired) {
 			columns = append(columns, s.Subject.Fields[s.Subject.Key+value])
 		}
 	}
@@ -80,7 +80,7 @@ func (s State) representation() (columns []string) {
 }
 
 func (s State) whyNotRepair() (causes []events.Cause) {
-	rows := s.Tally.Changed + s.Tally.Missing
+	rows := s.scaled(s.Tally.Changed + s.Tally.Missing)
 	if rows > 0 && len(s.representation()) > 0 && !s.Rules.Insist {
 		causes = append(causes, events.Cause{
 			Reason: events.ComparisonRepresentation, Message: "a backfill does not change a representation",
@@ -126,6 +126,9 @@ func (s State) whyNotByKey() []events.Cause {
 func (s State) whyNotGone() []events.Cause {
 	if s.Failure != nil {
 		return []events.Cause{{Reason: events.ComparisonUnfinished, Message: "the comparison did not reach its end"}}
+	}
+	if s.Sums.Sampled {
+		return []events.Cause{{Reason: events.ComparisonOverLimit, Message: "too many rows are wrong to list them"}}
 	}
 	if causes := s.whyNotByKey(); causes != nil {
 		return causes

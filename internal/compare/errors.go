@@ -13,6 +13,9 @@ import (
 // ErrNoTable is wrapped by the error of opening a table that does not exist.
 var ErrNoTable = errors.New("no such table")
 
+// ErrCannotSum is wrapped by the error of a [Summer] whose query is refused. The rows can still be fetched.
+var ErrCannotSum = errors.New("the table cannot be summed")
+
 type reasonedError struct {
 	error
 	reason events.ComparisonReason

@@ -72,6 +72,10 @@ func (*fake) Position(context.Context, string) (compare.Position, error) {
 	return compare.Position{}, nil
 }
 
+func (*fake) Cut(context.Context, compare.Query) (compare.Cursor, error) {
+	return compare.Cursor{}, nil
+}
+
 func (*fake) Count(context.Context, string, events.Value, int) (int, error) { return 1, nil }
 
 func (f *fake) Read(_ context.Context, q compare.Query, emit func(compare.Row) error) error {

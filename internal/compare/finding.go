@@ -92,9 +92,12 @@ type Difference struct {
 	Source, Copy events.Value
 }
 
-// Wrong returns the rows that are wrong now, in an order that depends only on their keys.
+// Wrong returns the rows that are wrong now, in an order that depends only on their keys. If their number is only
+// estimated, it returns none, since a sample would pass for them all.
 func (c *Comparison) Wrong() iter.Seq2[WrongRow, error] {
-	return selectRows(c.records, c.wrongRow, func(r *record) bool { return r.isWrong() && !c.state.mismatched() })
+	// While a second scan runs, the records are still those of the first.
+	listed := !c.state.mismatched() && !c.state.Sums.Sampled && c.state.Tally.wrong() > 0
+	return selectRows(c.records, c.wrongRow, func(r *record) bool { return listed && r.isWrong() })
 }
 
 // Repaired returns the rows that have matched since the repair, as they were before.

@@ -2,8 +2,12 @@ package compare
 
 import "bytes"
 
-// mark notes how the source has a row before its first wait.
+// mark notes how the source has a row before its first wait. One that the copy had just so needs no wait: the scan
+// had only read the source before a change, and the copy after it.
 func (r *record) mark(source snapshot) {
+	if !r.has(copyUnseen) && bytes.Equal(source.digest(), r.copyDigest) {
+		r.status = right
+	}
 	r.source = source
 	r.flags |= marked
 	if source != nil {
@@ -119,6 +123,8 @@ type Tally struct {
 	NewestExtra   int64 `json:"newestExtra,omitzero"`
 	NewestWatched int64 `json:"newestWatched,omitzero"`
 }
+
+func (t Tally) wrong() int64 { return t.Changed + t.Missing + t.Extra }
 
 func newTally(values int) *Tally {
 	return &Tally{Differing: make([]int64, values), DifferingNotNull: make([]int64, values)}

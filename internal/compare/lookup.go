@@ -11,6 +11,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare/spill"
+	"github.com/backfiller/backfiller/internal/destination"
 )
 
 // maxKeptBytes bounds what is kept of a value.
@@ -53,11 +54,11 @@ func (c *Comparison) readSnapshots(ctx context.Context, s *side, wanted func(*re
 	w := snapshotWriter{encoder: c.newEncoder(s), keepValues: c.options.KeepValues}
 	err = s.Read(ctx, c.query(s, &Keys{Count: asked, All: keys}), func(row Row) error {
 		s.read.Add(1)
-		key, values, _ := w.encode(row)
+		key, _ := w.canonicalKey(row)
 		if !filter.mayHold(key) {
 			return nil
 		}
-		return into.Add(key, w.snapshot(row, values))
+		return into.Add(key, w.snapshot(row))
 	})
 	if err != nil {
 		return 0, fmt.Errorf("looking rows up in %s: %w", s.name, err)
@@ -72,8 +73,8 @@ type snapshotWriter struct {
 	row, cell  cells
 }
 
-func (w *snapshotWriter) snapshot(row Row, values cells) snapshot {
-	w.cell = w.appendDigest(w.cell[:0], values)
+func (w *snapshotWriter) snapshot(row Row) snapshot {
+	w.cell = w.appendRowDigest(w.cell[:0], row)
 	w.row = w.row[:0].add(w.cell)
 	if row.Stamp != 0 {
 		row.Version = binary.AppendVarint(w.cell[:0], row.Stamp)
@@ -81,7 +82,7 @@ func (w *snapshotWriter) snapshot(row Row, values cells) snapshot {
 	w.row = w.row.add(row.Version)
 	w.cell = w.ownKey(w.cell[:0], row)
 	w.row = w.row.add(w.cell)
-	for len(values) > 0 {
+	for values := w.canonicalValues(row); len(values) > 0; {
 		w.row = w.row.add(w.valueCell(values.next()))
 	}
 	return snapshot(w.row)
@@ -99,18 +100,22 @@ func (w *snapshotWriter) valueCell(value []byte) []byte {
 }
 
 // checkUnique refuses a key that is unique only under the condition. A lookup has none, so it would
-// judge another row than the scan saw, and a repair would read them all. A lookup may give one row twice.
+// judge another row than the scan saw, and a repair would read them all. A database may give one row twice.
+// BigQuery does not, but nor does it enforce a key, and its sums show a second row only as a suspect.
 func (c *Comparison) checkUnique(s *side, snapshots *spill.Set) error {
-	declared := s.Table().Key
-	if c.state.Subject.Scope == nil || len(declared) > 0 && hasAll(s.fields[:c.state.Subject.Key], declared) {
+	givesOnce := s.Table().Stamped && snapshots.Len() <= destination.MaxKeys // Several queries may overlap.
+	if !givesOnce && (c.state.Subject.Scope == nil || c.hasUniqueKey(s)) {
 		return nil
 	}
 	var key, row []byte
 	cursor := snapshots.Cursor()
 	for cursor.Next() {
-		if bytes.Equal(cursor.Key(), key) && !bytes.Equal(cursor.Value(), row) {
-			const advice = "%w. It must be unique in the whole table, and not only under the condition"
-			return cmp.Or(cursor.Err(), fmt.Errorf(advice, c.repeatedKey(s, key)))
+		if bytes.Equal(cursor.Key(), key) && (givesOnce || !bytes.Equal(cursor.Value(), row)) {
+			err := c.repeatedKey(s, key)
+			if c.state.Subject.Scope != nil {
+				err = fmt.Errorf("%w. It must be unique in the whole table, and not only under the condition", err)
+			}
+			return cmp.Or(cursor.Err(), err)
 		}
 		key = append(key[:0], cursor.Key()...)
 		row = append(row[:0], cursor.Value()...)

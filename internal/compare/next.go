@@ -7,7 +7,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 )
 
-// This file is the comparison's core. With wait.go, judge.go and decisions.go it has every rule, and it
+// This file is the comparison's core. With method.go, wait.go, judge.go and decisions.go it has every rule, and it
 // neither reads nor waits.
 
 const (
@@ -21,16 +21,13 @@ const (
 	wholeSecondMargin = 3 * time.Second
 )
 
-// Next returns the state that follows once the phase's step has been taken.
+// Next returns the state that follows once the phase's step has been taken, and its tally put in.
 func (s State) Next(o Observation) State {
 	if o.Err != nil {
 		return s.afterError(o)
 	}
 	s.FailingSince = time.Time{}
 	s.Due = o.At
-	if o.Tally != nil {
-		s.Tally = *o.Tally
-	}
 	if o.Position != nil {
 		s.seeSlot(*o.Position)
 	}
@@ -38,10 +35,11 @@ func (s State) Next(o Observation) State {
 	case Opening:
 		return s.whileStreaming(o, s.enter(Scanning))
 	case Scanning:
-		return s.afterScan(o)
+		return s.afterScanning(o)
+	case Summing:
+		return s.afterSumming(o)
 	case Marking:
-		s.Wait = s.newWait(o)
-		return s.enter(Waiting)
+		return s.afterMarking(o)
 	case Waiting:
 		return s.whileStreaming(o, s.afterWaiting(o))
 	case Sampling:
@@ -127,6 +125,17 @@ func (s *State) seeSlot(p Position) {
 	}
 }
 
+func (s State) afterScanning(o Observation) State {
+	if s.Method() == ByRows {
+		return s.afterScan(o)
+	}
+	s.Scan = o.Scan
+	if o.Sums.RangesLeft > 0 {
+		return s
+	}
+	return s.enter(Summing)
+}
+
 func (s State) afterScan(o Observation) State {
 	s.Scan = o.Scan
 	s.CopyReadAt = o.At
@@ -134,6 +143,17 @@ func (s State) afterScan(o Observation) State {
 		return s.enter(Confirming)
 	}
 	return s.enter(Marking)
+}
+
+func (s State) afterMarking(o Observation) State {
+	switch {
+	case s.Tally.Suspects > 0 || !s.Wait.Since.IsZero():
+		s.Wait = s.newWait(o)
+		return s.enter(Waiting)
+	case s.Sums.Sampled:
+		return s.scanAgain(1)
+	}
+	return s.enter(Confirming)
 }
 
 func (s State) afterConfirming(o Observation) State {
@@ -154,6 +174,8 @@ func (s State) afterJudging() State {
 	case s.Tally.Revived > 0:
 		return s.failf(events.ComparisonSourceMismatch,
 			"this is not the stream's source, or it lags: a backfill found rows there that this database lacks")
+	case s.Sums.Sampled:
+		return s.afterJudgingSample()
 	case s.Tally.Suspects > 0:
 		return s.enter(Marking)
 	case !s.Rules.Repair || s.Repair.Planned:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/compare/sketch"
 	"github.com/backfiller/backfiller/internal/datastream"
 )
 
@@ -20,6 +21,8 @@ type Ports struct {
 	Now      func() time.Time
 	// Hold is given to each query of the source. It may be nil.
 	Hold func(context.Context) error
+	// Yield is asked after each chunk of a scan by sums whether to end the step, as for saving it. It may be nil.
+	Yield func() bool
 	// Warn is told of rows that cannot be judged. Its text holds keys, unlike the result's.
 	Warn func(string)
 }
@@ -27,10 +30,28 @@ type Ports struct {
 // Source is the reader of the table that was copied.
 type Source interface {
 	Reader
+	// Cut returns the end of a piece of some chunks at the start of q.Range, or no cursor if less is left.
+	Cut(ctx context.Context, q Query) (Cursor, error)
 	// Position says how far the server has come. The slot's name may be empty.
 	Position(ctx context.Context, slot string) (Position, error)
 	// Count counts the rows that have a value in a column, up to a limit.
 	Count(ctx context.Context, column string, value events.Value, limit int) (int, error)
+}
+
+// Summer is a copy that sums its own rows.
+type Summer interface {
+	// Sum gives the cells level by level, and stops at the first error of emit. A cell is valid until that returns.
+	Sum(ctx context.Context, q SumQuery, emit func(sketch.Cell) error) error
+}
+
+// SumQuery asks for the sketch of the rows that a query selects.
+type SumQuery struct {
+	Query
+	// All has the query's fields, and among them those without a name, which the copy lacks.
+	All []Field
+	// Prefix begins the text of each digest. It has only letters, digits and semicolons.
+	Prefix string
+	Shape  sketch.Shape
 }
 
 // Position is where a source stands in its own log.

@@ -38,7 +38,28 @@ type Query struct {
 	Keys  *Keys
 	// Hold, unless it is nil, is called before each statement, while no transaction is open. It may block.
 	Hold func(context.Context) error
+
+	// Range and Reached are for a scan of a [Source], of which several may then run at once. Reached, unless it is
+	// nil, is called between statements, when just the rows up to a cursor have been given. Its error ends the read.
+	Range   Range
+	Reached func(Cursor) error
 }
+
+// Range is a stretch of a table, in the order of its reader. The zero Range is all of it. It is stored.
+type Range struct {
+	After Cursor `json:"after,omitzero"`
+	UpTo  Cursor `json:"upTo,omitzero"`
+}
+
+// Cursor is a place in a table, which only its reader can interpret.
+type Cursor struct {
+	// Order names the columns that have the Values.
+	Order  []string `json:"order"`
+	Values [][]byte `json:"values"`
+}
+
+// IsZero reports whether there is no cursor.
+func (c Cursor) IsZero() bool { return len(c.Values) == 0 }
 
 // Field is one of the reader's own columns, and what its values are compared as.
 type Field struct {
@@ -51,6 +72,19 @@ type Keys struct {
 	Count int64
 	// All may be ranged over more than once. Its slices are the caller's to keep.
 	All iter.Seq2[[]events.Value, error]
+}
+
+// Slice returns up to count of the keys, from the first'th on.
+func (k Keys) Slice(first, count int64) *Keys {
+	return &Keys{Count: min(count, k.Count-first), All: func(yield func([]events.Value, error) bool) {
+		seen := int64(0)
+		for key, err := range k.All {
+			seen++
+			if seen > first+count || (seen > first || err != nil) && !yield(key, err) {
+				return
+			}
+		}
+	}}
 }
 
 // MaxNullKeys is how many rows with a NULL in their key a table may have. A reader may stop after one more.

@@ -82,7 +82,7 @@ func (a *addresser) readIndexedValues(ctx context.Context, into *spill.Set) erro
 	e := a.newEncoder(&side{fields: q.Fields[:q.Key]})
 	var values cells
 	err := a.source.Read(ctx, q, func(row Row) error {
-		key, _, _ := e.encode(row)
+		key, _ := e.canonicalKey(row)
 		values = values[:0]
 		for _, value := range row.Values[q.Key:] {
 			values = values.add(value)

@@ -34,8 +34,16 @@ func (s State) Result() events.Comparison {
 func (s State) addRows(r *events.Comparison) {
 	t := s.Tally
 	r.RowCounts = events.RowCounts{
-		Rows: s.Scan.Rows, Changed: t.Changed, Missing: t.Missing, Extra: t.Extra, Repaired: t.Repaired,
-		Changing: t.Changing, Undecided: t.Undecided + t.Suspects - t.Unconfirmed + s.Scan.NullKeys,
+		Rows: s.Scan.Rows, Changed: s.scaled(t.Changed), Missing: s.scaled(t.Missing), Extra: s.scaled(t.Extra),
+		Repaired: t.Repaired, Changing: s.scaled(t.Changing),
+		Undecided: s.scaled(t.Undecided + t.Suspects - t.Unconfirmed + s.Scan.NullKeys),
+	}
+	if s.Sums.Sampled {
+		r.Estimated = true
+		r.CopyRows = s.Sums.CopyRows
+		r.Missing = min(r.Missing, r.Rows)
+		r.Changed = min(r.Changed, r.Rows-r.Missing)
+		r.Extra = min(r.Extra, r.CopyRows)
 	}
 	if r.Wrong() == 0 {
 		return
@@ -45,7 +53,7 @@ func (s State) addRows(r *events.Comparison) {
 	r.Representation = s.representation()
 	for value, rows := range t.Differing {
 		if rows > 0 {
-			r.Columns = append(r.Columns, events.ColumnCount{Column: s.Subject.Fields[s.Subject.Key+value], Rows: rows})
+			r.Columns = append(r.Columns, events.ColumnCount{Column: s.Subject.Fields[s.Subject.Key+value], Rows: min(s.scaled(rows), r.Changed)})
 		}
 	}
 	r.NotRepaired = slices.Clone(s.Repair.Withheld)
@@ -63,7 +71,7 @@ func (s State) addRows(r *events.Comparison) {
 		// A stamp from a clock that runs ahead must not cover what is written from now on.
 		r.DeleteUpTo = new(min(t.NewestExtra, s.ObservedAt.UnixMilli()))
 	}
-	r.NotDeletable = append(r.NotDeletable, OverLimit(t.Extra, s.tableRows(), s.Rules.MaxPercent, ToDelete)...)
+	r.NotDeletable = append(r.NotDeletable, OverLimit(r.Extra, s.tableRows(), s.Rules.MaxPercent, ToDelete)...)
 }
 
 // whyIncomplete says why there may be wrong rows besides those that were found, and is nil if there are none.
@@ -78,7 +86,9 @@ func (s State) whyIncomplete() *events.Cause {
 	switch t := s.Tally; {
 	case s.Failure != nil:
 		return s.Failure
-	case s.Phase != Done && s.ObservedAt.IsZero(), t.Suspects > 0:
+	case s.Sums.Sampled && s.Phase == Done:
+		return nil
+	case s.Phase != Done && s.ObservedAt.IsZero(), t.Suspects > 0, s.Sums.Sampled:
 		return new(Interrupted)
 	case t.Undecided > 0:
 		cause.Message = countRows(t.Undecided) + " changed during the run, and the copy was not seen to catch up. Compare again"

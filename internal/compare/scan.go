@@ -33,11 +33,35 @@ type scanned struct {
 	ownKeys  []cells
 }
 
-// scan reads both sides once, at the same time.
-func (c *Comparison) scan(ctx context.Context, o *Observation) (err error) {
-	source := &scanned{digests: c.newSet(), nullKeys: map[string]int{}}
+func (c *Comparison) newScanned() *scanned {
+	return &scanned{digests: c.newSet(), nullKeys: map[string]int{}}
+}
+
+var errManyNullKeys = Errorf(events.ComparisonNoKey,
+	"the key does not tell the rows apart: it is NULL in over %d", MaxNullKeys)
+
+// add needs only the row's key.
+func (s *scanned) add(e *encoder, row Row, digest []byte) error {
+	key, hasNull := e.canonicalKey(row)
+	if !hasNull {
+		return s.digests.Add(key, digest)
+	}
+	s.nullKeys[string(key)+string(digest)]++
+	s.nullRows++
+	if len(s.ownKeys) < maxNamedKeys {
+		s.ownKeys = append(s.ownKeys, e.ownKey(nil, row))
+	}
+	if s.nullRows > MaxNullKeys {
+		return errManyNullKeys
+	}
+	return nil
+}
+
+// scanRows reads both sides once, at the same time.
+func (c *Comparison) scanRows(ctx context.Context, o *Observation) error {
+	source := c.newScanned()
 	defer source.digests.Clear()
-	copied := &scanned{digests: c.newSet(), nullKeys: map[string]int{}}
+	copied := c.newScanned()
 	defer copied.digests.Clear()
 	both, bothCtx := errgroup.WithContext(ctx)
 	both.Go(func() error { return c.digestRows(bothCtx, &c.source, source) })
@@ -45,12 +69,7 @@ func (c *Comparison) scan(ctx context.Context, o *Observation) (err error) {
 	if err := both.Wait(); err != nil {
 		return err
 	}
-	o.Scan.Rows = source.digests.Len() + int64(source.nullRows)
-	o.Scan.NullKeys = c.compareNullKeys(source, copied)
-	w := c.newRecordWriter()
-	o.Scan.Paired, err = c.findSuspects(ctx, source.digests, copied.digests, w)
-	o.Tally, err = c.replaceRecords(w, err)
-	return err
+	return c.findSuspectsIn(ctx, source, copied, o)
 }
 
 func (c *Comparison) digestRows(ctx context.Context, s *side, into *scanned) error {
@@ -58,25 +77,23 @@ func (c *Comparison) digestRows(ctx context.Context, s *side, into *scanned) err
 	var digest []byte
 	err := s.Read(ctx, c.query(s, nil), func(row Row) error {
 		s.read.Add(1)
-		key, values, keyHasNull := e.encode(row)
-		digest = e.appendDigest(digest[:0], values)
-		if !keyHasNull {
-			return into.digests.Add(key, digest)
-		}
-		into.nullKeys[string(key)+string(digest)]++
-		into.nullRows++
-		if len(into.ownKeys) < maxNamedKeys {
-			into.ownKeys = append(into.ownKeys, e.ownKey(nil, row))
-		}
-		if into.nullRows > MaxNullKeys {
-			return Errorf(events.ComparisonNoKey, "the key does not tell the rows apart: it is NULL in over %d", MaxNullKeys)
-		}
-		return nil
+		digest = e.appendRowDigest(digest[:0], row)
+		return into.add(e, row, digest)
 	})
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", s.name, err)
 	}
 	return into.digests.Flush()
+}
+
+// findSuspectsIn replaces the records by those of the rows that differ.
+func (c *Comparison) findSuspectsIn(ctx context.Context, source, copied *scanned, o *Observation) (err error) {
+	o.Scan.Rows = source.digests.Len() + int64(source.nullRows)
+	o.Scan.NullKeys = c.compareNullKeys(source, copied)
+	w := c.newRecordWriter()
+	o.Scan.Paired, err = c.findSuspects(ctx, source.digests, copied.digests, w)
+	o.Tally, err = c.replaceRecords(w, err)
+	return err
 }
 
 // compareNullKeys counts the rows with a NULL in their key that the other side does not have. Nothing

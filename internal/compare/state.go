@@ -14,8 +14,11 @@ type Phase string
 const (
 	// Opening checks that the stream runs.
 	Opening Phase = "opening"
-	// Scanning reads both sides once. The rows that differ become suspects.
+	// Scanning reads both sides once, and the rows that differ become suspects. A scan by sums reads only the
+	// source, in as many steps as the caller likes, and leaves the rest to Summing.
 	Scanning Phase = "scanning"
+	// Summing has BigQuery sum the copy, and reads the suspects off the difference.
+	Summing Phase = "summing"
 	// Marking notes how the source has each suspect, and then the moment that the copy must pass.
 	Marking Phase = "marking"
 	// Waiting looks for evidence that the copy has passed that moment.
@@ -40,13 +43,14 @@ const (
 // so be followed by Done. The design page draws it.
 var Transitions = map[Phase][]Phase{
 	Opening:    {Scanning},
-	Scanning:   {Marking, Confirming},
-	Marking:    {Waiting},
+	Scanning:   {Summing, Marking, Confirming},
+	Summing:    {Marking, Confirming, Scanning},
+	Marking:    {Waiting, Confirming, Scanning},
 	Waiting:    {Sampling, Rereading},
 	Sampling:   {Waiting},
 	Rereading:  {Confirming},
 	Confirming: {Judging, Done},
-	Judging:    {Marking, Planning, Done},
+	Judging:    {Marking, Planning, Scanning, Done},
 	Planning:   {Sending, Done},
 	Sending:    {Repairing},
 	Repairing:  {Marking},
@@ -61,6 +65,8 @@ type Rules struct {
 	Repair bool          `json:"repair,omitzero"`
 	// MaxPercent bounds the share of a table that is repaired, and the share that is deleted.
 	MaxPercent float64 `json:"maxPercent"`
+	// MaxListed is how many wrong rows are listed though they are over that share. More may get only an estimate.
+	MaxListed int64 `json:"maxListed"`
 	// Insist acts even on what is probably a difference of representation.
 	Insist bool `json:"insist,omitzero"`
 }
@@ -104,6 +110,7 @@ type State struct {
 	CopyReadAt time.Time `json:"copyReadAt,omitzero"`
 	ObservedAt time.Time `json:"observedAt,omitzero"`
 
+	Sums  SumsState  `json:"sums,omitzero"`
 	Scan  ScanCounts `json:"scan"`
 	Tally Tally      `json:"tally"`
 	// Round counts the times that the suspects have been judged since the scan, or the repair.
@@ -150,6 +157,7 @@ type Observation struct {
 	Position *Position
 	Metrics  datastream.Metrics
 	Scan     ScanCounts
+	Sums     SumsOutcome
 	// Tally is nil unless the step has rewritten the rows' records.
 	Tally    *Tally
 	Requests []string

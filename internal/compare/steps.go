@@ -11,12 +11,15 @@ import (
 )
 
 // Advance takes the step of the current phase, which should be due. If the context ends first, the
-// comparison stays as it was, and Advance returns the context's error. Any other error goes into the state.
+// comparison stays as it was, but for the chunks that it has summed, and Advance returns the context's error. Any other error goes into the state.
 func (c *Comparison) Advance(ctx context.Context) error {
 	c.source.read.Store(0)
 	c.copied.read.Store(0)
 	o := Observation{Began: c.ports.Now()}
 	o.Err = c.step(ctx, &o)
+	if o.Tally != nil { // The records have changed, whether or not the rest of the step has failed.
+		c.state.Tally = *o.Tally
+	}
 	if o.Err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -25,13 +28,18 @@ func (c *Comparison) Advance(ctx context.Context) error {
 	return nil
 }
 
-// step changes the rows' records only as the last thing that it does, and only if it succeeds.
+// step changes the rows' records all at once or not at all, and then sets o.Tally.
 func (c *Comparison) step(ctx context.Context, o *Observation) (err error) {
 	switch c.state.Phase {
 	case Opening:
 		return c.checkStream(ctx, o, c.state.StartedAt.Add(-maxPoll))
 	case Scanning:
-		return c.scan(ctx, o)
+		if c.state.Method() == BySums {
+			return c.sumRanges(ctx, o)
+		}
+		return c.scanRows(ctx, o)
+	case Summing:
+		return c.subtractSums(ctx, o)
 	case Marking:
 		return c.mark(ctx, o)
 	case Waiting:
@@ -94,7 +102,7 @@ func (c *Comparison) mark(ctx context.Context, o *Observation) error {
 	if err != nil {
 		return err
 	}
-	o.Tally = tally // Marking changes no count, so the step may still fail and be repeated.
+	o.Tally = tally
 	return c.position(ctx, o)
 }
 

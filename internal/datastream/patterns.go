@@ -19,6 +19,12 @@ func matcher(pattern string) func(name string) bool {
 	return func(name string) bool { return err == nil && compiled.MatchString(name) }
 }
 
+// Matcher returns a test of whether a name fits a name or a pattern, in any letter case.
+func Matcher(entry string) func(name string) bool {
+	fits := matcher(strings.ToLower(entry))
+	return func(name string) bool { return fits(strings.ToLower(name)) }
+}
+
 // matching returns the names that fit an entry as it is written, and those that fit it in any
 // letter case. The names in folded are those in names, in lower case.
 func matching(entry string, names, folded []string) (exact, anyCase []string) {

@@ -98,6 +98,8 @@ func (b *builder) test(t test) (surely, possibly string) {
 	surely = value + " " + string(t.operator) + " " + name
 	if t.parameter.Array {
 		surely = value + in + "UNNEST(" + name + ")"
+	} else if t.operator == amongHashes {
+		surely = value + " " + fmt.Sprintf(string(amongHashes), name)
 	}
 	possibly = surely
 	if t.operand.collated {

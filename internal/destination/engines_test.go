@@ -158,7 +158,7 @@ func onStandIn(t *testing.T, table destination.Table, rows []version) runner {
 	return func(q destination.Query) (result [][]string) {
 		job := destination.Job{Project: "acme", ID: strconv.Itoa(standIn.Queries())}
 		must(t, client.Start(t.Context(), job, q, 1<<30))
-		page, err := client.Page(t.Context(), job, "", 1000)
+		page, err := client.Page(t.Context(), job, gcp.PageRequest{MaxRows: 1000})
 		if err != nil {
 			t.Fatalf("%v\n%s", err, q.SQL)
 		}

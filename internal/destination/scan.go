@@ -16,6 +16,8 @@ type Scan struct {
 	Table Table
 	// Columns are the table's own, in the order of the result.
 	Columns []Column
+	// Computed are expressions on the table t, which follow them.
+	Computed []string
 	// Key tells rows apart. Identity is the source's own key, if that is another: the versions of one
 	// row share only that, and a delete may hold nothing else.
 	Key, Identity []KeyColumn
@@ -64,9 +66,13 @@ func (s Scan) query(c condition) (_ Query, fits bool) {
 	}
 	b := newBuilder(s.Table, identity)
 	b.pairsUpdates = true
-	selected := make([]string, len(s.Columns))
-	for i, column := range s.Columns {
-		selected[i] = fmt.Sprintf("%s AS c%d", b.value(column.sql()), i)
+	var selected []string
+	for _, column := range s.Columns {
+		selected = append(selected, column.sql())
+	}
+	selected = append(selected, s.Computed...)
+	for i, sql := range selected {
+		selected[i] = fmt.Sprintf("%s AS c%d", b.value(sql), i)
 	}
 	if s.stamped {
 		selected = append(selected, "written")

@@ -1,9 +1,13 @@
 package destination
 
 import (
+	"fmt"
 	"iter"
+	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dgryski/go-farm"
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/filter"
@@ -27,8 +31,16 @@ const (
 	SameHex
 )
 
-// Keys returns the query for the rows that have one of count keys. If BigQuery cannot be asked for
-// them all in one query, it is the query for every row, and keys is read no further.
+// Keys that are too many for a query are named by their hashes, which have hashDigits in hexadecimal.
+const (
+	hashDigits = 10
+	hashMask   = 1<<(4*hashDigits) - 1
+	// MaxKeys is how many one query can name so.
+	MaxKeys = 750_000
+)
+
+// Keys returns the query for the rows that have one of count keys. If BigQuery cannot be asked for them, or they are
+// over MaxKeys, it is the query for every row. It may range over the keys twice.
 func (s Scan) Keys(count int64, keys iter.Seq2[[]events.Value, error]) (Query, error) {
 	s.stamped = true
 	var columns []operand
@@ -39,28 +51,58 @@ func (s Scan) Keys(count int64, keys iter.Seq2[[]events.Value, error]) (Query, e
 		}
 		columns = append(columns, column)
 	}
-	if count > int64(MaxQueryBytes/(bytesPerValue+1)) {
+	if count > MaxKeys {
 		return s.all(), nil
 	}
+	if q, fits, err := s.byValues(columns, keys); fits || err != nil {
+		return q, err
+	}
+	return s.byHashes(columns, keys)
+}
+
+// byValues lets BigQuery skip the blocks of a clustered table that have none of the keys.
+func (s Scan) byValues(columns []operand, keys iter.Seq2[[]events.Value, error]) (q Query, fits bool, _ error) {
+	const maxNamed = 100_000
 	var named [][]events.Value
 	var bytes int
 	for key, err := range keys {
 		if err != nil {
-			return Query{}, err
+			return q, false, err
 		}
-		bytes += bytesPerValue
 		for _, v := range key {
 			bytes += len(v.String())
 		}
-		if named = append(named, key); bytes > MaxQueryBytes {
-			return s.all(), nil
+		named = append(named, key)
+		if bytes > MaxQueryBytes || len(named) > maxNamed {
+			return q, false, nil
 		}
 	}
-	if q, fits := s.query(hasOneOf(columns, named)); fits {
+	q, fits = s.query(hasOneOf(columns, named))
+	return q, fits, nil
+}
+
+// byHashes also gives the few other rows that share a hash.
+func (s Scan) byHashes(columns []operand, keys iter.Seq2[[]events.Value, error]) (Query, error) {
+	line, format := asLine(columns)
+	hashes := []byte("0")
+	for key, err := range keys {
+		if err != nil {
+			return Query{}, err
+		}
+		if text, blocked := format(key); blocked == nil {
+			hashes = strconv.AppendUint(append(hashes, ','), farm.Fingerprint64([]byte(text))&hashMask, 16)
+		}
+	}
+	line.sql = fmt.Sprintf("(FARM_FINGERPRINT(%s) & %d)", line.sql, hashMask)
+	listed := &test{operand: line, operator: amongHashes, parameter: Parameter{Type: String, Values: []string{string(hashes)}}}
+	if q, fits := s.query(condition{test: listed}); fits {
 		return q, nil
 	}
 	return s.all(), nil
 }
+
+// amongHashes is the operator of a test whose parameter lists hashes.
+const amongHashes filter.Operator = "IN (SELECT CAST('0x' || piece AS INT64) FROM UNNEST(SPLIT(%s, ',')) AS piece)"
 
 // hasOneOf leaves out the keys that no row can have.
 func hasOneOf(columns []operand, keys [][]events.Value) condition {

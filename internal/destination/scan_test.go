@@ -162,26 +162,26 @@ func TestAScanOfAPartitionedTableWithACollatedKeyLeavesNoRowOut(t *testing.T) {
 	}
 }
 
-func TestTooManyKeysAreNotAllLoaded(t *testing.T) {
-	scan := scanOf(orders(), "status", destination.SameValue)
-	whole := byKeys(t, scanOf(orders(), "status", destination.Unsearchable), "")
-	for _, c := range []struct {
-		count, mostLoaded int64
-		text              string
-	}{
-		{1 << 40, 0, "a"},
-		{100_000, 1000, strings.Repeat("a", 10_000)},
-		{500, 500, strings.Repeat("<", 10_000)}, // Only their escapes make these too large.
-	} {
-		var loaded int64
-		q, err := scan.Keys(c.count, func(yield func([]events.Value, error) bool) {
-			for loaded < c.count && yield([]events.Value{events.Text(fmt.Sprint(c.text, loaded))}, nil) {
-				loaded++
-			}
-		})
-		if err != nil || q.SQL != whole.SQL || len(q.Parameters) > 0 || loaded > c.mostLoaded {
-			t.Errorf("loaded %d of %d keys, and got %v and %s", loaded, c.count, err, q.SQL)
+func TestKeysTooLargeForAQueryAreNamedByTheirHashes(t *testing.T) {
+	filler := strings.Repeat(`["`+strings.Repeat("<", 10_000)+`", 1], `, 1000)
+	q := byKeys(t, scanOf(orders(), "status id id", destination.SameValue, destination.SameValue), filler+`["paid", 1], ["paid", 2], ["new", 4]`)
+	if size := len(q.Parameters[0].Values[0]); size > 12_000 {
+		t.Errorf("the keys take %d bytes", size)
+	}
+	for name, load := range engines {
+		want := load(t, orders(), history(destination.NewestOnly, "")).last(byKeys(t,
+			scanOf(orders(), "status id id", destination.SameValue, destination.SameValue), `["paid", 1], ["paid", 2], ["new", 4]`))
+		if got := load(t, orders(), history(destination.NewestOnly, "")).last(q); got != want || want == "" {
+			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
+	}
+}
+
+func TestTooManyKeysAreNotLoaded(t *testing.T) {
+	scan := scanOf(orders(), "status", destination.SameValue)
+	q, err := scan.Keys(destination.MaxKeys+1, func(func([]events.Value, error) bool) { t.Error("the keys were loaded") })
+	if err != nil || !strings.HasSuffix(q.SQL, "WHERE TRUE") {
+		t.Errorf("got %v and %s", err, q.SQL)
 	}
 	unreadable := errors.New("the keys cannot be read")
 	if _, err := scan.Keys(1, func(yield func([]events.Value, error) bool) { yield(nil, unreadable) }); !errors.Is(err, unreadable) {

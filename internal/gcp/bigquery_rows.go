@@ -91,8 +91,15 @@ type Cell struct {
 	Null bool
 }
 
-// Page returns at most maxRows rows of the result of a job that is done. The first page's token is empty.
-func (b *BigQuery) Page(ctx context.Context, job destination.Job, token string, maxRows int) (Page, error) {
+// PageRequest asks for the rows from a place on. The token of an earlier page, if there is one, takes the place of that.
+type PageRequest struct {
+	Start   int64
+	Token   string
+	MaxRows int
+}
+
+// Page returns some rows of the result of a job that is done.
+func (b *BigQuery) Page(ctx context.Context, job destination.Job, ask PageRequest) (Page, error) {
 	api, err := b.api()
 	if err != nil {
 		return Page{}, err
@@ -100,9 +107,12 @@ func (b *BigQuery) Page(ctx context.Context, job destination.Job, token string, 
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	// By default a timestamp is a float, which cannot hold every microsecond.
-	call := api.Jobs.GetQueryResults(job.Project, job.ID).Location(job.Location).MaxResults(int64(maxRows)).FormatOptionsUseInt64Timestamp(true)
-	if token != "" {
-		call.PageToken(token)
+	call := api.Jobs.GetQueryResults(job.Project, job.ID).Location(job.Location).
+		MaxResults(int64(ask.MaxRows)).FormatOptionsUseInt64Timestamp(true)
+	if ask.Token != "" {
+		call.PageToken(ask.Token)
+	} else if ask.Start > 0 {
+		call.StartIndex(uint64(ask.Start))
 	}
 	answer, err := call.Context(ctx).Do()
 	switch {

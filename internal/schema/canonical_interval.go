@@ -66,17 +66,26 @@ func (s span) append(dst []byte) []byte {
 
 // appendInterval writes any months, and then hours. PostgreSQL reads that form, and so does MySQL if it has no months.
 func appendInterval(dst, text []byte) []byte {
+	months, s, ok := parseInterval(text)
+	if !ok {
+		return append(dst, text...)
+	}
+	if months != 0 {
+		dst = fmt.Appendf(dst, "%d mons ", months)
+	}
+	return s.append(dst)
+}
+
+func parseInterval(text []byte) (months int64, rest span, ok bool) {
 	parts := postgresInterval.FindStringSubmatch(string(text))
 	if parts == nil {
 		parts = bigQueryInterval.FindStringSubmatch(string(text))
 	}
 	if parts == nil || len(text) == 0 {
-		return append(dst, text...)
+		return 0, span{}, false
 	}
-	if months := signOf(parts[1]) * (12*number(parts[2]) + number(parts[3])); months != 0 {
-		dst = fmt.Appendf(dst, "%d mons ", months)
-	}
-	return spanOf(parts[5:], secondsPerDay*number(parts[4])).append(dst)
+	months = signOf(parts[1]) * (12*number(parts[2]) + number(parts[3]))
+	return months, spanOf(parts[5:], secondsPerDay*number(parts[4])), true
 }
 
 func appendZonedTime(dst, text []byte) []byte {

@@ -65,10 +65,14 @@ func TestEveryPlainTypeIsComparedWithBigQuery(t *testing.T) {
 			create := "CREATE TABLE t (id int PRIMARY KEY, " + strings.Join(columns, ", ") + ")"
 			s := newStreamed(t, e, append([]string{create}, inserts...)...)
 			wantRows(t, s.diff(t, "t"), "match", nil)
+			if r := runDiff(t, s.env, s.line("t", "--method=sums")...); r.result != "match" || r.queries != 1 {
+				t.Errorf("by sums, got %s after %d queries", r.result, r.queries)
+			}
 			for _, update := range updates {
 				execute(t, s.source.DB, update)
 			}
 			wantRows(t, s.diff(t, "t"), "differ", want)
+			wantRows(t, s.diff(t, "t", "--method=sums"), "differ", want)
 		})
 	}
 }

@@ -64,7 +64,9 @@ func TestPlantedDifferences(t *testing.T) {
 				}
 				unique := g.keyedByUniqueIndex()
 				both := newDatabases(t, p, append(tables, unique)...)
-				both.check(t, tables, g.scope.flags()...)
+				for _, method := range []string{"rows", "sums"} {
+					both.check(t, tables, append(g.scope.flags(), "--method", method, "--readers=2")...)
+				}
 				both.check(t, []*table{unique}, append(g.scope.flags(), "--key-columns", unique.keyNames())...)
 			})
 		}

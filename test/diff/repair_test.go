@@ -51,7 +51,8 @@ func TestRepair(t *testing.T) {
 				repair(tables[money:money+1], "--destination", s.copyFile, "--settle=1ms")
 				tables = slices.Delete(tables, money, money+1)
 			}
-			repair(tables)
+			repair(tables[:len(tables)/2])
+			repair(tables[len(tables)/2:], "--method=sums")
 		})
 	}
 }

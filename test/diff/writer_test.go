@@ -28,8 +28,8 @@ func TestWhileAWriterRunsAndTheCopyLags(t *testing.T) {
 			t.Parallel()
 			// These mostly wait, so they run at once even where tests are limited to one for each core.
 			atOnce(t, map[string]func(*testing.T){
-				"whole table":       func(t *testing.T) { diffUnderWrites(t, e, nil) },
-				"under a condition": func(t *testing.T) { diffUnderWrites(t, e, whereScope) },
+				"whole table":       func(t *testing.T) { diffUnderWrites(t, e, nil, "sums") },
+				"under a condition": func(t *testing.T) { diffUnderWrites(t, e, whereScope, "rows") },
 			})
 		})
 	}
@@ -44,7 +44,7 @@ func atOnce(t *testing.T, subtests map[string]func(*testing.T)) {
 	running.Wait()
 }
 
-func diffUnderWrites(t *testing.T, e engine, condition *scope) {
+func diffUnderWrites(t *testing.T, e engine, condition *scope, method string) {
 	seed := seeds()[0]
 	t.Log("seed", seed)
 	g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), pair: pair{e, e}, scope: whereScope}
@@ -84,7 +84,7 @@ func diffUnderWrites(t *testing.T, e engine, condition *scope) {
 	})
 	<-warm
 
-	r := both.diff(t, []*table{tb}, append(condition.flags(), "--settle", settle.String())...)
+	r := both.diff(t, []*table{tb}, append(condition.flags(), "--method", method, "--settle", settle.String())...)
 	r.checkTable(t, tb, cmpopts.IgnoreFields(counts{}, "Rows", "Changing"))
 	// The other hot rows never rest, and hardly any other row is written in both waits.
 	if got := r.totals.Changing; got < hotRows-1 || got > 10*hotRows {

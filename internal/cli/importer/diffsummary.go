@@ -97,6 +97,10 @@ func (d *diffReader) addSummary(l diffLine) error {
 		if err != nil {
 			return err
 		}
+		if result.Estimated {
+			return fmt.Errorf("%s had too many wrong rows for diff to list them: backfill the whole table, "+
+				"or run diff again with --max-repair-percent 100", quote(t.Table))
+		}
 		s.add(result)
 		d.counted += result.Wrong()
 		if t.Result == events.VerdictUnknown {

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/compare/bqreader"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
@@ -52,7 +53,7 @@ func (p *Probe) findCopy(ctx context.Context) error {
 }
 
 func (p *Probe) keyWarning() string {
-	const queries, dollarsPerTiB = 1 + len(lags), 6.25
+	const queries = 1 + len(lags)
 	key := p.config.Key
 	return fmt.Sprintf(`The probe will start one backfill job, for one row of
   table %q of stream %q.
@@ -61,7 +62,8 @@ It also has Datastream ask the source for the table's columns, once.
 It will run up to %d BigQuery queries in %q. Each may scan the whole table, and bill up to %s:
 at $%.2f a TiB, that is about $%.2f at most. After the job it waits up to %v for the row.`,
 		p.target.Table, p.target.Stream.Name, p.copy.ID, queries, key.Project, humanize.IBytes(uint64(key.MaxBytes)),
-		dollarsPerTiB, max(0.01, float64(queries)*float64(key.MaxBytes)/(1<<40)*dollarsPerTiB), p.copy.MaxStaleness+lags[len(lags)-1])
+		bqreader.DollarsPerTiB, max(0.01, float64(queries)*bqreader.Dollars(key.MaxBytes)),
+		p.copy.MaxStaleness+lags[len(lags)-1])
 }
 
 // sourceTimestamp reads the row, backfills it, and reads it until it is new or the looks run out.

@@ -36,6 +36,12 @@ const (
 	// A probe of a [Key] answers these two, and no other.
 	SourceTimestamp Question = "source-timestamp"
 	TimestampUnit   Question = "timestamp-unit"
+
+	// A probe of a [Comparison] answers these.
+	Slot     Question = "slot"
+	Metrics  Question = "metrics"
+	SumTexts Question = "sum-texts"
+	Sums     Question = "sums"
 )
 
 // Questions lists the questions about a column, in the order in which they are settled.
@@ -90,6 +96,12 @@ const (
 
 	Refreshed    Answer = "refreshed"
 	NotRefreshed Answer = "not refreshed"
+
+	Advances Answer = "advances"
+	Stalls   Answer = "stalls"
+
+	Agree    Answer = "agree"
+	Disagree Answer = "disagree"
 
 	Milliseconds    Answer = "milliseconds"
 	NotMilliseconds Answer = "not milliseconds"

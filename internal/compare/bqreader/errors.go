@@ -75,6 +75,9 @@ func (r *Reader) accessAdvice() string {
 		"which runs the queries", cmp.Or(r.options.BillingProject, "the table's project"))
 }
 
+// errQueryFailed is for a fault of the query itself.
+var errQueryFailed = errors.New("the query failed")
+
 // bytesRequired finds a query's size in BigQuery's refusal, which is the only place that has it.
 var bytesRequired = regexp.MustCompile(`(\d{1,18}) or higher required`)
 
@@ -96,7 +99,8 @@ func (r *Reader) explainJob(job destination.Job, f *gcp.JobFailure) error {
 	case f.Passing():
 		advice = "the query failed for a cause that may pass. Compare again"
 	default:
-		advice = "the query failed"
+		return fmt.Errorf("%w. BigQuery said of job %s:%s.%s: %s", errQueryFailed, job.Project, job.Location, job.ID, f.Message)
 	}
-	return compare.Errorf(reason, "%s. BigQuery said of job %s:%s.%s: %s", advice, job.Project, job.Location, job.ID, f.Message)
+	return compare.Errorf(reason, "%s. BigQuery said of job %s:%s.%s: %s",
+		advice, job.Project, job.Location, job.ID, f.Message)
 }

@@ -3,7 +3,6 @@ package bqreader
 import (
 	"context"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/googleapis/gax-go/v2"
@@ -23,11 +22,6 @@ const (
 	// maxQueryTime is BigQuery's own limit.
 	maxQueryTime  = 6 * time.Hour
 	cancelTimeout = 5 * time.Second
-	// pageCells bounds the memory that a page takes. BigQuery's own limit of 20 MB would allow
-	// two million small values, each of which takes over 100 bytes once it is decoded.
-	pageCells = 250_000
-	// maxEmptyPages bounds the pages in a row that have no rows, and yet a token for the next.
-	maxEmptyPages = 100
 )
 
 // retry repeats a call while it fails for a passing cause. The call must be safe to repeat.
@@ -103,43 +97,5 @@ func (r *Reader) await(ctx context.Context, job destination.Job) (status gcp.Job
 		if r.options.Sleep(ctx, backoff.Pause()) != nil {
 			return status, context.Cause(ctx)
 		}
-	}
-}
-
-// result yields the rows of a job that has succeeded, and ends with an error unless that was all of
-// them. A page is yielded only once it has arrived whole, so fetching it again gives no row twice.
-func (r *Reader) result(ctx context.Context, job destination.Job, columns int) iter.Seq2[[]gcp.Cell, error] {
-	return func(yield func([]gcp.Cell, error) bool) {
-		var received int64
-		var token string
-		for emptyPages := 0; emptyPages < maxEmptyPages; {
-			var page gcp.Page
-			err := r.retry(ctx, attempts, func() (err error) {
-				page, err = r.client.Page(ctx, job, token, max(1, pageCells/columns))
-				return err
-			})
-			if err != nil {
-				yield(nil, r.explain(err))
-				return
-			}
-			received, token = received+int64(len(page.Rows)), page.Next
-			if received > page.TotalRows || token == "" && received < page.TotalRows {
-				yield(nil, fmt.Errorf("BigQuery sent %d rows of a result that has %d. Compare again", received, page.TotalRows))
-				return
-			}
-			for _, row := range page.Rows {
-				if !yield(row, nil) {
-					return
-				}
-			}
-			if token == "" {
-				return
-			}
-			emptyPages++
-			if len(page.Rows) > 0 {
-				emptyPages = 0
-			}
-		}
-		yield(nil, fmt.Errorf("BigQuery sent %d empty pages in a row. Compare again", maxEmptyPages))
 	}
 }

@@ -1,7 +1,7 @@
 // Package bqreader reads a table that Datastream writes to BigQuery, for a comparison.
 //
 // BigQuery bills a query by the columns that it scans, however few rows it returns. So each read is
-// one query, under a cap, and its result is fetched a page at a time.
+// one query, under a cap, and of a large table it fetches sums and not rows.
 package bqreader
 
 import (
@@ -36,7 +36,7 @@ type Options struct {
 	Sleep func(context.Context, time.Duration) error
 }
 
-// Reader is a [compare.Reader]. Its methods are safe for concurrent use if the functions in its options are.
+// Reader is a [compare.Reader] and a [compare.Summer]. Its methods are safe for concurrent use if the functions in its options are.
 type Reader struct {
 	client  *gcp.BigQuery
 	options Options
@@ -113,6 +113,12 @@ func (r *Reader) Table() compare.Table {
 	return table
 }
 
+// DollarsPerTiB is the list price of queries on demand.
+const DollarsPerTiB = 6.25
+
+// Dollars returns the list price of some bytes billed.
+func Dollars(bytes int64) float64 { return float64(bytes) / (1 << 40) * DollarsPerTiB }
+
 // billed rounds the bytes that a query processes as BigQuery does: up to whole MiB, and to 10 at least.
 func billed(processed int64) int64 {
 	const mib = 1 << 20
@@ -143,16 +149,42 @@ func (r *Reader) Estimate(ctx context.Context, q compare.Query) (bytes int64, er
 // Read runs one query, and emits its rows. Of a table that keeps versions, those are each row's
 // newest, unless that is a delete. It reads every row if BigQuery cannot be asked for q.Keys.
 func (r *Reader) Read(ctx context.Context, q compare.Query, emit func(compare.Row) error) error {
+	// Of a far larger table, several queries cost less than all its rows would.
+	if q.Keys == nil || q.Keys.Count <= destination.MaxKeys || q.Keys.Count > r.rows/4 {
+		return r.read(ctx, q, emit)
+	}
+	for all, first := *q.Keys, int64(0); first < all.Count; first += destination.MaxKeys {
+		q.Keys = all.Slice(first, destination.MaxKeys)
+		if err := r.read(ctx, q, emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) read(ctx context.Context, q compare.Query, emit func(compare.Row) error) error {
 	query, columns, err := r.query(q)
 	if err != nil {
 		return err
 	}
+	return r.fetchRows(ctx, query, columns, func(values [][]byte) error {
+		row := compare.Row{Values: values[:len(q.Fields)]}
+		if q.Keys != nil {
+			row.Stamp, _ = strconv.ParseInt(string(values[len(q.Fields)]), 10, 64) // It is 0 if there is none.
+		}
+		return emit(row)
+	})
+}
+
+func (r *Reader) fetchRows(
+	ctx context.Context, query destination.Query, columns []destination.Column, emit func([][]byte) error,
+) error {
 	job, err := r.run(ctx, query)
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", r.table.ID, err)
 	}
 	decoder := newDecoder(columns)
-	for cells, err := range r.result(ctx, job, len(columns)) {
+	for cells, err := range r.result(ctx, job, max(1, pageCells/len(columns))) {
 		var values [][]byte
 		if err == nil {
 			values, err = decoder.decode(cells)
@@ -160,11 +192,7 @@ func (r *Reader) Read(ctx context.Context, q compare.Query, emit func(compare.Ro
 		if err != nil {
 			return fmt.Errorf("fetching the rows of %s: %w", r.table.ID, err)
 		}
-		row := compare.Row{Values: values[:len(q.Fields)]}
-		if q.Keys != nil {
-			row.Stamp, _ = strconv.ParseInt(string(values[len(q.Fields)]), 10, 64) // It is 0 if there is none.
-		}
-		if err := emit(row); err != nil {
+		if err := emit(values); err != nil {
 			return err
 		}
 	}
@@ -177,35 +205,41 @@ func (r *Reader) job(id string) destination.Job {
 
 // query returns the query for a read, and the columns of its result.
 func (r *Reader) query(q compare.Query) (query destination.Query, columns []destination.Column, err error) {
-	if q.Key == 0 || q.Key > len(q.Fields) {
-		return query, nil, fmt.Errorf("reading %s: the columns to read must begin with a key", r.table.ID)
-	}
-	fields, err := r.columns(slices.Concat(q.Fields, q.Identity))
+	scan, err := scanOf(r.table, q)
 	if err != nil {
 		return query, nil, err
-	}
-	scan := destination.Scan{Table: r.table, Key: fields[:q.Key], Identity: fields[len(q.Fields):]}
-	for _, f := range fields[:len(q.Fields)] {
-		scan.Columns = append(scan.Columns, f.Column)
 	}
 	if q.Keys != nil {
 		query, err = scan.Keys(q.Keys.Count, q.Keys.All)
 		return query, append(scan.Columns, destination.Stamp), err
 	}
-	query, err = scan.Where(q.Source.ForFilter(), q.Where)
-	if err != nil {
-		return query, nil, compare.Errorf(events.ComparisonInvalidScope, "%w", err)
-	}
-	return query, scan.Columns, nil
+	query, err = selectWhere(scan, q)
+	return query, scan.Columns, err
 }
 
-func (r *Reader) columns(fields []compare.Field) (columns []destination.KeyColumn, err error) {
-	for _, f := range fields {
-		at := slices.IndexFunc(r.table.Columns, func(c destination.Column) bool { return c.Name == f.Name })
-		if at < 0 {
-			return nil, fmt.Errorf("%s has no column %q", r.table.ID, f.Name)
-		}
-		columns = append(columns, destination.KeyColumn{Column: r.table.Columns[at], Equality: equality(f)})
+func selectWhere(scan destination.Scan, q compare.Query) (destination.Query, error) {
+	query, err := scan.Where(q.Source.ForFilter(), q.Where)
+	if err != nil {
+		return query, compare.Errorf(events.ComparisonInvalidScope, "%w", err)
 	}
-	return columns, nil
+	return query, nil
+}
+
+func scanOf(table destination.Table, q compare.Query) (destination.Scan, error) {
+	if q.Key == 0 || q.Key > len(q.Fields) {
+		return destination.Scan{}, fmt.Errorf("reading %s: the columns to read must begin with a key", table.ID)
+	}
+	var columns []destination.KeyColumn
+	for _, f := range slices.Concat(q.Fields, q.Identity) {
+		at := slices.IndexFunc(table.Columns, func(c destination.Column) bool { return c.Name == f.Name })
+		if at < 0 {
+			return destination.Scan{}, fmt.Errorf("%s has no column %q", table.ID, f.Name)
+		}
+		columns = append(columns, destination.KeyColumn{Column: table.Columns[at], Equality: equality(f)})
+	}
+	scan := destination.Scan{Table: table, Key: columns[:q.Key], Identity: columns[len(q.Fields):]}
+	for _, c := range columns[:len(q.Fields)] {
+		scan.Columns = append(scan.Columns, c.Column)
+	}
+	return scan, nil
 }

@@ -156,32 +156,34 @@ func TestTheRequestsAskForOneUncachedCappedQueryAndExactTimestamps(t *testing.T)
 
 func TestAPassingFaultCostsOneCallAndGivesNoRowTwice(t *testing.T) {
 	second := page(5, "c", "34")
-	byToken := map[string]http.HandlerFunc{
+	byPlace := map[string]http.HandlerFunc{
 		"":  inTurn(refuse(503, "backendError"), answer(`{"jobComplete": false}`), answer(page(5, "b", "12"))),
-		"b": inTurn(breakOff(second[:len(second)-10]), refuse(403, "rateLimitExceeded"), answer(second)),
-		"c": answer(page(5, "d", "")),
+		"2": inTurn(breakOff(second[:len(second)-10]), refuse(403, "rateLimitExceeded"), answer(second)),
+		"4": answer(page(5, "d", "")),
 		"d": inTurn(breakOff(""), answer(page(5, "", "5"))),
 	}
-	var waits int
+	var waits atomic.Int64
 	o := options()
 	o.Sleep = func(context.Context, time.Duration) error {
-		waits++
+		waits.Add(1)
 		return nil
 	}
 	r := wire{
 		fields:   idField,
 		inserted: inTurn(breakOff("{"), refuse(409, "duplicate")),
 		polled:   inTurn(answer(`{"status": {"state": "PENDING"}}`), refuse(500, "internalError"), answer(jobDone)),
-		pages:    func(w http.ResponseWriter, r *http.Request) { byToken[r.FormValue("pageToken")](w, r) },
+		pages: func(w http.ResponseWriter, r *http.Request) {
+			byPlace[r.FormValue("startIndex")+r.FormValue("pageToken")](w, r)
+		},
 	}.open(t, o)
-	if wantRows(t, r, everything(r), "1", "2", "3", "4", "5"); waits != 8 || r.Queries() != 1 || r.BytesBilled() != 10<<20 {
-		t.Errorf("%d waits, %d queries and %d bytes", waits, r.Queries(), r.BytesBilled())
+	if wantRows(t, r, everything(r), "1", "2", "3", "4", "5"); waits.Load() != 8 || r.Queries() != 1 || r.BytesBilled() != 10<<20 {
+		t.Errorf("%d waits, %d queries and %d bytes", waits.Load(), r.Queries(), r.BytesBilled())
 	}
 }
 
 func TestAResultThatIsNotWholeIsAnError(t *testing.T) {
 	for want, pages := range map[string]http.HandlerFunc{
-		"2 rows of a result that has 3": answer(page(3, "", "12")),
+		"2 rows of a result that has 3": inTurn(answer(page(3, "", "12")), answer(page(3, "", ""))),
 		"4 rows of a result that has 3": answer(page(3, "again", "12")),
 		"100 empty pages":               answer(page(3, "again", "")),
 		"because backendError":          inTurn(answer(page(3, "b", "12")), refuse(500, "backendError")),

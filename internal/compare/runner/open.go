@@ -68,7 +68,8 @@ func (r *Runner) open(ctx context.Context, t *Table) error {
 	if err != nil {
 		return refusal{err}
 	}
-	if noCopy != nil {
+	t.Readers = max(1, r.Readers)
+	if noCopy != nil && !r.DryRun {
 		return checkEmpty(ctx, t, source, noCopy)
 	}
 	if t.InBigQuery != nil {

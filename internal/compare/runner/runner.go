@@ -41,7 +41,13 @@ type Config struct {
 	Repairs Repairs
 
 	// Options are for every table. The runner adds what the stream says, and the seed.
-	Options  compare.Options
+	Options compare.Options
+	// Readers is how many ranges of a table are scanned at once. The databases need as many connections.
+	Readers int
+	// Exclude has names and patterns of tables to leave out.
+	Exclude []string
+	// DryRun only opens the tables.
+	DryRun   bool
 	Now      func() time.Time
 	Seed     func() uint64
 	Reporter Reporter
@@ -64,10 +70,12 @@ type Reporter interface {
 	RequestFailed(*Table, events.Request)
 }
 
+// MaxReaders bounds the connections to a source.
+const MaxReaders = 64
+
 const (
-	// A scan takes 16 MiB or so. Large tables have slots of their own, so that they hold up no small one.
+	// A scan takes 16 MiB or so, and one by sums up to 130. Large tables have slots of their own, so that they hold up no small one.
 	largeSlots, smallSlots = 2, 8
-	largeRows              = 100_000
 )
 
 // Runner compares the tables of one source.
@@ -82,7 +90,7 @@ type Runner struct {
 
 // New makes no call.
 func New(c Config) *Runner {
-	r := &Runner{Config: c, large: make(slots, largeSlots), small: make(slots, smallSlots), polls: make(slots, smallSlots)}
+	r := &Runner{Config: c, large: make(slots, largeSlots), small: make(slots, max(smallSlots, c.Readers)), polls: make(slots, smallSlots)}
 	r.watcher = newWatcher(c)
 	r.pauses = newShared[[]events.Pause](c.Now)
 	return r
@@ -98,6 +106,10 @@ func (r *Runner) Run(ctx context.Context, tables []*Table) {
 			t.fail(mismatch)
 		}
 		running.Go(func() {
+			if r.DryRun {
+				_ = r.Open(ctx, t) // Its error is the context's.
+				return
+			}
 			r.run(ctx, t)
 			r.Reporter.Finished(t)
 		})
@@ -142,12 +154,12 @@ func (r *Runner) poolFor(t *Table, s compare.State) slots {
 	switch s.Phase {
 	case compare.Opening, compare.Waiting, compare.Confirming, compare.Repairing:
 		return nil
-	case compare.Scanning:
-		if max(s.Subject.Estimate, t.Copy.Rows) > largeRows {
+	case compare.Scanning, compare.Summing:
+		if max(s.Subject.Estimate, t.Copy.Rows) > compare.LargeRows {
 			return r.large
 		}
 	}
-	if s.Tally.Suspects > largeRows {
+	if s.Tally.Suspects > compare.LargeRows {
 		return r.large
 	}
 	return r.small

@@ -39,6 +39,15 @@ func (r *Runner) Tables(ctx context.Context, entries []string) (tables []*Table,
 	if unmatched != "" {
 		return nil, r.noMatch(unmatched)
 	}
+	for _, entry := range r.Exclude {
+		before := len(names)
+		names = slices.DeleteFunc(names, datastream.Matcher(entry))
+		if len(names) == 0 {
+			return nil, fmt.Errorf("there is %w but for those that are excluded", ErrNoMatch)
+		} else if len(names) == before {
+			r.Reporter.Warn(nil, fmt.Sprintf("excluding %q leaves no table out. A table is usually written as schema.table", entry))
+		}
+	}
 	seen := map[datastream.Target]bool{}
 	for _, name := range names {
 		t, err := r.find(ctx, name, known)

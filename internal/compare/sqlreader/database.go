@@ -6,6 +6,7 @@ package sqlreader
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,12 +15,13 @@ import (
 	"github.com/backfiller/backfiller/internal/schema"
 )
 
-// Database is one connection, which any number of readers may share. They take turns by the statement.
+// Database is a few connections, which any number of readers may share. They take turns by the statement.
 type Database struct {
-	// turn is held while conn or pace is in use.
-	turn chan struct{}
-	conn dialect.Conn
-	pace pace
+	// conns are all the connections, and idle those that run no statement. conn is for what runs none itself.
+	conns []dialect.Conn
+	idle  chan dialect.Conn
+	conn  dialect.Conn
+	pace  pace
 
 	options Options
 	// instance tells the database from others, whatever URL led to it.
@@ -27,8 +29,13 @@ type Database struct {
 	firstBackoff                       time.Duration
 }
 
-// Close closes the connection.
-func (db *Database) Close() error { return db.conn.Close() }
+// Close closes the connections.
+func (db *Database) Close() (err error) {
+	for _, conn := range db.conns {
+		err = errors.Join(err, conn.Close())
+	}
+	return err
+}
 
 // String returns the URL without its password and parameters.
 func (db *Database) String() string { return db.url }

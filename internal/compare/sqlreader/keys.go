@@ -106,7 +106,8 @@ func (p *pass) readRows(ctx context.Context, batch [][]string) error {
 		if from == "" {
 			continue
 		}
-		if _, err := p.run(ctx, chunk{statement: selection(p.selected, from, p.anyOf(batch)), each: p.give}); err != nil {
+		lookUp := chunk{statement: selection(p.selected, from, p.anyOf(batch)), rows: len(batch), each: p.give}
+		if _, err := p.run(ctx, lookUp); err != nil {
 			return err
 		}
 	}

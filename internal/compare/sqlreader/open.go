@@ -26,8 +26,10 @@ type Options struct {
 	// MaxRowsPerSecond holds for all the tables together.
 	MaxRowsPerSecond int
 	MaxChunkRows     int
-	Warn             func(string)
-	Now              func() time.Time
+	// Connections is how many statements may run at once. Each connects when it is first used.
+	Connections int
+	Warn        func(string)
+	Now         func() time.Time
 }
 
 // Open connects to a postgres://, postgresql:// or mysql:// URL, or opens a SQLite file, whose
@@ -41,15 +43,20 @@ func Open(ctx context.Context, url string, o Options) (*Database, error) {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	conn, name, err := connect(url, o.StatementTimeout)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %s", ErrURL, dburl.Redact(err.Error(), url))
-	}
 	db := &Database{
-		conn: conn, turn: make(chan struct{}, 1), url: name, options: o,
+		idle: make(chan dialect.Conn, max(1, o.Connections)), options: o,
 		pace: pace{perSecond: o.MaxRowsPerSecond}, firstBackoff: firstBackoff,
 	}
-	err = db.query(ctx, conn.IdentitySQL(), func(row [][]byte) error {
+	for range cap(db.idle) {
+		conn, name, err := connect(url, o.StatementTimeout)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("%w: %s", ErrURL, dburl.Redact(err.Error(), url)), db.Close())
+		}
+		db.conn, db.url = conn, name
+		db.conns = append(db.conns, conn)
+		db.idle <- conn
+	}
+	err := db.query(ctx, db.conn.IdentitySQL(), func(row [][]byte) error {
 		db.instance, db.name, db.defaultSchema = string(row[0]), string(row[1]), string(row[2])
 		return nil
 	})

@@ -38,11 +38,11 @@ func TestThePaceSpansTablesAndEarnsNoBurst(t *testing.T) {
 		{0, time.Second, 0},
 	} {
 		now = now.Add(chunk.after)
-		if got := p.delay(now); got != chunk.want {
+		if got := p.reserve(now, 300); got != chunk.want {
 			t.Errorf("%+v waits for %s", chunk, got)
 		}
 		now = now.Add(chunk.want)
-		p.spend(now, chunk.rows)
+		p.correct(300, chunk.rows)
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/googleapis/gax-go/v2"
@@ -15,12 +17,15 @@ import (
 	"github.com/backfiller/backfiller/internal/destination"
 )
 
-// reader is for one goroutine at a time.
+// reader may run several reads at once, but none beside Refresh.
 type reader struct {
 	db          *Database
 	table       dialect.Table
 	description compare.Table
-	warned      []string
+	// warned has the warnings that have been given.
+	warned sync.Map
+	// chunkRows is the size that the last scan ended with, and the next begins with.
+	chunkRows atomic.Int64
 }
 
 func (r *reader) Table() compare.Table { return r.description }
@@ -68,20 +73,39 @@ func (r *reader) Read(ctx context.Context, q compare.Query, emit func(compare.Ro
 	return nil
 }
 
-func (r *reader) read(ctx context.Context, q compare.Query, emit func(compare.Row) error) error {
-	if q.Key == 0 || len(q.Fields) < q.Key {
-		return fmt.Errorf("%s has no key to read by", q.Source)
+func (r *reader) Cut(ctx context.Context, q compare.Query) (compare.Cursor, error) {
+	p, err := r.newPass(q, nil)
+	if err != nil {
+		return compare.Cursor{}, err
 	}
-	p := &pass{reader: r, retry: retrier{db: r.db}, emit: emit, hold: q.Hold, fields: len(q.Fields)}
+	return p.cut(ctx)
+}
+
+func (r *reader) newPass(q compare.Query, emit func(compare.Row) error) (*pass, error) {
+	if q.Key == 0 || len(q.Fields) < q.Key {
+		return nil, fmt.Errorf("%s has no key to read by", q.Source)
+	}
+	p := &pass{
+		reader: r, retry: retrier{db: r.db}, emit: emit, hold: q.Hold, within: q.Range, reached: q.Reached,
+		fields: len(q.Fields),
+	}
 	for i, field := range q.Fields {
 		c, ok := r.table.Column(field.Name)
 		if !ok {
-			return fmt.Errorf("it has no column %q", field.Name)
+			return nil, fmt.Errorf("it has no column %q", field.Name)
 		}
 		if i < q.Key {
 			p.key = append(p.key, c)
 		}
 		p.selected = append(p.selected, c.Value)
+	}
+	return p, nil
+}
+
+func (r *reader) read(ctx context.Context, q compare.Query, emit func(compare.Row) error) error {
+	p, err := r.newPass(q, emit)
+	if err != nil {
+		return err
 	}
 	if q.Keys == nil {
 		where, err := r.condition(q.Where, q.Source)
@@ -101,8 +125,7 @@ func (r *reader) read(ctx context.Context, q compare.Query, emit func(compare.Ro
 }
 
 func (r *reader) warnOnce(message string) {
-	if !slices.Contains(r.warned, message) {
-		r.warned = append(r.warned, message)
+	if _, given := r.warned.LoadOrStore(message, true); !given {
 		r.db.options.Warn(message)
 	}
 }
@@ -110,10 +133,12 @@ func (r *reader) warnOnce(message string) {
 // pass is one call of Read.
 type pass struct {
 	*reader
-	retry retrier
-	emit  func(compare.Row) error
-	hold  func(context.Context) error
-	key   []dialect.Column
+	retry   retrier
+	emit    func(compare.Row) error
+	hold    func(context.Context) error
+	within  compare.Range
+	reached func(compare.Cursor) error
+	key     []dialect.Column
 	// selected has the fields, then the version if the pass is versioned, then what a scan needs.
 	selected  []string
 	fields    int
@@ -137,9 +162,9 @@ type chunk struct {
 	statement string
 	// timeout is 0 for the database's own.
 	timeout time.Duration
-	// walks is how many rows it costs, if that is more than it gives.
-	walks int
-	each  func(row [][]byte) error
+	// rows is how many it is expected to give, and walks how many it costs, if that is more than it gives.
+	rows, walks int
+	each        func(row [][]byte) error
 }
 
 // run waits for its turn and its time. The duration that it returns leaves those waits out.
@@ -151,16 +176,16 @@ func (p *pass) run(ctx context.Context, c chunk) (took time.Duration, err error)
 		}
 	}
 	db := p.db
-	err = db.inTurn(ctx, func() error {
-		if delay := db.pace.delay(db.options.Now()); delay > 0 {
+	err = db.inTurn(ctx, func(conn dialect.Conn) error {
+		if delay := db.pace.reserve(db.options.Now(), c.rows); delay > 0 {
 			if err := gax.Sleep(ctx, delay); err != nil {
 				return err
 			}
 		}
 		began := db.options.Now()
-		err := db.execute(ctx, c.timeout, c.statement, c.each)
+		err := db.execute(ctx, conn, c)
 		took = db.options.Now().Sub(began)
-		db.pace.spend(began, max(p.emitted, c.walks))
+		db.pace.correct(c.rows, max(p.emitted, c.walks))
 		return err
 	})
 	return took, err

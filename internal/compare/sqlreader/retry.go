@@ -37,33 +37,35 @@ func failureOf(err error) dialect.Failure {
 	return dialect.Permanent
 }
 
-// inTurn has the connection to itself.
-func (db *Database) inTurn(ctx context.Context, use func() error) error {
+// inTurn has a connection to itself.
+func (db *Database) inTurn(ctx context.Context, use func(dialect.Conn) error) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case db.turn <- struct{}{}:
+	case conn := <-db.idle:
+		defer func() { db.idle <- conn }()
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return use(conn)
 	}
-	defer func() { <-db.turn }()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return use()
 }
 
 // query runs a statement once, when it has its turn.
 func (db *Database) query(ctx context.Context, statement string, each func(row [][]byte) error) error {
-	return db.inTurn(ctx, func() error { return db.execute(ctx, 0, statement, each) })
+	return db.inTurn(ctx, func(conn dialect.Conn) error {
+		return db.execute(ctx, conn, chunk{statement: statement, each: each})
+	})
 }
 
-// execute returns an error of each, or of the context, as it is. A timeout of 0 is the database's own.
-func (db *Database) execute(ctx context.Context, timeout time.Duration, statement string, each func([][]byte) error) error {
-	timeout = min(cmp.Or(timeout, db.options.StatementTimeout), db.options.StatementTimeout)
+// execute returns an error of each, or of the context, as it is.
+func (db *Database) execute(ctx context.Context, conn dialect.Conn, c chunk) error {
+	timeout := min(cmp.Or(c.timeout, db.options.StatementTimeout), db.options.StatementTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout+dialect.SilenceMargin)
 	defer cancel()
 	var stopped error
-	err := db.conn.Query(limited, statement, timeout, func(row [][]byte) error {
-		stopped = each(row)
+	err := conn.Query(limited, c.statement, timeout, func(row [][]byte) error {
+		stopped = c.each(row)
 		return stopped
 	})
 	switch {

@@ -1,6 +1,7 @@
 package sqlreader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ const (
 	searchTime = 4 * chunkTime
 	// firstDetour is how many windows follow the first page that takes longer.
 	firstDetour = 4
+	// chunksPerPiece is how much of a table one of several readers takes at a time.
+	chunksPerPiece = 4
 )
 
 // scanner reads a table in chunks, in the database's own order of some columns.
@@ -37,7 +40,9 @@ type scanner struct {
 	// cursorAt has the place in a selected row of each cursor of the order.
 	cursorAt []int
 	// notNull leaves out the rows that have no place in the order.
-	notNull        string
+	notNull string
+	// inRange leaves out those beyond the end of the range.
+	inRange        string
 	unique, window bool
 	size           int
 	// detour is the number of windows after the last slow page, and windowsLeft counts them down.
@@ -48,8 +53,9 @@ type scanner struct {
 	given map[string]int
 }
 
-func (p *pass) scan(ctx context.Context, where string) error {
-	s := &scanner{pass: p, where: where, given: map[string]int{}, size: min(minChunkRows, p.db.options.MaxChunkRows)}
+func (p *pass) newScanner(where string) (s *scanner, err error) {
+	s = &scanner{pass: p, where: where, given: map[string]int{}, cursor: cloneRow(p.within.After.Values)}
+	s.size = cmp.Or(int(p.chunkRows.Load()), min(minChunkRows, p.db.options.MaxChunkRows))
 	s.chooseOrder()
 	var notNull []string
 	for _, c := range s.order {
@@ -62,17 +68,61 @@ func (p *pass) scan(ctx context.Context, where string) error {
 		}
 	}
 	s.notNull = strings.Join(notNull, " AND ")
-	if s.notNull != "" {
+	for _, c := range []compare.Cursor{p.within.After, p.within.UpTo} {
+		if !c.IsZero() && !slices.Equal(c.Order, dialect.Names(s.order)) {
+			return nil, compare.ErrChanged
+		}
+	}
+	s.inRange, err = s.beyond(p.within.UpTo.Values, "<", "<=")
+	return s, err
+}
+
+func (p *pass) scan(ctx context.Context, where string) error {
+	s, err := p.newScanner(where)
+	if err != nil {
+		return err
+	}
+	if s.notNull != "" && s.cursor == nil {
 		if err := s.repeat(ctx, s.readNull); err != nil {
 			return err
 		}
 	}
-	return s.repeat(ctx, func(ctx context.Context) (bool, error) {
-		if s.window {
-			return s.readWindow(ctx)
+	return s.repeat(ctx, s.readChunk)
+}
+
+func (s *scanner) readChunk(ctx context.Context) (last bool, err error) {
+	if s.window {
+		last, err = s.readWindow(ctx)
+	} else {
+		last, err = s.readPage(ctx)
+	}
+	if err != nil || last || s.reached == nil || len(s.given) > 0 {
+		return last, err
+	}
+	s.chunkRows.Store(int64(s.size))
+	return false, s.reached(s.cursorOf(s.cursor))
+}
+
+func (s *scanner) cursorOf(values [][]byte) compare.Cursor {
+	return compare.Cursor{Order: dialect.Names(s.order), Values: cloneRow(values)}
+}
+
+// cut walks the order's index, which costs the database far less than the rows will.
+func (p *pass) cut(ctx context.Context) (compare.Cursor, error) {
+	s, err := p.newScanner("")
+	if err != nil {
+		return compare.Cursor{}, err
+	}
+	s.size = chunksPerPiece * p.db.options.MaxChunkRows
+	var end [][]byte
+	err = s.repeat(ctx, func(ctx context.Context) (bool, error) {
+		after, err := s.beyond(s.cursor, ">", ">")
+		if err == nil {
+			end, _, err = s.windowEnd(ctx, after)
 		}
-		return s.readPage(ctx)
+		return err == nil, err
 	})
+	return s.cursorOf(end), err
 }
 
 // chooseOrder prefers the comparison's key, since in any other order an update could move a row
@@ -159,7 +209,8 @@ func (s *scanner) readPage(ctx context.Context) (last bool, err error) {
 		return false, err
 	}
 	from := place(s.cursor)
-	page := chunk{statement: selection(s.selected, s.table.From, after, s.notNull, s.where) + s.orderBy(s.size)}
+	page := chunk{statement: selection(s.selected, s.table.From, after, s.inRange, s.notNull, s.where), rows: s.size}
+	page.statement += s.orderBy(s.size)
 	page.each = func(row [][]byte) error {
 		s.cursor = s.copyCursor(s.cursor, row)
 		return s.give(row)
@@ -197,7 +248,8 @@ func (s *scanner) readWindow(ctx context.Context) (last bool, err error) {
 	}
 	met := map[string]int{}
 	var cursor [][]byte
-	window := chunk{statement: selection(s.selected, s.table.From, after, upTo, s.notNull, s.where)}
+	window := chunk{statement: selection(s.selected, s.table.From, after, upTo, s.inRange, s.notNull, s.where)}
+	window.rows = s.size
 	window.each = func(row [][]byte) error {
 		cursor = s.copyCursor(cursor, row)
 		at := place(cursor)
@@ -231,7 +283,7 @@ func (s *scanner) readWindow(ctx context.Context) (last bool, err error) {
 // windowEnd returns the place of the next window's last row, or nil if the table ends before it.
 func (s *scanner) windowEnd(ctx context.Context, after string) (end [][]byte, took time.Duration, err error) {
 	cursors := each(s.order, func(c dialect.Column) string { return c.Cursor })
-	statement := fmt.Sprintf("%s%s OFFSET %d", selection(cursors, s.table.From, after, s.notNull), s.orderBy(1), s.size-1)
+	statement := fmt.Sprintf("%s%s OFFSET %d", selection(cursors, s.table.From, after, s.inRange, s.notNull), s.orderBy(1), s.size-1)
 	took, err = s.run(ctx, chunk{statement: statement, each: func(row [][]byte) error {
 		end = cloneRow(row)
 		return nil
@@ -263,7 +315,7 @@ func (s *scanner) orderBy(limit int) string {
 // beyond compares the order's columns with a cursor, if there is one. The operator is < or >, and
 // final is the same or allows equality too.
 func (s *scanner) beyond(cursor [][]byte, operator, final string) (string, error) {
-	if cursor == nil {
+	if len(cursor) == 0 {
 		return "", nil
 	}
 	literals := make([]string, len(cursor))

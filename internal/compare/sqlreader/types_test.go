@@ -208,7 +208,11 @@ func (f fixture) lookUpEach(r compare.Reader, key ...string) {
 	if missing := slices.DeleteFunc(want, func(row string) bool { return slices.Contains(got, row) }); len(missing) > 0 {
 		f.Errorf("by %s, the rows %q were not found", key, missing)
 	}
-	if r := r.(*reader); !slices.ContainsFunc(q.Fields, eludesLiterals) && slices.ContainsFunc(r.warned, func(w string) bool { return strings.Contains(w, "read whole") }) {
+	scanned := false
+	for warning := range r.(*reader).warned.Range {
+		scanned = scanned || strings.Contains(warning.(string), "read whole")
+	}
+	if scanned && !slices.ContainsFunc(q.Fields, eludesLiterals) {
 		f.Errorf("by %s, the rows were found only by a scan", key)
 	}
 }

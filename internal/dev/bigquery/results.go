@@ -42,6 +42,10 @@ func resultFields(names []string, shown map[string]string, table emulator.Copy) 
 func (s *Server) getQueryResults(r *http.Request) (*api.GetQueryResultsResponse, *failure) {
 	j, missing := s.askedJob(r)
 	position, err := strconv.Atoi(cmp.Or(r.FormValue("pageToken"), "0"))
+	if start := r.FormValue("startIndex"); start != "" && position == 0 {
+		position, err = strconv.Atoi(start)
+		position += s.behaviour.EmptyPages
+	}
 	switch {
 	case missing != nil:
 		return nil, missing

@@ -3,19 +3,10 @@ package bigquery
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
-	"fmt"
 	"math"
-	"math/big"
-	"regexp"
-	"strconv"
 	"strings"
-	"sync"
 
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 	api "google.golang.org/api/bigquery/v2"
-	"modernc.org/sqlite"
 
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 )
@@ -32,7 +23,7 @@ func evaluate(ctx context.Context, table emulator.Copy, query *translation) (*re
 		return nil, err
 	}
 	defer func() { _ = tx.Rollback() }() // Nothing is kept.
-	if err := load(ctx, tx, table, len(query.columns) > 0); err != nil {
+	if err := load(ctx, tx, table, query.showsRows); err != nil {
 		return nil, err
 	}
 	rows, err := tx.QueryContext(ctx, query.sql)
@@ -101,64 +92,4 @@ func appendMetadata(values []any, fields []*api.TableFieldSchema, m emulator.Met
 		}
 	}
 	return values
-}
-
-const numericOrder = "as_numbers"
-
-// functions are those of GoogleSQL that SQLite lacks. Each gives NULL if its first argument is NULL.
-var functions = map[string]func(first driver.Value, rest []string) driver.Value{
-	"UNIX_MICROS": func(v driver.Value, _ []string) driver.Value { return v },
-	"TIMESTAMP":   func(v driver.Value, _ []string) driver.Value { return v },
-	"TO_HEX":      func(v driver.Value, _ []string) driver.Value { return v },
-	"AS_NUMERIC":  func(v driver.Value, _ []string) driver.Value { return sqliteValue("NUMERIC", fmt.Sprint(v)) },
-	"NORMALIZE_AND_CASEFOLD": func(v driver.Value, _ []string) driver.Value {
-		return cases.Fold().String(norm.NFKD.String(fmt.Sprint(v)))
-	},
-	"LPAD": func(v driver.Value, rest []string) driver.Value {
-		width, _ := strconv.Atoi(rest[0])
-		return strings.Repeat(rest[1], max(0, width-len(fmt.Sprint(v)))) + fmt.Sprint(v)
-	},
-	"REGEXP_CONTAINS": func(v driver.Value, rest []string) driver.Value { return compiled(rest[0]).MatchString(fmt.Sprint(v)) },
-	"REGEXP_REPLACE": func(v driver.Value, rest []string) driver.Value {
-		return compiled(rest[0]).ReplaceAllString(fmt.Sprint(v), strings.ReplaceAll(rest[1], `\1`, "${1}"))
-	},
-}
-
-// patterns holds the few regular expressions that queries have.
-var patterns sync.Map
-
-func compiled(pattern string) *regexp.Regexp {
-	known, ok := patterns.Load(pattern)
-	if !ok {
-		known, _ = patterns.LoadOrStore(pattern, regexp.MustCompile(pattern))
-	}
-	return known.(*regexp.Regexp)
-}
-
-// The driver's functions are global, and must be there before any connection is opened.
-func init() {
-	for name, function := range functions {
-		sqlite.MustRegisterDeterministicScalarFunction(name, -1, func(_ *sqlite.FunctionContext, args []driver.Value) (result driver.Value, err error) {
-			// A panic would leave the server locked.
-			defer func() {
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("%s has wrong arguments: %v", name, cause)
-				}
-			}()
-			var rest []string
-			for _, arg := range args[1:] {
-				rest = append(rest, fmt.Sprint(arg))
-			}
-			if args[0] != nil {
-				result = function(args[0], rest)
-			}
-			return result, nil
-		})
-	}
-	sqlite.MustRegisterCollationUtf8(numericOrder, func(a, b string) int {
-		var x, y big.Rat
-		x.SetString(a)
-		y.SetString(b)
-		return x.Cmp(&y)
-	})
 }

@@ -16,6 +16,8 @@ type translation struct {
 	project, dataset, table string
 	// columns names the table's column for each name in the result that shows one.
 	columns map[string]string
+	// showsRows is true if the query shows or sums values, and does not only count rows.
+	showsRows bool
 
 	parameters map[string]*api.QueryParameter
 	err        error
@@ -34,7 +36,29 @@ func as(text string) func(*translation, []string) string {
 	return func(*translation, []string) string { return text }
 }
 
+func template(format string) func(*translation, []string) string {
+	return func(_ *translation, parts []string) string {
+		arguments := make([]any, len(parts)-1)
+		for i, part := range parts[1:] {
+			arguments[i] = part
+		}
+		return fmt.Sprintf(format, arguments...)
+	}
+}
+
 var forms = []form{
+	// The stand-in holds a boolean as a number, and bytes as their hexadecimal digits.
+	{`TO_HEX\(CAST\((\w+) AS BYTES\)\)`, template("lower(hex(%s))")},
+	{`CAST\('0x' \|\| (RPAD\(SUBSTR\([\w, ]+\), \d+, '0'\)) AS INT64\)`, template("FROM_HEX_DIGITS(%s)")},
+	{`UNNEST\((\[[\d, ]+\])\) AS (\w+)`, template("(SELECT value AS %[2]s FROM json_each('%[1]s'))")},
+	{`\) AS r CROSS JOIN`, as(" LIMIT -1 OFFSET 0) AS r CROSS JOIN")},
+	{`FORMAT\('%\.16e', `, as("WITH_EVERY_DIGIT(")},
+	{`(FORMAT_TIMESTAMP|FORMAT_DATETIME)\('%E4Y-%m-%d %H:%M:%E6S', `, as("WITH_MICROSECONDS(")},
+	{`SELECT CAST\('0x' \|\| piece AS INT64\) FROM UNNEST\(SPLIT\(@(\w+), ','\)\) AS piece`, func(t *translation, p []string) string {
+		list := strings.Join(t.values(p[1], false), "")
+		return `SELECT FROM_HEX_DIGITS(value) FROM json_each('["' || replace(` + list + `, ',', '","') || '"]')`
+	}},
+	{`BYTE_LENGTH\(`, as("octet_length(")},
 	{`FROM (` + quotedName + `) AS t\)`, (*translation).from},
 	{`SAFE_CAST\(t\.(` + quotedName + `) AS NUMERIC\)`, func(t *translation, p []string) string { return "AS_NUMERIC(t." + sqliteName(t.unquote(p[1])) + ")" }},
 	{quotedName, func(t *translation, p []string) string { return sqliteName(t.unquote(p[0])) }},
@@ -94,6 +118,7 @@ func (t *translation) findColumns(query string) {
 	for _, parts := range columnRead.FindAllStringSubmatch(query, -1) {
 		read[parts[2]] = t.unquote(parts[1])
 	}
+	t.showsRows = columnShown.MatchString(query)
 	t.columns = map[string]string{}
 	selected, _, _ := strings.Cut(query, "FROM")
 	for _, parts := range columnShown.FindAllStringSubmatch(selected, -1) {

@@ -130,6 +130,22 @@ func interval(text string) driver.Value {
 	return hoursForm.ReplaceAllString(text, "0-0 0 $1$2:$3:$4$5")
 }
 
+var hoursOfInterval = regexp.MustCompile(`^(\S+) 0 (-?)(\d+)(:.*)$`)
+
+// justified turns every 24 hours of an interval into a day.
+func justified(text string) driver.Value {
+	parts := hoursOfInterval.FindStringSubmatch(text)
+	if parts == nil {
+		return nil
+	}
+	days, _ := strconv.Atoi(parts[2] + parts[3])
+	rest := fmt.Sprint(parts[2], max(days, -days)%24, parts[4])
+	if rest == "-0:0:0" {
+		rest = rest[1:]
+	}
+	return fmt.Sprint(parts[1], " ", days/24, " ", rest)
+}
+
 var intervalParts = regexp.MustCompile(
 	`^(?:(\S+) years? ?)?(?:(\S+) mons? ?)?(?:(\S+) days? ?)?(?:([-+]?)(\d+):(\d+):([\d.]+))?$`)
 

@@ -1,18 +1,24 @@
-package main
+package scale
 
 import (
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/sqlreader"
 	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
@@ -26,6 +32,8 @@ FROM generate_series(1::bigint, %d) i`
 // BenchmarkDiff compares two databases of one PostgreSQL server. The limit is COPY of both tables at
 // once, to nowhere. server-cpu-s is that of both databases, whose work is the same.
 func BenchmarkDiff(b *testing.B) {
+	program := filepath.Join(b.TempDir(), "backfiller")
+	must(b, exec.CommandContext(b.Context(), "go", "build", "-o", program, "../../cmd/backfiller").Run())
 	for _, c := range []struct {
 		name        string
 		rows, wrong int
@@ -43,9 +51,15 @@ func BenchmarkDiff(b *testing.B) {
 			})
 			b.Run("diff", func(b *testing.B) {
 				measure(b, func() (*os.ProcessState, error) {
-					return findWrong(b, c.wrong+1, "backfiller", "diff", "--source", source, "--destination", copied, "--table", "public.orders", "--settle", "0s", "--json")
+					return findWrong(b, c.wrong+1, program, "diff", "--max-repair-percent=100", "--source", source, "--destination", copied, "--table", "public.orders", "--settle", "0s", "--json")
 				})
 			})
+			b.Run("source-limit", func(b *testing.B) {
+				measure(b, func() (*os.ProcessState, error) {
+					return nil, testenv.Psql(b, "--dbname="+source, "--command=COPY orders TO STDOUT").Run()
+				})
+			})
+			b.Run("source", func(b *testing.B) { measure(b, sumSource(b, source, sqlreader.Options{})) })
 			if c.wrong == c.rows { // It gives up beyond a tenth.
 				return
 			}
@@ -61,6 +75,73 @@ func BenchmarkDiff(b *testing.B) {
 				measure(b, func() (*os.ProcessState, error) { return findWrong(b, c.wrong, program, args...) })
 			})
 		})
+	}
+}
+
+// BenchmarkReaders scans a source that is 20 ms away. Chunks of 5,000 rows keep the server waiting for the network,
+// as the usual 50,000 do on one with cores to spare.
+func BenchmarkReaders(b *testing.B) {
+	source, _ := plant(b, 2e6, 1)
+	distant := delayed(b, source, 20*time.Millisecond)
+	for _, chunk := range []int{5000, 50_000} {
+		for _, readers := range []int{1, 4} {
+			b.Run(fmt.Sprintf("chunk=%d/readers=%d", chunk, readers), func(b *testing.B) {
+				measure(b, sumSource(b, distant, sqlreader.Options{Connections: readers, MaxChunkRows: chunk}))
+			})
+		}
+	}
+}
+
+// delayed returns a URL that holds back whatever is sent to the server.
+func delayed(b *testing.B, source string, delay time.Duration) string {
+	u, err := url.Parse(source)
+	must(b, err)
+	listener, err := new(net.ListenConfig).Listen(b.Context(), "tcp", "127.0.0.1:0")
+	must(b, err)
+	b.Cleanup(func() { _ = listener.Close() })
+	forward := func(client net.Conn, address string) {
+		server, err := net.Dial("tcp", address)
+		if err != nil {
+			return
+		}
+		defer server.Close()
+		go func() { _, _ = io.Copy(client, server) }()
+		buffer := make([]byte, 1<<16)
+		for n, err := client.Read(buffer); err == nil; n, err = client.Read(buffer) {
+			time.Sleep(delay)
+			_, _ = server.Write(buffer[:n])
+		}
+	}
+	go func(address string) {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go forward(client, address)
+		}
+	}(u.Host)
+	u.Host = listener.Addr().String()
+	return u.String()
+}
+
+// unread is a copy in BigQuery that is never asked for its sums.
+type unread struct {
+	compare.Reader
+	compare.Summer
+}
+
+// sumSource does all of a comparison's work on the source, in this process.
+func sumSource(b *testing.B, source string, o sqlreader.Options) func() (*os.ProcessState, error) {
+	return func() (*os.ProcessState, error) {
+		db, err := sqlreader.Open(b.Context(), source, o)
+		must(b, err)
+		table, err := db.Reader(b.Context(), "", "orders")
+		must(b, err)
+		c, err := compare.New(compare.Ports{Source: table, Copy: unread{Reader: table}, Now: time.Now}, compare.Options{})
+		must(b, err)
+		c.Readers = max(1, o.Connections)
+		err = errors.Join(c.Advance(b.Context()), c.Advance(b.Context()), db.Close())
+		if s := c.State(); s.Phase != compare.Summing || s.Scan.Rows < 1e6 {
+			b.Fatalf("%+v", s)
+		}
+		return nil, err
 	}
 }
 
@@ -115,7 +196,7 @@ func measure(b *testing.B, run func() (*os.ProcessState, error)) {
 		if err != nil {
 			b.Fatal(err)
 		} else if process != nil {
-			peak, cpu = max(peak, residentMB(process)), cpu+(process.UserTime()+process.SystemTime()).Seconds()
+			peak, cpu = max(peak, float64(process.SysUsage().(*syscall.Rusage).Maxrss)/1e3), cpu+(process.UserTime()+process.SystemTime()).Seconds()
 		}
 	}
 	if b.ReportMetric((serverCPU(b, pid)-before)/float64(b.N), "server-cpu-s/op"); peak > 0 {

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/bqreader"
+	"github.com/backfiller/backfiller/internal/compare/runner"
+)
+
+// dryRun is what diff --dry-run --json prints.
+type dryRun struct {
+	Tables []dryRunTable `json:"tables"`
+	// Bytes and Dollars are for one scan of each table.
+	Bytes   int64   `json:"bytes"`
+	Dollars float64 `json:"dollars"`
+}
+
+type dryRunTable struct {
+	Table       string                     `json:"table"`
+	Destination string                     `json:"destination,omitzero"`
+	Method      compare.Method             `json:"method,omitzero"`
+	Rows        int64                      `json:"estimatedRows"`
+	Bytes       int64                      `json:"bytes"`
+	NotCompared []events.ColumnNotCompared `json:"notCompared,omitzero"`
+	// Reason and Message are set if the table would get no verdict.
+	Reason  events.ComparisonReason `json:"reason,omitzero"`
+	Message string                  `json:"message,omitzero"`
+}
+
+func (d *diffRun) reportDryRun(ctx context.Context, tables []*runner.Table) error {
+	var all dryRun
+	var outcome error
+	rows := [][]string{{"TABLE", "COPY", "ROWS", "BY", "BILLS", "NO VERDICT"}}
+	for _, t := range tables {
+		result := advised(t.Result())
+		entry := dryRunTable{Table: t.Table, Destination: result.Destination, Bytes: t.Estimate, NotCompared: result.NotCompared}
+		if t.Comparison != nil {
+			entry.Method, entry.Rows = t.State().Method(), max(t.Source().Rows, t.Copy.Rows)
+		}
+		if t.IsDone() {
+			entry.Reason, entry.Message = result.Reason, result.Message
+			outcome = exit(exitUndecided, "not every table could be compared")
+		} else {
+			all.Bytes += entry.Bytes
+		}
+		t.Close()
+		all.Tables = append(all.Tables, entry)
+		rows = append(rows, []string{
+			t.Table, entry.Destination, "~" + grouped(int(entry.Rows)), string(entry.Method), sizeText(entry.Bytes), entry.Message,
+		})
+	}
+	all.Dollars = bqreader.Dollars(all.Bytes)
+	return cmp.Or(context.Cause(ctx), d.result(all, func() {
+		d.table("", withoutEmptyColumns(rows))
+		if all.Bytes > 0 {
+			d.say("One scan of each would bill %s. A table with rows in flight takes up to three.", costText(all.Bytes))
+		}
+	}), outcome)
+}
+
+func costText(bytes int64) string {
+	return fmt.Sprintf("%s, about $%.2f", sizeText(bytes), max(0.01, bqreader.Dollars(bytes)))
+}
