@@ -101,6 +101,8 @@ type Tally struct {
 	// wrong and have been sent for repair. They count as wrong too.
 	Suspects    int64 `json:"suspects,omitzero"`
 	Unconfirmed int64 `json:"unconfirmed,omitzero"`
+	// Stale are those with a column that was different after the last wait, and has not been seen to change since.
+	Stale int64 `json:"stale,omitzero"`
 
 	Changed   int64 `json:"changed,omitzero"`
 	Missing   int64 `json:"missing,omitzero"`
@@ -138,6 +140,7 @@ func (t *Tally) add(r *record) {
 	}
 	count(&t.Suspects, r.status == suspect)
 	count(&t.Unconfirmed, r.status == suspect && r.finding != nil)
+	count(&t.Stale, r.status == suspect && r.stale.without(r.moved) != nil)
 	count(&t.Repaired, r.status == repaired)
 	count(&t.Changing, r.status == changing)
 	count(&t.Undecided, r.status == undecided)

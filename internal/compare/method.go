@@ -23,7 +23,7 @@ const (
 	// LargeRows is the size beyond which a table is compared by its sums.
 	LargeRows = 100_000
 	// A first sketch holds one differing row in inFlightShare, up to maxInFlight: half a million changed rows.
-	inFlightShare = 16
+	inFlightShare = 32
 	maxInFlight   = 1_000_000
 	// DefaultMaxListed is about as many wrong rows as can be looked up and listed in a minute.
 	DefaultMaxListed = 1_000_000

@@ -43,7 +43,7 @@ func (s State) Next(o Observation) State {
 	case Waiting:
 		return s.whileStreaming(o, s.afterWaiting(o))
 	case Sampling:
-		s.Wait.sampled(s.Seed)
+		s.Wait.sampled(s.Seed, o.Began)
 		return s.enter(Waiting)
 	case Rereading:
 		s.CopyReadAt = o.At

@@ -35,6 +35,8 @@ const (
 	// A wait takes up to maxSamples, which read up to maxSampledRows in all.
 	maxSamples     = 20
 	maxSampledRows = 200_000
+	// A busy row is called wrong only after all but spareSamples have been taken, however long that takes.
+	spareSamples = 8
 	// usualWriteTime only spaces the samples of a first wait.
 	usualWriteTime = 30 * time.Second
 )
@@ -61,10 +63,23 @@ func (s State) newWait(o Observation) Wait {
 }
 
 // sampled sets the next sample at an uneven distance, so that no writer's rhythm can match ours.
-func (w *Wait) sampled(seed uint64) {
+func (w *Wait) sampled(seed uint64, began time.Time) {
 	w.SamplesLeft--
 	jitter := rand.New(rand.NewPCG(seed, uint64(w.SamplesLeft))).Int64N(int64(w.SampleEvery))
-	w.SampleAt = w.SampleAt.Add(w.SampleEvery/2 + time.Duration(jitter))
+	w.SampleAt = began.Add(w.SampleEvery/2 + time.Duration(jitter))
+}
+
+// owesSamples is true while a row may be called wrong for a column that has only seemed to rest.
+func (s State) owesSamples() bool { return s.Tally.Stale > 0 && s.Wait.SamplesLeft > spareSamples }
+
+// WakeAt is when a comparison that is stored should be taken up again. Unlike Due, it passes over the samples and
+// the polls that a wait can do without.
+func (s State) WakeAt() time.Time {
+	waits := s.Phase == Waiting || s.Phase == Sampling
+	if waits && !s.owesSamples() && s.Wait.VisibleAt.After(s.Due) {
+		return s.Wait.VisibleAt
+	}
+	return s.Due
 }
 
 func (s State) afterWaiting(o Observation) State {
@@ -73,11 +88,15 @@ func (s State) afterWaiting(o Observation) State {
 		w.see(o, s.Subject.Staleness)
 	}
 	waited := o.At.Sub(w.Since)
+	isVisible := !w.VisibleAt.IsZero() && !o.Began.Before(w.VisibleAt)
 	switch {
 	case w.Metrics.WriteTime > s.Rules.MaxLag:
 		return s.failf(events.ComparisonCopyBehind, "Datastream may take %s to write a change, which is longer than is "+
 			"waited for. Compare again when it has caught up", w.Metrics.WriteTime.Round(time.Second))
-	case !w.VisibleAt.IsZero() && !o.Began.Before(w.VisibleAt):
+	case isVisible && s.owesSamples():
+		s.Due = w.SampleAt
+		return s.enter(Sampling)
+	case isVisible:
 		return s.enter(Rereading)
 	case w.VisibleAt.IsZero() && w.Evidence == events.EvidenceMetrics && w.Metrics.MeasuredAt.IsZero() &&
 		waited >= min(maxSilence, s.Rules.MaxLag):

@@ -212,7 +212,7 @@ func (g generated) suspects(namesKeys bool) (rows []string) {
 }
 
 func (g generated) sums() (rows []string) {
-	all := sketch.New(sketch.Shape{Bits: sketch.BitsFor(min(g.rows/16, 1e6)), SampleBits: sketch.SampleBitsFor(g.rows)})
+	all := sketch.New(sketch.Shape{Bits: sketch.BitsFor(min(g.rows/32, 1e6)), SampleBits: sketch.SampleBitsFor(g.rows)})
 	var batch sketch.Batch
 	prefix := strconv.Itoa(seed) + ";"
 	text := []byte(prefix)

@@ -149,3 +149,18 @@ func TestAMalformedCellIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkAdd(b *testing.B) {
+	const rows = 50_000
+	s := sketch.New(sketch.Shape{Bits: 19, SampleBits: 20})
+	var batch sketch.Batch
+	digest := uint64(1) << 62
+	for b.Loop() {
+		for range rows {
+			digest++
+			batch.Add([]byte("1234567890:10;"), digest)
+		}
+		s.Add(&batch, 1)
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/row")
+}

@@ -24,7 +24,7 @@ var errNoLookUp = errors.New("the keys cannot be searched for")
 // readKeys reads the whole table if it cannot ask for every key. A key that it left out would pass
 // for a row that is gone.
 func (p *pass) readKeys(ctx context.Context, key []compare.Field, keys *compare.Keys) error {
-	if slices.ContainsFunc(p.key, func(c dialect.Column) bool { return c.Unsearchable }) {
+	if slices.ContainsFunc(p.key, func(c dialect.Column) bool { return c.Unsearchable }) || p.scanIsCheaper(keys.Count) {
 		return p.scan(ctx, "")
 	}
 	err := errNoLookUp
@@ -36,6 +36,12 @@ func (p *pass) readKeys(ctx context.Context, key []compare.Field, keys *compare.
 	}
 	p.warnOnce(fmt.Sprintf("%s in %s is read whole again, since not every suspect's key can be searched for there", p.description, p.db))
 	return p.scan(ctx, "")
+}
+
+// scanIsCheaper goes by a lookup's costing the database about six times as much as a row of a scan.
+func (p *pass) scanIsCheaper(keys int64) bool {
+	const manyKeys, lookUpCost = 20_000, 6
+	return keys >= manyKeys && p.table.Rows > 0 && keys*lookUpCost > p.table.Rows && p.table.Inherited == ""
 }
 
 // keyIsIndexed is false if each batch of keys may cost a scan of the table.

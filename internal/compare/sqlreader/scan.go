@@ -22,7 +22,7 @@ const (
 	// firstDetour is how many windows follow the first page that takes longer.
 	firstDetour = 4
 	// chunksPerPiece is how much of a table one of several readers takes at a time.
-	chunksPerPiece = 4
+	chunksPerPiece = 8
 )
 
 // scanner reads a table in chunks, in the database's own order of some columns.
@@ -222,7 +222,7 @@ func (s *scanner) readPage(ctx context.Context) (last bool, err error) {
 	switch {
 	case err != nil:
 		return false, err
-	case s.emitted < s.size:
+	case s.emitted < s.size, place(s.cursor) == place(s.within.UpTo.Values):
 		return true, nil
 	case place(s.cursor) == from:
 		return false, errStuck
