@@ -21,7 +21,7 @@ const (
 	defaultSource = "backfiller"
 )
 
-// Subject returns the ID of the request, the pause or the batch that the event is about. It can be empty.
+// Subject returns the ID of the request, the pause, the batch or the comparison that the event is about. It can be empty.
 func (e Event) Subject() string {
 	switch {
 	case e.Request != nil:
@@ -30,6 +30,8 @@ func (e Event) Subject() string {
 		return e.Control.ID
 	case e.Batch != nil:
 		return e.Batch.ID
+	case e.Comparison != nil:
+		return e.Comparison.ID
 	default:
 		return ""
 	}
@@ -61,24 +63,26 @@ func (e Event) Attributes() map[string]string {
 	return attributes
 }
 
-// Data returns the event's Pub/Sub data: its Request, Control or Batch, as JSON.
+// Data returns the event's Pub/Sub data: its Request, Control, Batch or Comparison, as JSON.
 func (e Event) Data() ([]byte, error) {
 	switch {
+	case e.Comparison != nil && e.Request == nil && e.Control == nil && e.Batch == nil:
+		return json.Marshal(e.Comparison)
+	case e.Comparison != nil:
 	case e.Request != nil && e.Control == nil && e.Batch == nil:
 		return json.Marshal(e.Request)
 	case e.Request == nil && e.Control != nil && e.Batch == nil:
 		return json.Marshal(e.Control)
 	case e.Request == nil && e.Control == nil && e.Batch != nil:
 		return json.Marshal(e.Batch)
-	default:
-		return nil, errors.New("events: an event needs exactly one of Request, Control and Batch")
 	}
+	return nil, errors.New("events: an event needs exactly one of Request, Control, Batch and Comparison")
 }
 
 // Parse reads an event from the attributes and the data of a Pub/Sub message.
 //
-// It ignores fields that it does not know. A new type of request, control or batch event is read
-// like the known ones. For any other type, Request, Control and Batch are all nil.
+// It ignores fields that it does not know. A new type of request, control, batch or comparison event is read
+// like the known ones. Any other type has no data.
 func Parse(attributes map[string]string, data []byte) (Event, error) {
 	e := Event{ID: attributes["ce-id"], Type: Type(attributes["ce-type"]), Source: attributes["ce-source"]}
 	if e.ID == "" || e.Type == "" {
@@ -106,6 +110,9 @@ func (e *Event) setData(data []byte) error {
 	case strings.HasPrefix(string(e.Type), batchPrefix):
 		e.Batch = new(Batch)
 		return json.Unmarshal(data, e.Batch)
+	case strings.HasPrefix(string(e.Type), comparisonPrefix):
+		e.Comparison = new(Comparison)
+		return json.Unmarshal(data, e.Comparison)
 	default:
 		return nil
 	}

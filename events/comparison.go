@@ -37,6 +37,7 @@ const (
 	ComparisonPermissionDenied   ComparisonReason = "PERMISSION_DENIED"
 	ComparisonReadFailed         ComparisonReason = "READ_FAILED"
 	ComparisonRepairNotSent      ComparisonReason = "REPAIR_NOT_SENT"
+	ComparisonNoSource           ComparisonReason = "SOURCE_NOT_COMPARABLE"
 	ComparisonInterrupted        ComparisonReason = "INTERRUPTED"
 )
 
@@ -45,6 +46,7 @@ const (
 	ComparisonOverLimit      ComparisonReason = "OVER_LIMIT"
 	ComparisonRepresentation ComparisonReason = "REPRESENTATION"
 	ComparisonKeyNotWritable ComparisonReason = "KEY_NOT_WRITABLE"
+	ComparisonUnhealed       ComparisonReason = "REPAIR_DID_NOT_HEAL"
 	ComparisonSourceUnproven ComparisonReason = "SOURCE_UNPROVEN"
 	ComparisonNotBigQuery    ComparisonReason = "NOT_BIGQUERY"
 	ComparisonOtherKey       ComparisonReason = "OTHER_KEY"
@@ -65,6 +67,14 @@ const (
 
 // Comparison is the result of comparing one table with its copy. It holds no row's key or value.
 type Comparison struct {
+	// ID, Trigger, Every, FinishedAt and Version are set by an audit. Every is that of the table's rule, and Version
+	// the program's.
+	ID         string    `json:"id,omitzero"`
+	Trigger    Trigger   `json:"trigger,omitzero"`
+	Every      string    `json:"every,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	Version    string    `json:"version,omitzero"`
+
 	Table  string `json:"table"`
 	Stream string `json:"stream,omitzero"`
 	// Source is the database that was read, without its password. Destination is the copy's name.
@@ -81,6 +91,9 @@ type Comparison struct {
 	// ObservedAt is no earlier than the last read of any row of the copy.
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	ObservedAt time.Time `json:"observedAt,omitzero"`
+	// Key names the columns that told rows apart, and Compared the others that were compared.
+	Key      []string `json:"keyColumns,omitzero"`
+	Compared []string `json:"comparedColumns,omitzero"`
 	// Evidence is empty if no row needed any.
 	Evidence Evidence `json:"evidence,omitzero"`
 
@@ -100,6 +113,11 @@ type Comparison struct {
 	Representation []string            `json:"representation,omitzero"`
 	NotCompared    []ColumnNotCompared `json:"notCompared,omitzero"`
 
+	// Requests are the IDs of the repair's first hundred, and RepairedColumns those that it has mended.
+	Requests        []string `json:"requests,omitzero"`
+	RepairedColumns []string `json:"repairedColumns,omitzero"`
+	// KeysKept counts the wrong rows whose keys an audit has stored.
+	KeysKept int `json:"keysKept,omitzero"`
 	// NotRepaired says why a repair that was asked for left rows out.
 	NotRepaired []Cause `json:"notRepaired,omitzero"`
 	// NotDeletable says why the extra rows may not be deleted.
@@ -118,6 +136,8 @@ type ComparisonScope struct {
 	Where string `json:"where,omitzero"`
 	// Range has fixed bounds.
 	Range *Range `json:"range,omitzero"`
+	// Comparison is the ID of the one whose wrong rows were looked at again.
+	Comparison string `json:"comparison,omitzero"`
 }
 
 // RowCounts say how a table's rows stand.

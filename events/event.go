@@ -13,18 +13,22 @@ const (
 	TypeResumed         Type = controlPrefix + "resumed"
 	TypeControlRejected Type = controlPrefix + "rejected"
 	TypeBatchFinished   Type = batchPrefix + "finished"
+
+	TypeComparisonFinished Type = comparisonPrefix + "finished"
 )
 
 const (
 	requestPrefix = "backfiller.request.v1."
 	controlPrefix = "backfiller.control.v1."
 	batchPrefix   = "backfiller.batch.v1."
+
+	comparisonPrefix = "backfiller.comparison.v1."
 )
 
 // Type returns the type of the events that report this state.
 func (s State) Type() Type { return Type(requestPrefix + s) }
 
-// Event is one published event. Exactly one of Request, Control and Batch is set, unless [Parse]
+// Event is one published event. Exactly one of Request, Control, Batch and Comparison is set, unless [Parse]
 // met a type of another family.
 type Event struct {
 	// ID is the same for every copy of one event, and different for different events.
@@ -37,6 +41,8 @@ type Event struct {
 	Request *Request `json:"request,omitempty"`
 	Control *Control `json:"control,omitempty"`
 	Batch   *Batch   `json:"batch,omitempty"`
+
+	Comparison *Comparison `json:"comparison,omitempty"`
 }
 
 // Request is the data of an event about a request.

@@ -27,7 +27,7 @@ type Reader interface {
 	Pauses(ctx context.Context) (events.Pauses, error)
 }
 
-// Status returns the handler of GET /requests, /requests/{id}, /batches/{id} and /pauses, and of the web page at /.
+// Status returns the handler of the routes that docs/messages.md lists, and of the web page at /.
 //
 // The ID is all the rest of the path. It is not routed by http.ServeMux, which would redirect
 // an ID that holds "//" or "..".
@@ -84,25 +84,43 @@ func (h statusHandler) answer(ctx context.Context, r *http.Request) (any, error)
 	if id, ok := strings.CutPrefix(r.URL.Path, "/batches/"); ok {
 		return lookUp(ctx, "batch", id, events.MaxBatchBytes, h.reader.Batch)
 	}
-	if r.URL.Path == "/pauses" {
+	if id, ok := strings.CutPrefix(r.URL.Path, "/comparisons/"); ok {
+		return lookUp(ctx, "comparison", id, events.MaxIDBytes, h.reader.Comparison)
+	}
+	switch r.URL.Path {
+	case "/pauses":
 		return h.pauses(ctx)
+	case "/requests":
+		return list(ctx, r, h.reader.Time(), status.ParseQuery, h.reader.List)
+	case "/tables":
+		return list(ctx, r, h.reader.Time(), status.ParseTableQuery, h.reader.Tables)
+	case "/comparisons":
+		return list(ctx, r, h.reader.Time(), status.ParseComparisonQuery, h.reader.Comparisons)
 	}
-	if r.URL.Path == "/requests" {
-		return h.list(ctx, r.URL.RawQuery)
-	}
-	return nil, statusError{http.StatusNotFound, "the routes are /, /requests, /requests/{id}, /batches/{id} and /pauses"}
+	return nil, statusError{http.StatusNotFound,
+		"the routes are /, /requests, /requests/{id}, /batches/{id}, /pauses, /tables, /comparisons and /comparisons/{id}"}
 }
 
-func (h statusHandler) list(ctx context.Context, rawQuery string) (events.RequestList, error) {
-	parameters, err := url.ParseQuery(rawQuery)
+func list[Query, Page any](
+	ctx context.Context, r *http.Request, now time.Time,
+	parse func(url.Values, time.Time) (Query, error), read func(context.Context, Query) (Page, error),
+) (none Page, _ error) {
+	parameters, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return events.RequestList{}, statusError{http.StatusBadRequest, "the query is malformed; percent-encode its values: " + err.Error()}
+		return none, statusError{http.StatusBadRequest, "the query is malformed; percent-encode its values: " + err.Error()}
 	}
-	query, err := status.ParseQuery(parameters, h.reader.Time())
+	query, err := parse(parameters, now)
 	if err != nil {
-		return events.RequestList{}, statusError{http.StatusBadRequest, err.Error()}
+		return none, statusError{http.StatusBadRequest, err.Error()}
 	}
-	return h.reader.List(ctx, query)
+	found, err := read(ctx, query)
+	switch {
+	case errors.Is(err, status.ErrPageToken):
+		return none, statusError{http.StatusBadRequest, err.Error()}
+	case errors.Is(err, status.ErrNoTable):
+		return none, statusError{http.StatusNotFound, err.Error()}
+	}
+	return found, err
 }
 
 func (h statusHandler) pauses(ctx context.Context) (events.Pauses, error) {

@@ -1,6 +1,7 @@
 package backfill
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/backfiller/backfiller/events"
@@ -64,6 +65,14 @@ func (d *decision) complete(r *Request) {
 		d.lookAt(r, d.Now.Add(d.lag()))
 		d.follow(LaneVerify, wakeVerifier{r.verifierKey()})
 	}
+}
+
+// VerificationResult is empty unless the request has completed with a verification.
+func (r *Request) VerificationResult() events.VerificationResult {
+	if !r.Verify || r.Phase != Ended || len(r.Outbox.Events) == 0 {
+		return ""
+	}
+	return cmp.Or(r.Outbox.latestData().Verification, &events.Verification{}).Result
 }
 
 // lacksVerifyRows reports whether the request has a filter, but did not keep it for the verification.

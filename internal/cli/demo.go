@@ -26,7 +26,7 @@ const (
 func (p *program) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "demo", GroupID: groupTry, Args: cobra.NoArgs,
-		Short: "Find and repair the damage in a sample table, with no account and no network",
+		Short: "Find and repair the damage in a sample table, and watch it heal itself, with no account and no network",
 		Long: `Compares a sample table with its damaged copy, publishes a request for the wrong rows twice, and compares them again.
 Datastream, Pub/Sub and BigQuery are emulated. It exits 1 if the tables still differ, or the repair is not confirmed.`,
 		Example: "  backfiller demo",
@@ -44,6 +44,9 @@ type demo struct {
 	DifferAfter  int            `json:"differAfter"`
 	// Verification is the worker's own look at the destination.
 	Verification *events.Verification `json:"verification,omitempty"`
+
+	// Audit is the comparison that healed a lost change.
+	Audit *events.Comparison `json:"audit,omitempty"`
 
 	program
 	stack *local.Stack
@@ -89,7 +92,10 @@ func (d *demo) run(ctx context.Context) error {
 		return err
 	}
 	d.DifferBefore, d.DifferAfter = len(damaged.Values), len(left.Values)
-	return d.conclude()
+	if err := d.conclude(); err != nil {
+		return err
+	}
+	return d.heal(ctx)
 }
 
 func (d *demo) step(title string) { d.say("\n%s", d.paint(bold, title)) }
@@ -164,7 +170,7 @@ func (d *demo) follow(ctx context.Context) error {
 			if e.Request.Reason == events.ReasonVerifying {
 				remark = "the job has ended, so the rows are looked for in the destination"
 			}
-			if events.Request.EndedBadly(*e.Request) {
+			if e.Request.EndedBadly() {
 				remark = explain(*e.Request)
 			}
 			if seen[e.ID] {
@@ -199,6 +205,32 @@ func (d *demo) conclude() error {
 		return exit(exitNotDone, "the tables match, but the worker did not confirm the repair")
 	}
 	d.say("\n%s", d.paint(bold, fmt.Sprintf("2 messages, %s, %d of %s read, and the repair is confirmed.", count(d.Jobs, "job"), d.RowsRead, count(local.SampleRows, "row"))))
-	d.say("On your own tables, backfiller diff --repair does all this. To try it here first, run the dev command.")
+	return nil
+}
+
+// heal runs the audit twice, as a schedule would: before a loss, and after it.
+func (d *demo) heal(ctx context.Context) error {
+	const order = 4242
+	d.step("5. Leave it to the audit, with nobody watching")
+	if err := d.stack.Audit(ctx, nil, nil); err != nil {
+		return err
+	}
+	d.say("   Order %d changes, and Datastream drops the event. The audit's next run notices:", order)
+	if err := d.stack.Lose(ctx, order); err != nil {
+		return err
+	}
+	err := d.stack.Audit(ctx, nil, func(c events.Comparison) {
+		if c.Table == local.SampleTable {
+			d.Audit = &c
+			d.say("   %s: %s", c.Table, d.paint(verdictStyles[c.Result], headline(c)))
+		}
+	})
+	if err != nil {
+		return err
+	} else if d.Audit == nil || d.Audit.Result != events.VerdictMatch || d.Audit.Repaired != 1 {
+		return exit(exitNotDone, "the audit did not heal the lost change")
+	}
+	d.say("\n%s", d.paint(bold, "The copy has healed itself, and the proof is stored."))
+	d.say("On your own tables, that is backfiller audit run. To watch it here first, run: backfiller dev --audit")
 	return nil
 }

@@ -34,6 +34,7 @@ func (p *program) devCommand() *cobra.Command {
 		Long: `Runs the real worker on loopback, with Datastream, Pub/Sub and BigQuery emulated, and prints each event.
 It heeds the BACKFILLER_ settings. Its queue is kept in a folder, and survives a restart or a kill.`,
 		Example: `  backfiller dev
+  backfiller dev --audit
   BACKFILLER_COOLDOWN=0s backfiller dev --source shop.db --job-time 10s
   backfiller dev --source postgres://reader@localhost/shop --follow 20s`,
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -54,6 +55,7 @@ It heeds the BACKFILLER_ settings. Its queue is kept in a folder, and survives a
 	c.Flags().DurationVar(&options.JobTime, "job-time", 2*time.Second, "how long an emulated job runs")
 	c.Flags().DurationVar(&options.Lag, "lag", 0, "how long after a job's end the emulated BigQuery shows its rows")
 	c.Flags().DurationVar(&follow, "follow", 0, "copy each change of the source, this long after it (default: only jobs write the copy)")
+	c.Flags().BoolVar(&options.Audit, "audit", false, "audit the copy all the time; the sample's stream then loses a change now and then")
 	c.Flags().StringVar(&writeMode, "write-mode", "merge", "how the stream writes: merge or append-only to BigQuery, or cloud-storage")
 	complete(c, "write-mode", slices.Sorted(maps.Keys(writeModes))...)
 	return c
@@ -79,7 +81,7 @@ func (p *program) dev(ctx context.Context, options local.Options) error {
 	} else if err != nil {
 		return err
 	}
-	err = p.result(describeStack(stack), func() { p.introduce(stack, options.Source == "") })
+	err = p.result(describeStack(stack), func() { p.introduce(stack, options) })
 	if introduced(); err == nil {
 		<-ctx.Done()
 	}
@@ -110,7 +112,7 @@ func describeStack(s *local.Stack) devStack {
 	}
 }
 
-func (p *program) introduce(s *local.Stack, sample bool) {
+func (p *program) introduce(s *local.Stack, options local.Options) {
 	stack := describeStack(s)
 	p.say("%s Datastream, Pub/Sub and BigQuery are emulated.\n", p.paint(bold, "Backfiller is running on this machine."))
 	p.table("  ", [][]string{
@@ -118,9 +120,14 @@ func (p *program) introduce(s *local.Stack, sample bool) {
 		{"stream", local.Stream}, {"tables", strings.Join(stack.Tables, ", ")},
 		{"source", stack.Source}, {"destination", stack.Destination},
 	})
+	if options.Audit {
+		p.say("\nAn audit compares each table every 15 seconds, and repairs it. Watch that on the web page.")
+	} else {
+		p.say("\nTo watch the copy heal itself on the web page, run: backfiller dev --audit")
+	}
 	heading := "Send a message, and ask after it:"
 	example := events.Message{ID: "fix-1", Stream: local.Stream, Table: local.SampleTable, Where: "id BETWEEN 1000 AND 9500"}
-	if !sample {
+	if options.Source != "" {
 		example.Table, example.Where = append(stack.Tables, "public.TABLE")[0], "id = 1"
 		heading = "Send a message, with a condition that suits your table, and ask after it:"
 	}
@@ -151,6 +158,8 @@ func (p *program) sayEvent(e events.Event) {
 		detail = words(": ", string(c.Reason), cmp.Or(c.Message, c.Note))
 	} else if b := e.Batch; b != nil {
 		detail = "the batch has ended: " + tallyWithResults(b.States, b.Verifications)
+	} else if c := e.Comparison; c != nil {
+		kind, colour, detail = string(c.Result), verdictStyles[c.Result], c.Table+": "+headline(*c)
 	}
 	p.say("  %s  %s  %s", e.Time.Local().Format(time.TimeOnly), p.paint(colour, fmt.Sprintf("%-9s", safe(kind))), safe(words("  ", e.Subject(), detail)))
 }

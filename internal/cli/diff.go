@@ -36,6 +36,8 @@ type diffFlags struct {
 	method                                compare.Method
 	readers                               int
 	dryRun                                bool
+	comparison                            string
+	earlier                               *compare.Earlier
 	settle, maxLag                        time.Duration
 	settleGiven                           bool
 	showValues, repair                    bool
@@ -101,6 +103,7 @@ func (f *diffFlags) addFlags(c *cobra.Command) {
 	set.StringVar(&f.destinationTable, "destination-table", "", "the copy's `name`, if it cannot be derived: project.dataset.table, or schema.table in a database")
 	set.StringVar(&f.where, "where", "", "compare only the rows that meet this SQL condition")
 	f.addRangeFlags(c)
+	set.StringVar(&f.comparison, "comparison", "", "compare only the rows that an audit's comparison with this `ID` left wrong")
 	set.StringArrayVar(&f.keyColumns, "key-columns", nil, "comma-separated `names` of the columns that tell rows apart (default: the primary key)")
 	set.StringArrayVar(&f.skipColumns, "skip-columns", nil, "comma-separated `names` of columns not to compare")
 	set.DurationVar(&f.settle, "settle", 0, "how far the copy lags, in place of the stream's own evidence (default in a database: 10s)")
@@ -137,7 +140,7 @@ func (f *diffFlags) options(now time.Time) (o compare.Options, err error) {
 		return o, misuse("%w", err)
 	}
 	o.Where, o.Range, o.RangeColumns, o.KeepValues = f.where, client.Pinned(rows.Range, now), rows.RangeColumns, f.showValues
-	o.Method = f.method
+	o.Method, o.Earlier = f.method, f.earlier
 	o.Rules = compare.Rules{MaxLag: f.maxLag, Repair: f.repair, MaxPercent: f.maxRepairPercent, Insist: f.insist}
 	if f.settleGiven {
 		o.Settle = &f.settle

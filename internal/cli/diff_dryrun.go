@@ -39,7 +39,7 @@ func (d *diffRun) reportDryRun(ctx context.Context, tables []*runner.Table) erro
 		result := advised(t.Result())
 		entry := dryRunTable{Table: t.Table, Destination: result.Destination, Bytes: t.Estimate, NotCompared: result.NotCompared}
 		if t.Comparison != nil {
-			entry.Method, entry.Rows = t.State().Method(), max(t.Source().Rows, t.Copy.Rows)
+			entry.Method, entry.Rows = t.State().Method(), t.Rows()
 		}
 		if t.IsDone() {
 			entry.Reason, entry.Message = result.Reason, result.Message

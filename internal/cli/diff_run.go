@@ -32,6 +32,11 @@ type diffRun struct {
 func (p *program) diff(ctx context.Context, f diffFlags) error {
 	ctx, cancel := f.limit(ctx)
 	defer cancel()
+	if f.comparison != "" {
+		if err := p.takeEarlier(ctx, &f); err != nil {
+			return err
+		}
+	}
 	d, err := p.newDiffRun(f)
 	if err != nil {
 		return err

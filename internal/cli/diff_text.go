@@ -96,7 +96,9 @@ func (r *diffReport) sayLeftOut(result events.Comparison) {
 }
 
 func scopeText(s events.ComparisonScope) string {
-	if s.Range == nil {
+	if s.Comparison != "" {
+		return "a fault in the comparison " + s.Comparison
+	} else if s.Range == nil {
 		return s.Where
 	}
 	span := fmt.Sprintf("%s from %s until %s", s.Range.Column, s.Range.From, s.Range.To)

@@ -28,6 +28,8 @@ type program struct {
 	flags *pflag.FlagSet
 	// verify is --verify, if that command has it.
 	verify optionalBool
+	// secrets are URLs that no error may show whole.
+	secrets []string
 }
 
 // The groups in the help.
@@ -39,7 +41,7 @@ const (
 
 func (p *program) commands() []*cobra.Command {
 	return []*cobra.Command{
-		p.diffCommand(), p.submitCommand(), p.planCommand(), p.waitCommand(), p.retryCommand(),
+		p.auditCommand(), p.diffCommand(), p.submitCommand(), p.planCommand(), p.waitCommand(), p.retryCommand(),
 		p.statusCommand(), p.listCommand(), p.tablesCommand(), p.cancelCommand(), p.pauseCommand(), p.resumeCommand(),
 		p.doctorCommand(), p.probeCommand(),
 		p.demoCommand(), p.devCommand(),
@@ -81,7 +83,7 @@ func (p *program) run(ctx context.Context, line []string) exitCode {
 	// The parser stops at the first bad flag, which may come before --json.
 	p.json = p.json || slices.Contains(line, "--json") || slices.Contains(line, "--json=true")
 	code, known := exitCodeOf(err)
-	message := dburl.Redact(err.Error(), databaseURLs(line)...)
+	message := dburl.Redact(err.Error(), append(databaseURLs(line), p.secrets...)...)
 	switch {
 	case ctx.Err() != nil && p.mayHaveSent():
 		return p.fail(exitInterrupted, "interrupted. What was sent goes on.")
@@ -153,23 +155,31 @@ func (p *program) root() *cobra.Command {
 		&cobra.Group{ID: groupTry, Title: "Try it locally:"},
 	)
 	for _, command := range p.commands() {
-		run := command.RunE
-		command.RunE = func(c *cobra.Command, args []string) error {
-			p.flags = c.Flags()
-			return withExitCode(run(c, args))
-		}
-		command.Flags().VisitAll(func(f *pflag.Flag) {
-			if f.Value.Type() == "duration" {
-				f.Value = duration{f.Value}
-			}
-		})
-		if command.ValidArgsFunction == nil {
-			command.ValidArgsFunction = cobra.NoFileCompletions
-		}
+		p.prepare(command)
 		root.AddCommand(command)
 	}
 	addCompletion(root)
 	return root
+}
+
+// prepare gives a command, and those below it, what they all share.
+func (p *program) prepare(command *cobra.Command) {
+	run := command.RunE
+	command.RunE = func(c *cobra.Command, args []string) error {
+		p.flags = c.Flags()
+		return withExitCode(run(c, args))
+	}
+	command.Flags().VisitAll(func(f *pflag.Flag) {
+		if f.Value.Type() == "duration" {
+			f.Value = duration{f.Value}
+		}
+	})
+	if command.ValidArgsFunction == nil {
+		command.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	for _, below := range command.Commands() {
+		p.prepare(below)
+	}
 }
 
 // addCompletion refuses an unknown shell, for which cobra would write its help into the user's script.

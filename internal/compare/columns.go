@@ -16,6 +16,9 @@ type Skipped struct {
 	Blocks bool `json:"blocks,omitzero"`
 }
 
+// SkippedByName is the reason for a column of [Options.Skip].
+const SkippedByName = "it was skipped by name"
+
 // pairing says what is compared with what. The two lists of fields have the same order, with the key
 // first. A field of the copy has no name if the copy lacks its column.
 type pairing struct {
@@ -115,7 +118,7 @@ func reasonToSkip(source, copied Table, c Column, o Options) string {
 	}
 	switch {
 	case slices.ContainsFunc(o.Skip, isNamed):
-		return "it was skipped by name"
+		return SkippedByName
 	case o.Streamed != nil && !o.Streamed(c.Name):
 		return "the stream leaves it out"
 	case c.Generated && copied.Stamped:

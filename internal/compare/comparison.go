@@ -28,6 +28,12 @@ type Options struct {
 	Where        string
 	Range        *events.Range
 	RangeColumns []string
+	// Earlier, unless it is nil, takes the place of a scan.
+	Earlier *Earlier
+	// Unhealed has the IDs of rows that no repair is to name, since one has not healed them. With AllUnhealed, that
+	// is every row.
+	Unhealed    [][]byte
+	AllUnhealed bool
 	// KeepValues keeps the beginning of each value of a wrong row. Otherwise only keys reach the disk.
 	KeepValues bool
 
@@ -41,6 +47,13 @@ type Options struct {
 	Memory int
 	// Shape replaces that of the first sketch, if it is set.
 	Shape sketch.Shape
+}
+
+// Earlier is the rows that a comparison has left wrong.
+type Earlier struct {
+	Comparison string
+	// IDs are those of its [WrongRow]s. It must have had the same key.
+	IDs [][]byte
 }
 
 // Comparison compares one table with its copy. It must be closed. Only RowsRead may be called while
@@ -82,6 +95,9 @@ func New(p Ports, o Options) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.Earlier != nil {
+		scope, o.Method = &events.ComparisonScope{Comparison: o.Earlier.Comparison}, ByRows
+	}
 	o.MaxLag = cmp.Or(o.MaxLag, DefaultMaxLag)
 	o.MaxListed = cmp.Or(o.MaxListed, DefaultMaxListed)
 	c := &Comparison{
@@ -98,7 +114,7 @@ func New(p Ports, o Options) (*Comparison, error) {
 		},
 	}
 	if c.canSum() {
-		c.state.Sums = firstSums(o.Method, max(source.Rows, copied.Rows))
+		c.state.Sums = firstSums(o.Method, c.Rows())
 	}
 	if c.state.Method() == BySums {
 		c.state.Sums.Shape = cmp.Or(o.Shape, c.state.Sums.Shape)
@@ -137,6 +153,9 @@ func (c *Comparison) Fail(cause events.Cause) { c.state = c.state.Fail(cause) }
 
 // Source describes the source.
 func (c *Comparison) Source() Table { return c.source.Table() }
+
+// Rows estimates the table's size.
+func (c *Comparison) Rows() int64 { return max(c.Source().Rows, c.copied.Table().Rows) }
 
 // KeyColumns names the source's columns that tell rows apart.
 func (c *Comparison) KeyColumns() []string { return c.state.Subject.Fields[:c.state.Subject.Key] }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/destination"
 )
 
 // minTableRows is the least size that a table counts as, so that one wrong row of five can be repaired.
@@ -98,7 +99,7 @@ type plan struct {
 
 func (s State) plan() (p plan) {
 	p.wrongRows = s.Tally.Changed+s.Tally.Missing > 0 && len(s.Repair.Withheld) == 0
-	if !s.SlotInUse && len(s.whyNotByKey()) == 0 {
+	if !s.Rules.NoDeletes && !s.SlotInUse && len(s.whyNotByKey()) == 0 {
 		p.probes = min(s.Tally.Extra, s.allowance())
 	}
 	return p
@@ -138,7 +139,7 @@ func (s State) whyNotGone() []events.Cause {
 	switch t := s.Tally; {
 	case s.SlotInUse, t.Probed == t.Extra && s.Repair.Completed && t.Returned > 0:
 		return nil
-	case !s.Rules.Repair || t.Extra > s.allowance():
+	case !s.Rules.Repair || s.Rules.NoDeletes || t.Extra > s.allowance():
 		cause.Message = unproven + ". A repair shows that, by a backfill of the extra keys"
 	case t.Probed < t.Extra:
 		cause.Message = unproven + ": no filter can ask for some of the extra keys. Look for them in the source yourself"
@@ -151,4 +152,15 @@ func (s State) whyNotGone() []events.Cause {
 // mismatched reports whether the rows were compared with another database than the stream's source.
 func (s State) mismatched() bool {
 	return s.Failure != nil && s.Failure.Reason == events.ComparisonSourceMismatch
+}
+
+// Queries returns how many the next step asks of the copy, at most.
+func (s State) Queries() int64 {
+	switch {
+	case s.Phase == Summing, s.Phase == Scanning && s.Method() == ByRows:
+		return 1
+	case s.Phase == Rereading:
+		return 1 + (s.Tally.Suspects+s.Tally.Extra+maxControls)/destination.MaxKeys
+	}
+	return 0
 }

@@ -75,6 +75,8 @@ func (f finding) eachDifference(visit func(value int, source, copied []byte)) {
 
 // WrongRow is a row that is wrong, or was until it was repaired.
 type WrongRow struct {
+	// ID names the row to a later comparison with the same key. It holds that key.
+	ID []byte
 	// Key is written as in a message for the source.
 	Key  []events.Value
 	Kind RowKind
@@ -84,6 +86,8 @@ type WrongRow struct {
 	CopyKey []events.Value
 	// Unrepairable is true if a repair has had to leave the row out, since no filter can select it.
 	Unrepairable bool
+	// Unhealed is true if a repair has read the row, and it is still wrong.
+	Unhealed bool
 }
 
 // Difference is a column in which a row differs. Its values are text or null, and need Options.KeepValues.
@@ -111,7 +115,8 @@ func (r *record) isWrong() bool {
 }
 
 func (c *Comparison) wrongRow(key cells, r *record) WrongRow {
-	row := WrongRow{Key: c.keyOf(key, r), Kind: r.finding.kind(), Unrepairable: r.has(unwritable)}
+	row := WrongRow{ID: bytes.Clone(key), Key: c.keyOf(key, r), Kind: r.finding.kind(), Unrepairable: r.has(unwritable)}
+	row.Unhealed = r.has(unhealed) || r.has(sent) && r.status == wrong && row.Kind != Extra && c.state.Repair.Completed
 	for own := r.finding.key(); row.Kind == Extra && len(own) > 0; {
 		row.CopyKey = append(row.CopyKey, events.Text(string(own.next())))
 	}

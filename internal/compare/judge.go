@@ -117,6 +117,10 @@ type Tally struct {
 	// Addressed counts the wrong rows that the repair names, and Unwritable those that it cannot.
 	Addressed  int64 `json:"addressed,omitzero"`
 	Unwritable int64 `json:"unwritable,omitzero"`
+	// Unhealed counts those that it leaves out, because an earlier one has not healed them.
+	Unhealed int64 `json:"unhealed,omitzero"`
+	// Mended counts the repaired rows by the values in which they differed.
+	Mended []int64 `json:"mended,omitzero"`
 	// Probed counts the extra rows that it names. Revived counts those that it found, and Returned the live rows.
 	Probed   int64 `json:"probed,omitzero"`
 	Revived  int64 `json:"revived,omitzero"`
@@ -129,7 +133,7 @@ type Tally struct {
 func (t Tally) wrong() int64 { return t.Changed + t.Missing + t.Extra }
 
 func newTally(values int) *Tally {
-	return &Tally{Differing: make([]int64, values), DifferingNotNull: make([]int64, values)}
+	return &Tally{Differing: make([]int64, values), DifferingNotNull: make([]int64, values), Mended: make([]int64, values)}
 }
 
 func (t *Tally) add(r *record) {
@@ -149,6 +153,9 @@ func (t *Tally) add(r *record) {
 	if r.has(chosen) {
 		t.NewestWatched = max(t.NewestWatched, r.stamp)
 	}
+	if r.status == repaired {
+		r.finding.eachDifference(func(value int, _, _ []byte) { t.Mended[value]++ })
+	}
 	if !r.isWrong() {
 		return
 	}
@@ -158,6 +165,7 @@ func (t *Tally) add(r *record) {
 	count(&t.Extra, kind == Extra)
 	count(&t.Probed, kind == Extra && r.has(chosen))
 	count(&t.Addressed, kind != Extra && r.has(chosen))
+	count(&t.Unhealed, r.has(unhealed))
 	count(&t.Unwritable, r.has(unwritable))
 	if kind == Extra {
 		t.NewestExtra = max(t.NewestExtra, r.stamp)

@@ -58,6 +58,8 @@ const (
 	unwritable
 	// returned is set once a backfill has been seen to write the row.
 	returned
+	// unhealed is a wrong row that an earlier repair has not healed.
+	unhealed
 )
 
 func (r *record) has(f flags) bool { return r.flags&f != 0 }

@@ -26,6 +26,7 @@ type addresser struct {
 	// spare is how many rows may be read beyond the wrong ones.
 	spare      int64
 	hasControl bool
+	isUnhealed map[string]bool
 	// counted has the rows that share a value, by its address. It starts again when it is full.
 	counted map[string]int
 }
@@ -34,11 +35,14 @@ const maxCounted = 10_000
 
 func (c *Comparison) address(ctx context.Context) (*Tally, error) {
 	a := &addresser{
-		Comparison: c, plan: c.state.plan(), counted: map[string]int{},
+		Comparison: c, plan: c.state.plan(), counted: map[string]int{}, isUnhealed: map[string]bool{},
 		canNameKey: c.writable(c.source.fields[:c.state.Subject.Key]...),
 		spare:      c.state.allowance() - c.state.Tally.Changed - c.state.Tally.Missing,
 	}
 	a.hasControl = a.probes == 0
+	for _, id := range c.options.Unhealed {
+		a.isUnhealed[string(id)] = true
+	}
 	for _, indexed := range c.Source().Indexed {
 		column, _ := c.Source().Column(indexed.Name)
 		a.indexed = append(a.indexed, Field{column, column.Type.Kind})
@@ -97,6 +101,8 @@ func (a *addresser) readIndexedValues(ctx context.Context, into *spill.Set) erro
 
 func (a *addresser) choose(ctx context.Context, key cells, r *record, indexedValues *spill.Cursor) (err error) {
 	switch {
+	case a.isToRepair(r) && (a.options.AllUnhealed || a.isUnhealed[string(key)]):
+		r.flags |= unhealed
 	case a.isToRepair(r) && a.canNameKey(a.keyOf(key, r)):
 		r.flags |= chosen
 	case a.isToRepair(r):

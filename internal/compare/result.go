@@ -10,10 +10,14 @@ import (
 	"github.com/backfiller/backfiller/events"
 )
 
+const maxRequestsNamed = 100
+
 // Result says how the table stands. The names of the table and of its sides, and the cost, are left to the caller.
 func (s State) Result() events.Comparison {
 	r := events.Comparison{
 		Result: events.VerdictMatch, Scope: s.Subject.Scope, Evidence: s.Wait.Evidence,
+		Key: s.Subject.Fields[:s.Subject.Key], Compared: s.Subject.Fields[s.Subject.Key:],
+		Requests:  s.Repair.Requests[:min(len(s.Repair.Requests), maxRequestsNamed)],
 		StartedAt: s.StartedAt.UTC(), ObservedAt: s.ObservedAt.UTC(),
 	}
 	for _, c := range s.Subject.Skipped {
@@ -45,6 +49,11 @@ func (s State) addRows(r *events.Comparison) {
 		r.Changed = min(r.Changed, r.Rows-r.Missing)
 		r.Extra = min(r.Extra, r.CopyRows)
 	}
+	for value, rows := range t.Mended {
+		if rows > 0 {
+			r.RepairedColumns = append(r.RepairedColumns, r.Compared[value])
+		}
+	}
 	if r.Wrong() == 0 {
 		return
 	}
@@ -61,6 +70,12 @@ func (s State) addRows(r *events.Comparison) {
 		r.NotRepaired = append(r.NotRepaired, events.Cause{
 			Reason:  events.ComparisonKeyNotWritable,
 			Message: "no filter can select " + countRows(t.Unwritable) + " by the key, or by another indexed column",
+		})
+	}
+	if t.Unhealed > 0 {
+		r.NotRepaired = append(r.NotRepaired, events.Cause{
+			Reason:  events.ComparisonUnhealed,
+			Message: "an earlier repair did not heal " + countRows(t.Unhealed) + ". Look for a value that Datastream changes",
 		})
 	}
 	if t.Extra == 0 {

@@ -67,6 +67,8 @@ type Rules struct {
 	MaxPercent float64 `json:"maxPercent"`
 	// MaxListed is how many wrong rows are listed though they are over that share. More may get only an estimate.
 	MaxListed int64 `json:"maxListed"`
+	// NoDeletes spares a repair the proof that extra rows may be deleted.
+	NoDeletes bool `json:"noDeletes,omitzero"`
 	// Insist acts even on what is probably a difference of representation.
 	Insist bool `json:"insist,omitzero"`
 }

@@ -34,6 +34,9 @@ func (c *Comparison) step(ctx context.Context, o *Observation) (err error) {
 	case Opening:
 		return c.checkStream(ctx, o, c.state.StartedAt.Add(-maxPoll))
 	case Scanning:
+		if c.options.Earlier != nil {
+			return c.suspectEarlier(ctx, o)
+		}
 		if c.state.Method() == BySums {
 			return c.sumRanges(ctx, o)
 		}

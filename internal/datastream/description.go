@@ -3,6 +3,7 @@ package datastream
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/backfiller/backfiller/internal/schema"
 )
@@ -14,6 +15,8 @@ type Description struct {
 	State StreamState
 	// HasErrors is true if the stream reports any. Its metrics cannot be trusted then.
 	HasErrors bool
+	// RecoveredAt is when it was last recovered, which may have skipped changes.
+	RecoveredAt time.Time
 	// Slot is the name of the replication slot that the stream reads, if its source is PostgreSQL.
 	Slot string
 	// Included and Excluded are the entries of the stream's lists that name columns.

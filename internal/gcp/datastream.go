@@ -57,6 +57,9 @@ func (d *Datastream) Describe(ctx context.Context, name string) (datastream.Desc
 		HasErrors: len(s.GetErrors()) > 0,
 		Slot:      s.GetSourceConfig().GetPostgresqlSourceConfig().GetReplicationSlot(),
 	}
+	if s.GetLastRecoveryTime() != nil {
+		description.RecoveredAt = s.GetLastRecoveryTime().AsTime()
+	}
 	description.Included, description.Excluded = columnLists(s.GetSourceConfig())
 	return description, nil
 }

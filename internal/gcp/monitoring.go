@@ -18,6 +18,7 @@ import (
 const (
 	freshnessMetric = "datastream.googleapis.com/stream/freshness"
 	latencyMetric   = "datastream.googleapis.com/stream/system_latencies"
+	droppedMetric   = "datastream.googleapis.com/stream/unsupported_event_count"
 	// Google's rule is to allow twice the 99th percentile of the latency, and this, for a write.
 	writeMargin = 30 * time.Second
 )
@@ -64,11 +65,12 @@ func (m *Monitoring) api() (*monitoring.Service, error) {
 func (m *Monitoring) Metrics(ctx context.Context, stream string) (metrics datastream.Metrics, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*readTimeout)
 	defer cancel()
-	freshness, err := m.points(ctx, stream, freshnessMetric)
+	since := m.now().Add(-datastream.MaxPointAge)
+	freshness, err := m.points(ctx, stream, freshnessMetric, since)
 	if err != nil {
 		return metrics, err
 	}
-	latencies, err := m.points(ctx, stream, latencyMetric)
+	latencies, err := m.points(ctx, stream, latencyMetric, since)
 	if err != nil {
 		return metrics, err
 	}
@@ -84,13 +86,31 @@ func (m *Monitoring) Metrics(ctx context.Context, stream string) (metrics datast
 	return metrics, nil
 }
 
-type point struct {
-	at    time.Time
-	value time.Duration
+// Dropped returns the last time since another that a stream dropped events of each object, by its name in the metric.
+func (m *Monitoring) Dropped(ctx context.Context, stream string, since time.Time) (map[string]time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, 4*readTimeout)
+	defer cancel()
+	points, err := m.points(ctx, stream, droppedMetric, since)
+	last := map[string]time.Time{}
+	for _, p := range points {
+		if p.value > 0 && p.at.After(last[p.object]) {
+			last[p.object] = p.at
+		}
+	}
+	return last, err
 }
 
-// points returns those of all a metric's series. One page holds far more than a stream has.
-func (m *Monitoring) points(ctx context.Context, stream, metric string) (points []point, err error) {
+type point struct {
+	object string
+	at     time.Time
+	value  time.Duration
+}
+
+// maxPoints bounds those of one metric.
+const maxPoints = 1_000_000
+
+// points returns those of all a metric's series.
+func (m *Monitoring) points(ctx context.Context, stream, metric string, since time.Time) (points []point, err error) {
 	api, err := m.api()
 	if err != nil {
 		return nil, err
@@ -103,23 +123,37 @@ func (m *Monitoring) points(ctx context.Context, stream, metric string) (points 
 	call := api.Projects.TimeSeries.List("projects/" + name[1]).
 		Filter(fmt.Sprintf("metric.type = %q AND resource.labels.location = %q AND resource.labels.stream_id = %q",
 			metric, name[3], name[5])).
-		IntervalStartTime(now.Add(-datastream.MaxPointAge).Format(time.RFC3339Nano)).
+		IntervalStartTime(since.UTC().Format(time.RFC3339Nano)).
 		IntervalEndTime(now.Format(time.RFC3339Nano))
 	if metric == latencyMetric { // It is a distribution.
 		call.AggregationAlignmentPeriod("60s").AggregationPerSeriesAligner("ALIGN_PERCENTILE_99")
 	}
-	answer, err := call.Context(ctx).Do()
+	err = call.Pages(ctx, func(answer *monitoring.ListTimeSeriesResponse) error {
+		for _, series := range answer.TimeSeries {
+			points = append(points, readSeries(series)...)
+		}
+		if len(points) > maxPoints {
+			return fmt.Errorf("the metric has over %d points", maxPoints)
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, classifyHTTP(err)
 	}
-	for _, series := range answer.TimeSeries {
-		for _, p := range series.Points {
-			if read, ok := readPoint(p, series.Unit); ok {
-				points = append(points, read)
-			}
+	return points, nil
+}
+
+func readSeries(series *monitoring.TimeSeries) (points []point) {
+	for _, p := range series.Points {
+		read, ok := readPoint(p, series.Unit)
+		if series.Metric != nil {
+			read.object = series.Metric.Labels["object_name"]
+		}
+		if ok {
+			points = append(points, read)
 		}
 	}
-	return points, nil
+	return points
 }
 
 // readPoint takes a value for seconds, unless its series says otherwise.
@@ -141,5 +175,5 @@ func readPoint(p *monitoring.Point, unit string) (_ point, ok bool) {
 	}
 	const year = 365 * 24 * 60 * 60 // Nothing longer can overflow.
 	at, err := time.Parse(time.RFC3339Nano, p.Interval.EndTime)
-	return point{at, time.Duration(min(max(seconds, 0), year) * float64(time.Second))}, err == nil
+	return point{at: at, value: time.Duration(min(max(seconds, 0), year) * float64(time.Second))}, err == nil
 }

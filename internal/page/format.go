@@ -12,6 +12,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/store/records"
+	"github.com/backfiller/backfiller/internal/store/status"
 )
 
 func formats() template.FuncMap {
@@ -133,7 +134,7 @@ func (c clock) formats() template.FuncMap {
 	return template.FuncMap{"elapsed": c.elapsed, "ago": c.ago}
 }
 
-func (c clock) elapsed(since time.Time) string { return duration(c.now.Sub(since)) }
+func (c clock) elapsed(since time.Time) string { return status.Elapsed(c.now.Sub(since)) }
 
 // ago leaves out the seconds after the first minute.
 func (c clock) ago(t time.Time) string {
@@ -141,19 +142,4 @@ func (c clock) ago(t time.Time) string {
 		return fmt.Sprintf("%dm ago", d/time.Minute)
 	}
 	return c.elapsed(t) + " ago"
-}
-
-// duration gives the two largest units.
-func duration(d time.Duration) string {
-	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
-	switch s := max(0, int64(d/time.Second)); {
-	case s < minute:
-		return fmt.Sprintf("%ds", s)
-	case s < hour:
-		return fmt.Sprintf("%dm %02ds", s/minute, s%minute)
-	case s < day:
-		return fmt.Sprintf("%dh %02dm", s/hour, s%hour/minute)
-	default:
-		return fmt.Sprintf("%dd %dh", s/day, s%day/hour)
-	}
 }

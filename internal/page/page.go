@@ -27,6 +27,10 @@ type Reader interface {
 	List(ctx context.Context, q status.Query) (events.RequestList, error)
 	Detail(ctx context.Context, id string) (status.Detail, bool, error)
 	BatchProgress(ctx context.Context, name string) (events.Batch, error)
+	Tables(ctx context.Context, q status.TableQuery) (events.TableList, error)
+	Table(ctx context.Context, stream, table string) (events.TableStanding, error)
+	Comparisons(ctx context.Context, q status.ComparisonQuery) (events.ComparisonList, error)
+	Comparison(ctx context.Context, id string) (events.Comparison, bool, error)
 }
 
 // document is what the templates are given.

@@ -18,11 +18,13 @@ var ErrInvalid = errors.New("the store refused the call")
 const maxNameBytes = 1500
 
 // Kinds lists every kind of record.
-func Kinds() []Kind { return []Kind{Requests, Chunks, Rows, Tables, Chores, Shared, Sources, Lookups} }
+func Kinds() []Kind {
+	return []Kind{Requests, Chunks, Rows, Tables, Chores, Shared, Sources, Lookups, Audit, Comparisons, Saved}
+}
 
 // Fields lists every member of Index.
 func Fields() []Field {
-	return []Field{Due, Queue, Batch, Tally, Unsent, Changed, ByState, ByOutcome, ByTable, ByBatch}
+	return []Field{Due, Queue, Batch, Tally, Unsent, Changed, ByState, ByOutcome, ByTable, ByBatch, ByResult}
 }
 
 // Compare orders positions as List does.

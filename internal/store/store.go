@@ -47,6 +47,11 @@ const (
 	Shared   Kind = "backfiller_shared"
 	Sources  Kind = "backfiller_sources"
 	Lookups  Kind = "backfiller_lookups"
+
+	// These are the audit's.
+	Audit       Kind = "backfiller_audit"
+	Comparisons Kind = "backfiller_comparisons"
+	Saved       Kind = "backfiller_saved"
 )
 
 // Key names a record. IDs hold only letters, digits and hyphens.
@@ -79,7 +84,7 @@ type Index struct {
 	// These find unfinished work.
 	Due, Queue, Batch, Tally, Unsent string
 	// These order requests by their latest change: all of them, and those that have something in common.
-	Changed, ByState, ByOutcome, ByTable, ByBatch string
+	Changed, ByState, ByOutcome, ByTable, ByBatch, ByResult string
 }
 
 // Field names a member of Index, as the database spells it.
@@ -98,6 +103,7 @@ const (
 	ByOutcome Field = "byoutcome"
 	ByTable   Field = "bytable"
 	ByBatch   Field = "bybatch"
+	ByResult  Field = "byresult"
 )
 
 // ID stands for a record's own ID, which is no member of Index. See [All].
@@ -138,6 +144,8 @@ func (i *Index) Member(f Field) *string {
 		return &i.ByTable
 	case ByBatch:
 		return &i.ByBatch
+	case ByResult:
+		return &i.ByResult
 	default:
 		return &i.Unsent
 	}
@@ -155,15 +163,17 @@ func Scans() []Scan {
 	return []Scan{
 		{Requests, Due}, {Requests, Queue}, {Requests, Batch}, {Requests, Tally}, {Requests, Unsent},
 		{Requests, Changed}, {Requests, ByState}, {Requests, ByOutcome}, {Requests, ByTable}, {Requests, ByBatch},
+		{Requests, ByResult},
 		{Tables, Due}, {Tables, Queue},
 		{Sources, Queue},
 		{Chores, Due},
+		{Comparisons, Changed}, {Comparisons, ByTable}, {Comparisons, Unsent},
 	}
 }
 
 // Expiring lists the kinds whose records may have an expiry. Drivers refuse one on any other kind,
 // because the deployed database has a TTL policy only for these.
-func Expiring() []Kind { return []Kind{Requests, Rows, Chores, Lookups} }
+func Expiring() []Kind { return []Kind{Requests, Rows, Chores, Lookups, Comparisons, Saved} }
 
 // Range selects the records with From <= value < To.
 type Range struct {

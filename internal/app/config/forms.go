@@ -143,3 +143,11 @@ var (
 		},
 	}
 )
+
+// FormatDuration writes a duration as a person would, in days if it is a whole number of them.
+func FormatDuration(d time.Duration) string {
+	if d >= day && d%day == 0 {
+		return strconv.FormatInt(int64(d/day), 10) + "d"
+	}
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}

@@ -26,9 +26,9 @@ var errRowsHidden = compare.Errorf(events.ComparisonRowsHidden,
 		"changed. Compare as an account that sees the whole table, or skip the masked columns")
 
 func (r *Reader) overMaxBytes(needed int64) error {
-	would, may := size(needed), size(r.options.MaxBytes)
+	would, may := size(needed), size(r.maxBytes())
 	if would == may {
-		would, may = humanize.Comma(needed)+" bytes", humanize.Comma(r.options.MaxBytes)
+		would, may = humanize.Comma(needed)+" bytes", humanize.Comma(r.maxBytes())
 	}
 	return fmt.Errorf("%w: %s, and the cap is %s", ErrOverMaxBytes, would, may)
 }
@@ -90,7 +90,7 @@ func (r *Reader) explainJob(job destination.Job, f *gcp.JobFailure) error {
 			needed, _ := strconv.ParseInt(match[1], 10, 64) // It has too few digits to overflow.
 			return r.overMaxBytes(needed)
 		}
-		return fmt.Errorf("%w: the cap is %s. BigQuery said: %s", ErrOverMaxBytes, size(r.options.MaxBytes), f.Message)
+		return fmt.Errorf("%w: the cap is %s. BigQuery said: %s", ErrOverMaxBytes, size(r.maxBytes()), f.Message)
 	case f.Reason == gcp.ReasonAccessDenied:
 		advice = r.accessAdvice()
 		reason = events.ComparisonPermissionDenied

@@ -44,6 +44,8 @@ type Reader struct {
 	rows    int64
 
 	bytesBilled, queries atomic.Int64
+	// limit is what bytesBilled may reach, unless it is 0.
+	limit atomic.Int64
 }
 
 // Open finds the one candidate that exists and that Datastream writes. If there is none, its error
@@ -96,6 +98,17 @@ func (r *Reader) ID() destination.TableID { return r.table.ID }
 
 // BytesBilled adds up what BigQuery billed for the queries that were seen to end.
 func (r *Reader) BytesBilled() int64 { return r.bytesBilled.Load() }
+
+// Allow bounds what the queries bill from now on, all together.
+func (r *Reader) Allow(bytes int64) { r.limit.Store(max(1, r.bytesBilled.Load()+bytes)) }
+
+// maxBytes is the next query's cap. BigQuery takes 0 for none.
+func (r *Reader) maxBytes() int64 {
+	if limit := r.limit.Load(); limit > 0 {
+		return max(1, min(r.options.MaxBytes, limit-r.bytesBilled.Load()))
+	}
+	return r.options.MaxBytes
+}
 
 // Queries counts the queries that were started. An estimate is none.
 func (r *Reader) Queries() int { return int(r.queries.Load()) }

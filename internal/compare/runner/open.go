@@ -84,6 +84,9 @@ func (r *Runner) ports(t *Table, source compare.Source, copied compare.Reader) c
 		Hold: func(ctx context.Context) error { return r.hold(ctx, t) },
 		Warn: func(text string) { r.Reporter.Warn(t, text) },
 	}
+	if r.Hold != nil {
+		p.Hold, p.Yield = r.Hold, r.Yield
+	}
 	if r.Catalog != nil {
 		p.Stream = watchedTable{r.watcher, t.Target}
 	}
@@ -92,7 +95,9 @@ func (r *Runner) ports(t *Table, source compare.Source, copied compare.Reader) c
 
 func (r *Runner) options(t *Table) compare.Options {
 	o := r.Options
-	o.Seed = r.Seed()
+	if r.Seed != nil {
+		o.Seed = r.Seed()
+	}
 	o.Slot = r.Stream.Slot
 	o.Streamed = func(column string) bool { return r.Stream.Copies(t.Target, column) }
 	if o.Settle == nil && r.CopyDatabase != nil {

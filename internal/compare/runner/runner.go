@@ -46,6 +46,9 @@ type Config struct {
 	Readers int
 	// Exclude has names and patterns of tables to leave out.
 	Exclude []string
+	// Hold, unless it is nil, takes the place of waiting out pauses. It and Yield are for [compare.Ports].
+	Hold  func(context.Context) error
+	Yield func() bool
 	// DryRun only opens the tables.
 	DryRun   bool
 	Now      func() time.Time
@@ -98,7 +101,9 @@ func New(c Config) *Runner {
 
 // Run returns once every table has been finished. If the context ends first, the rest are finished as they stand.
 func (r *Runner) Run(ctx context.Context, tables []*Table) {
-	r.watcher.lists = len(tables) > maxLookUps
+	if len(tables) > maxLookUps {
+		r.watcher.serveMany()
+	}
 	mismatch := r.CheckSource(ctx)
 	var running sync.WaitGroup
 	for _, t := range tables {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// A shared answer is fetched once a second at most, after a burst that serves a few tables at once.
+	// For many tables at once, a shared answer is fetched once a second at most, after a burst.
 	fetchInterval = time.Second
 	fetchBurst    = 20
 )
@@ -27,7 +27,7 @@ type shared[T any] struct {
 }
 
 func newShared[T any](now func() time.Time) shared[T] {
-	return shared[T]{turn: make(slots, 1), pace: rate.NewLimiter(rate.Every(fetchInterval), fetchBurst), now: now}
+	return shared[T]{turn: make(slots, 1), pace: rate.NewLimiter(rate.Inf, fetchBurst), now: now}
 }
 
 // get returns an answer that was asked for at or after since. After an error, that is the last good one.

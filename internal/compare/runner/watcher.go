@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/client"
@@ -30,6 +32,13 @@ func newWatcher(c Config) *watcher {
 		jobs:        newShared[map[string]datastream.JobSnapshot](c.Now),
 		metrics:     newShared[datastream.Metrics](c.Now),
 	}
+}
+
+// serveMany has many tables wait for one call, and not each make its own.
+func (w *watcher) serveMany() {
+	w.lists = true
+	w.description.pace.SetLimit(rate.Every(fetchInterval))
+	w.jobs.pace.SetLimit(rate.Every(fetchInterval))
 }
 
 // watchedTable is a [compare.Stream].

@@ -13,6 +13,7 @@ import (
 	"github.com/backfiller/backfiller/internal/compare/dialect/postgres"
 	"github.com/backfiller/backfiller/internal/compare/dialect/sqlite"
 	"github.com/backfiller/backfiller/internal/dburl"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 const defaultStatementTimeout = 30 * time.Second
@@ -71,6 +72,9 @@ func File(url string) (path string, isFile bool) {
 	path, marked := strings.CutPrefix(url, "sqlite:")
 	return strings.TrimPrefix(path, "//"), marked || !strings.Contains(url, "://")
 }
+
+// CanRead reports whether there is a dialect for a stream's kind of source.
+func CanRead(d schema.Dialect) bool { return d == schema.PostgreSQL || d == schema.MySQL }
 
 // connect is the one place that knows the dialects. The name is the URL without its secrets.
 func connect(url string, timeout time.Duration) (_ dialect.Conn, name string, _ error) {

@@ -27,6 +27,11 @@ func (e *Emulator) listTimeSeries(w http.ResponseWriter, r *http.Request) {
 		if s == nil || s.NoMetrics {
 			return answer, nil
 		}
+		if terms["metric.type"] == "datastream.googleapis.com/stream/unsupported_event_count" {
+			since, err := time.Parse(time.RFC3339Nano, r.FormValue("interval.startTime"))
+			answer.TimeSeries = s.droppedSince(since)
+			return answer, err
+		}
 		value, err := s.metric(terms["metric.type"], r.FormValue("aggregation.perSeriesAligner"), e.now())
 		point := &monitoring.Point{Interval: &monitoring.TimeInterval{EndTime: e.now().Format(time.RFC3339Nano)}, Value: value}
 		answer.TimeSeries = []*monitoring.TimeSeries{{Points: []*monitoring.Point{point}}}
@@ -47,6 +52,20 @@ func (s *stream) metric(name, aligner string, now time.Time) (*monitoring.TypedV
 		return &monitoring.TypedValue{DoubleValue: new(s.Lag.Seconds())}, nil
 	}
 	return nil, status.Errorf(codes.InvalidArgument, "the emulator has no metric %q with the aligner %q", name, aligner)
+}
+
+func (s *stream) droppedSince(since time.Time) (all []*monitoring.TimeSeries) {
+	for table, at := range s.dropped {
+		point := &monitoring.Point{
+			Interval: &monitoring.TimeInterval{EndTime: at.Format(time.RFC3339Nano)},
+			Value:    &monitoring.TypedValue{Int64Value: new(int64(1))},
+		}
+		if at.After(since) {
+			metric := &monitoring.Metric{Labels: map[string]string{"object_name": table}}
+			all = append(all, &monitoring.TimeSeries{Metric: metric, Points: []*monitoring.Point{point}})
+		}
+	}
+	return all
 }
 
 // freshness is the age of what the stream is reading.

@@ -22,6 +22,9 @@ type stream struct {
 	// reads are the times of the captures whose changes still wait, and readUpTo that of the last one before.
 	reads    []time.Time
 	readUpTo time.Time
+	// recoveredAt is its last recovery, and dropped has the last time that it dropped an event of each table.
+	recoveredAt time.Time
+	dropped     map[string]time.Time
 }
 
 // AddStream adds a stream.
@@ -44,7 +47,7 @@ func (e *Emulator) newStream(config Stream) (*stream, error) {
 	}
 	config.Profile = cmp.Or(config.Profile, config.ID+"-source")
 	config.State = cmp.Or(config.State, pb.Stream_RUNNING)
-	s := &stream{Stream: config, byID: map[string]*Object{}, files: files{}}
+	s := &stream{Stream: config, byID: map[string]*Object{}, files: files{}, dropped: map[string]time.Time{}}
 	if err := s.findSource(); err != nil {
 		return nil, err
 	}
@@ -87,6 +90,18 @@ func (e *Emulator) SetStreamState(streamID string, state pb.Stream_State) {
 	defer e.lock()()
 	e.mustStream(streamID).State = state
 	e.notify()
+}
+
+// Recover has a stream say that it has just been recovered.
+func (e *Emulator) Recover(streamID string) {
+	defer e.lock()()
+	e.mustStream(streamID).recoveredAt = e.now()
+}
+
+// DropEvent has a stream's metrics say that it has just dropped an event of a table.
+func (e *Emulator) DropEvent(streamID, table string) {
+	defer e.lock()()
+	e.mustStream(streamID).dropped[table] = e.now()
 }
 
 // DeleteStream deletes a stream and drops its tables.

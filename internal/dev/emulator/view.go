@@ -24,7 +24,12 @@ func (v view) stream(s *stream) *pb.Stream {
 	source, destination := sourceConfig(s.Stream), destinationConfig(v.e.config.Project, s.Stream)
 	source.SourceConnectionProfile = v.e.name(stored, "connectionProfiles", s.Profile)
 	destination.DestinationConnectionProfile = v.e.name(stored, "connectionProfiles", s.destinationProfile())
+	var recovered *timestamppb.Timestamp
+	if !s.recoveredAt.IsZero() {
+		recovered = timestamppb.New(s.recoveredAt)
+	}
 	return &pb.Stream{
+		LastRecoveryTime:  recovered,
 		Name:              v.e.name(v.project, "streams", s.ID),
 		DisplayName:       s.ID,
 		State:             s.State,

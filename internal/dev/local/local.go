@@ -55,6 +55,8 @@ type Options struct {
 	Lag       time.Duration
 	// Follow, unless it is nil, has the copy take each change of the source, this long after it.
 	Follow *time.Duration
+	// Audit runs one by [Policy] all the time.
+	Audit bool
 	// Stream, unless it is nil, may change the stream before it is made.
 	Stream   func(*emulator.Stream)
 	Unknowns emulator.Unknowns
@@ -94,7 +96,7 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 	}
 	s := &Stack{options: options, config: cfg}
 	ctx = context.WithoutCancel(ctx)
-	for _, step := range []func(context.Context) error{s.openFolder, s.startDatastream, s.startBigQuery, s.startWorker, s.startFront} {
+	for _, step := range []func(context.Context) error{s.openFolder, s.startDatastream, s.startBigQuery, s.startWorker, s.startFront, s.startAudit} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -158,7 +160,7 @@ func (s *Stack) startDatastream(ctx context.Context) (err error) {
 		return err
 	}
 	s.onClose(s.Datastream.Close)
-	return s.startCopy(ctx, noCopy != nil && (isURL(s.options.Source) || s.options.Follow != nil))
+	return s.startCopy(ctx, noCopy != nil && (isURL(s.options.Source) || s.options.Follow != nil || s.options.Audit))
 }
 
 // startCopy reads the source for its changes before the first fill, so that none falls between the two.
@@ -198,9 +200,7 @@ func (s *Stack) startWorker(ctx context.Context) error {
 	if err := s.startPubSub(ctx); err != nil {
 		return err
 	}
-	cfg := s.config
-	cfg.PubSubEmulator, cfg.DatastreamEmulator, cfg.BigQueryEmulator = s.PubSubAddr, s.Datastream.Addr(), s.BigQuery.Addr()
-	cfg.MonitoringEmulator = s.Datastream.RESTAddr()
+	cfg := s.workerSettings()
 	worker, err := app.NewWorker(ctx, cfg, s.store, s.options.Log)
 	if err != nil {
 		return err
@@ -213,6 +213,13 @@ func (s *Stack) startWorker(ctx context.Context) error {
 	})
 	s.every(ctx, sweepEvery, "sweeping the store", func(ctx context.Context) error { return s.store.Sweep(ctx, time.Now()) })
 	return nil
+}
+
+func (s *Stack) workerSettings() config.Config {
+	cfg := s.config
+	cfg.PubSubEmulator, cfg.BigQueryEmulator = s.PubSubAddr, s.BigQuery.Addr()
+	cfg.DatastreamEmulator, cfg.MonitoringEmulator = s.Datastream.Addr(), s.Datastream.RESTAddr()
+	return cfg
 }
 
 // Check reports what is wrong with the options, without starting anything.

@@ -67,6 +67,21 @@ func decode(stored store.Record, value record) error {
 	return nil
 }
 
+// Value is a pointer to a record that another package keeps.
+type Value = record
+
+// Decode and Encode give such a record the same seal and format as this package's own.
+func Decode(stored store.Record, value Value) error { return decode(stored, value) }
+
+// Encode returns a record that has no version, index or expiry yet.
+func Encode(key store.Key, value Value) (store.Record, error) {
+	body, err := json.Marshal(value, encoding)
+	if err != nil {
+		return store.Record{}, fmt.Errorf("encoding %s/%s: %w", key.Kind, key.ID, err)
+	}
+	return store.Record{Key: key, Format: Format, Data: seal(body)}, nil
+}
+
 // inKnownPhase reports whether this release knows what the record is waiting for. So a later
 // release can add a phase, and have only the records in that phase left to it.
 func inKnownPhase(value record) bool {

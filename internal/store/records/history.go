@@ -60,6 +60,11 @@ func TableHistory(table string) History {
 // BatchHistory has the requests of a batch, in any round.
 func BatchHistory(batch string) History { return History{store.ByBatch, backfill.Hash(batch)} }
 
+// ResultHistory has the requests whose verification has a result.
+func ResultHistory(result events.VerificationResult) History {
+	return History{store.ByResult, string(result)}
+}
+
 func indexHistory(index *store.Index, r *backfill.Request) {
 	histories := []History{AllHistory(), StateHistory(r.State()), OutcomeHistory(OutcomeOf(r.State()))}
 	if r.TableName() != "" {
@@ -67,6 +72,9 @@ func indexHistory(index *store.Index, r *backfill.Request) {
 	}
 	if r.Batch != "" {
 		histories = append(histories, BatchHistory(r.Batch))
+	}
+	if result := r.VerificationResult(); result != "" {
+		histories = append(histories, ResultHistory(result))
 	}
 	for _, h := range histories {
 		*index.Member(h.field) = path(h.group, age(r.ChangedAt()))

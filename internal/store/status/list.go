@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/store/ledger"
 	"github.com/backfiller/backfiller/internal/store/records"
 )
 
@@ -25,7 +25,7 @@ const (
 )
 
 // ErrPageToken is returned for a token that List did not make.
-var ErrPageToken = errors.New("the page token is not one that an earlier page gave")
+var ErrPageToken = ledger.ErrPageToken
 
 // Query selects requests. Each field that is set narrows it.
 type Query struct {
@@ -36,6 +36,9 @@ type Query struct {
 	// Stream is an ID or a full name. Table is in any letter case.
 	Stream, Table, Batch string
 	Labels               map[string]string
+	Verification         events.VerificationResult
+	// Reason is the one that holds now.
+	Reason events.Reason
 
 	// PageSize is DefaultListSize if it is 0, and at most MaxListSize.
 	PageSize  int
@@ -58,6 +61,8 @@ func States() []events.State {
 // histories returns the shortest lists that together hold all that the query selects.
 func (q Query) histories() (all []records.History) {
 	switch {
+	case q.Verification != "" && q.Verification != events.VerificationConfirmed:
+		return []records.History{records.ResultHistory(q.Verification)}
 	case q.Batch != "":
 		return []records.History{records.BatchHistory(q.Batch)}
 	case q.Table != "":
@@ -83,21 +88,19 @@ func (q Query) selects(r *backfill.Request) bool {
 			return false
 		}
 	}
-	return (len(q.States) == 0 || slices.Contains(q.States, r.State())) &&
+	return (q.Verification == "" || q.Verification == r.VerificationResult()) &&
+		(len(q.States) == 0 || slices.Contains(q.States, r.State())) &&
 		(q.Stream == "" || r.InStream(q.Stream)) && (q.Table == "" || strings.EqualFold(q.Table, r.TableName()))
 }
 
 // List returns a page of the requests that a query selects, the latest to change first. Its cost
 // follows the page. So a page is cut short if few of the requests that it reads fit the query.
 func (r Reader) List(ctx context.Context, q Query) (events.RequestList, error) {
-	at, ok := readToken(q.PageToken)
-	if !ok {
-		return events.RequestList{}, ErrPageToken
+	at, err := readToken(q.PageToken)
+	if err != nil {
+		return events.RequestList{}, err
 	}
-	size := min(q.PageSize, MaxListSize)
-	if size <= 0 {
-		size = DefaultListSize
-	}
+	size := pageSize(q.PageSize)
 	tx, list := r.view(ctx), events.RequestList{Requests: []events.ListedRequest{}}
 	changes := newMerge(tx, q, at, size)
 	for change, ok := changes.next(); ok; change, ok = changes.next() {
@@ -120,6 +123,13 @@ func (r Reader) List(ctx context.Context, q Query) (events.RequestList, error) {
 	return list, nil
 }
 
+func pageSize(asked int) int {
+	if asked <= 0 {
+		return DefaultListSize
+	}
+	return min(asked, MaxListSize)
+}
+
 func (r Reader) listed(tx *records.Tx, request *backfill.Request) events.ListedRequest {
 	listed := events.ListedRequest{Request: r.describe(tx, request), ChangedAt: request.ChangedAt()}
 	if n := len(request.Retries); n > 0 {
@@ -130,12 +140,15 @@ func (r Reader) listed(tx *records.Tx, request *backfill.Request) events.ListedR
 
 var tokenForm = regexp.MustCompile(`^([0-9]{19})/([0-9a-zA-Z-]{1,128})$`)
 
-func readToken(token string) (at records.Position, ok bool) {
+func readToken(token string) (at records.Position, _ error) {
 	text, err := base64.RawURLEncoding.DecodeString(token)
 	if parts := tokenForm.FindStringSubmatch(string(text)); err == nil && parts != nil {
-		return records.Position{Age: parts[1], Key: parts[2]}, true
+		return records.Position{Age: parts[1], Key: parts[2]}, nil
 	}
-	return at, token == ""
+	if token != "" {
+		return at, ErrPageToken
+	}
+	return at, nil
 }
 
 // Count counts the requests with an outcome whose latest change was at or after a time.

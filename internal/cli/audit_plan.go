@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/backfiller/backfiller/internal/audit"
+	"github.com/backfiller/backfiller/internal/store/ledger"
+)
+
+func (p *program) auditPlanCommand() *cobra.Command {
+	var f auditFlags
+	c := &cobra.Command{
+		Use: "plan", Args: cobra.NoArgs, Short: "Check a policy, and say what it would do and cost",
+		Long: `Prints each table's rule, when it is due, and the bytes, dollars and hours of a cycle. It reads no row and
+stores nothing. It exits 1 if the cycle does not fit the policy's hours or budget, and 2 for a mistake in the file.`,
+		Example: "  backfiller audit plan --policy audit.yaml",
+		RunE:    func(c *cobra.Command, _ []string) error { return p.auditPlan(c.Context(), f) },
+	}
+	p.addAuditFlags(c, &f)
+	return c
+}
+
+func (p *program) auditPlan(ctx context.Context, f auditFlags) error {
+	rules, err := readPolicy(f.policyFile)
+	if err != nil {
+		return err
+	}
+	d, err := p.auditDeployment(ctx, f, rules)
+	if err != nil {
+		return err
+	}
+	d.ReadOnly = true
+	cloud, err := audit.Connect(ctx, d)
+	if err != nil {
+		return withLoginHint(err)
+	}
+	p.clients = append(p.clients, cloud)
+	known, err := ledger.Read(ctx, d.Store.Store)
+	if err != nil {
+		p.note("Warning: every table is taken for new, since the store cannot be read: %s", safeLines(err.Error()))
+	}
+	plan, err := audit.NewPlan(ctx, rules, cloud, known, p.now())
+	if err != nil {
+		return err
+	}
+	var outcome error
+	if len(plan.Misfits) > 0 {
+		outcome = exit(exitNotDone, "the policy does not fit its own bounds")
+	}
+	return cmp.Or(p.result(plan, func() { p.sayAuditPlan(plan) }), outcome)
+}
+
+func (p *program) sayAuditPlan(plan audit.Plan) {
+	for _, s := range plan.Streams {
+		p.say("%s", p.paint(bold, safe(s.Stream)))
+		rows := [][]string{{"TABLE", "RULE", "EVERY", "DUE", "ROWS", "A SCAN BILLS", "NOTE"}}
+		for _, t := range s.Tables {
+			rows = append(rows, p.tablePlanRow(t))
+		}
+		p.table("  ", withoutEmptyColumns(rows))
+		p.say("  The source is read for %.1f hours in a cycle: %.1f a day, of the %.1f that it may be.\n",
+			s.CycleHours, s.HoursPerDay, s.OpenHours)
+	}
+	p.say("A cycle bills %s, with one recheck of each table. A day bills %s, of the %s that it may.",
+		costText(plan.CycleBytes), costText(plan.BytesPerDay), sizeText(plan.MaxBytesPerDay))
+	for _, warning := range plan.Warnings {
+		p.say("%s", p.paint(yellow, "Warning: "+safe(warning)))
+	}
+	for _, misfit := range plan.Misfits {
+		p.say("%s", p.paint(red, "It does not fit: "+safe(misfit)))
+	}
+	if len(plan.Misfits) == 0 {
+		p.say("%s", p.paint(green, "It fits its hours and its budget."))
+	}
+}
+
+func (p *program) tablePlanRow(t audit.TablePlan) []string {
+	rule := "not covered"
+	if t.Line > 0 {
+		rule = fmt.Sprintf("%s (line %d)", t.Match, t.Line)
+	}
+	if t.Coverage != ledger.Compared {
+		return []string{t.Table, rule, "", "", "", "", words(": ", string(t.Coverage), t.Message)}
+	}
+	due := "now"
+	if t.DueAt.After(p.now()) {
+		due = timestamp(t.DueAt)
+	}
+	return []string{t.Table, rule, t.Every, due, "~" + grouped(int(t.Rows)), sizeText(t.Bytes), t.Message}
+}
