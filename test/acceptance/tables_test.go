@@ -170,7 +170,7 @@ func TestAMessageWithTablesSurvivesAStoreThatBreaksAtAnyCall(t *testing.T) {
 }
 
 func TestTheRequestsOfAMessageWithTheLargestLabelsAreMadeInCommitsThatFit(t *testing.T) {
-	withoutRace(t)
+	atScale(t)
 	s, _ := wide("shop", "prod", 120)
 	w := start(t, setup{streams: []emulator.Stream{s}})
 	m := askTables("all", "public.*")

@@ -262,7 +262,7 @@ func TestARequestWithoutVerifyMakesNoCallToBigQuery(t *testing.T) {
 }
 
 func TestALargeFilterIsVerifiedAndThenDropped(t *testing.T) {
-	withoutRace(t)
+	atScale(t)
 	w := withCopy(t, "", emulator.Stream{})
 	var ids []int64
 	for id := range int64(5000) {
@@ -276,7 +276,7 @@ func TestALargeFilterIsVerifiedAndThenDropped(t *testing.T) {
 }
 
 func TestAThousandRepairsOnOneTableShareTheirQueries(t *testing.T) {
-	withoutRace(t)
+	atScale(t)
 	w := withCopy(t, "", emulator.Stream{})
 	var messages []events.Message
 	for id := int64(1); id <= 1000; id++ {
@@ -326,7 +326,7 @@ func TestPromise9ARowFromTheFutureConfirmsNothing(t *testing.T) {
 
 // The filter fits a commit once, but not both as it was written and as parts.
 func TestAFilterTooLargeToKeepTwiceIsRepairedUnchecked(t *testing.T) {
-	withoutRace(t)
+	atScale(t)
 	w := withCopy(t, "MAX_ATTEMPTS=1 MAX_FILTER_BYTES=131072", emulator.Stream{})
 	m, random := verifyWhere("a", ""), rand.NewChaCha8([32]byte{})
 	m.Keys = keys("status")
