@@ -115,7 +115,7 @@ type Job struct {
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
 
-// Error is an error as Datastream reported it. Its text can quote the filter's values.
+// Error is an error as Datastream reported it, with "[value]" wherever it quoted one of the filter's.
 type Error struct {
 	Reason  string    `json:"reason,omitempty"`
 	Message string    `json:"message,omitempty"`

@@ -23,6 +23,8 @@ type RequestList struct {
 	Requests []ListedRequest `json:"requests"`
 	// NextPageToken is empty on the last page. Any other page may be short, or even empty.
 	NextPageToken string `json:"nextPageToken,omitempty"`
+	// SearchedTo goes with the token. Every later change has been searched.
+	SearchedTo time.Time `json:"searchedTo,omitzero"`
 }
 
 // ListedRequest is a request in a list.
@@ -32,6 +34,19 @@ type ListedRequest struct {
 	ChangedAt time.Time `json:"changedAt"`
 	// RetriedBy is the ID of its latest retry.
 	RetriedBy string `json:"retriedBy,omitempty"`
+	// Retry is the one of its retries, and of theirs, that has come furthest.
+	Retry *Retry `json:"retry,omitempty"`
+	// For a message with tables, TablesNotBegun counts those that have no request yet, and Verifications the results of
+	// those that have ended.
+	TablesNotBegun int                        `json:"tablesNotBegun,omitempty"`
+	Verifications  map[VerificationResult]int `json:"verifications,omitempty"`
+}
+
+// Retry is how a request's retry stands.
+type Retry struct {
+	ID          string `json:"id"`
+	State       State  `json:"state"`
+	RequestedBy string `json:"requestedBy,omitempty"`
 }
 
 // Pauses is the Status function's answer to GET /pauses.

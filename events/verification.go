@@ -26,6 +26,7 @@ const (
 	ReasonDestinationUnavailable Reason = "DESTINATION_UNAVAILABLE"
 	ReasonNoKey                  Reason = "NO_KEY"
 	ReasonNotComparable          Reason = "NOT_COMPARABLE"
+	ReasonFilterNotKept          Reason = "FILTER_NOT_KEPT"
 	ReasonOverMaxBytes           Reason = "OVER_MAX_BYTES"
 	ReasonQueryRefused           Reason = "QUERY_REFUSED"
 	ReasonCopyBehind             Reason = "COPY_BEHIND"

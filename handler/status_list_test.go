@@ -18,7 +18,9 @@ func TestAListNamesItsBadParameter(t *testing.T) {
 	h := handler.Status(status.Reader{Store: memstore.New(), Now: time.Now, Log: log}, log)
 	for query, want := range map[string]string{
 		"state=done":          `"state": "done" is not one of`,
-		"since=2026-03-01":    `"since": "2026-03-01" is neither a time`,
+		"since=03/01/2026":    `"since": "03/01/2026" is neither a time`,
+		"waiting=soon":        `"waiting": "soon" is not one of`,
+		"verification=good":   `"verification": "good" is not one of`,
 		"since=-1h":           `"since": "-1h" is neither`,
 		"label=team":          `"label": "team" is not of the form key=value`,
 		"label=a=1&label=a=2": `"a" is given two values`,

@@ -20,6 +20,7 @@ var layers = [][]string{
 	{"internal/datastream"},
 	{"internal/backfill", "internal/gcp"},
 	{"internal/store/records", "internal/message", "internal/app/config"},
+	{"internal/store/ledger"},
 	{"internal/engine", "internal/store/status"},
 	{"internal/page"},
 	{"handler"},
@@ -68,7 +69,7 @@ func TestImportsRunOneWay(t *testing.T) {
 func TestOnlyTheEdgesKnowTheOutsideWorld(t *testing.T) {
 	const otherModule, outside = `^\w+\.\w+|`, `^(net$|net/http|os|internal/store/(firestore|sqlitestore|memstore))`
 	const impure = otherModule + outside + `|^(context|log|math/rand|internal/store)`
-	pure := regexp.MustCompile(`levenshtein|go-json-experiment`) // These modules only compute.
+	pure := regexp.MustCompile(`levenshtein|go-farm|go-json-experiment`) // These modules only compute.
 	all := imports(t)
 	for name, barred := range map[string]string{
 		"events":                 impure,
@@ -91,7 +92,7 @@ func TestTheFunctionLinksNoDatabaseDriver(t *testing.T) {
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", ".")
 	list.Dir = "../.."
 	out, err := list.Output()
-	if driver := regexp.MustCompile(`.*(pgx|mysql|sqlite).*`).Find(out); err != nil || driver != nil {
+	if driver := regexp.MustCompile(`.*(pgx|mysql|sqlite|spanner).*`).Find(out); err != nil || driver != nil {
 		t.Errorf("the function links %q (%v)", driver, err)
 	}
 }

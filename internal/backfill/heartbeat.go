@@ -17,7 +17,8 @@ type Heartbeat struct {
 	At time.Time `json:"at,omitzero"`
 	// WatchingUntil is when the last of the ticks that are watching jobs means to stop.
 	WatchingUntil time.Time `json:"watchingUntil,omitzero"`
-	// Upgrade is set if release 1 has ticked on this store.
+	// Upgrade is set if an earlier release has ticked on this store. Indexes is the latest indexVersion that has.
+	Indexes int     `json:"indexes,omitzero"`
 	Upgrade Upgrade `json:"upgrade,omitzero"`
 	Extra   Extra   `json:",embed"`
 }
@@ -38,6 +39,7 @@ func (task Beat) decide(d *decision) {
 	if h == nil {
 		return
 	}
+	h.planUpgrade(d.Now)
 	if task.Scheduled && d.reached(h.At.Add(tickEvery/2)) {
 		h.At = d.Now
 	}

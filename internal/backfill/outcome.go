@@ -10,6 +10,7 @@ import (
 
 // jobEnded acts on the end of a job that is known to be ours.
 func (d *decision) jobEnded(t *Table, s datastream.JobSnapshot) {
+	s.Errors = d.jobErrors(t, s)
 	times := JobTimes{EndedAt: s.EndedAt}
 	if s.StartedAt.After(t.Job.Baseline.StartedAt) {
 		times.StartedAt = s.StartedAt

@@ -112,23 +112,36 @@ func sizesDisagree(field string, b *Batch) *Refusal {
 		field, b.Name, b.Round.Size)}
 }
 
-// leaveBatch settles the count for a rejected request whose ID another takes over. A correction takes
-// its place, even in a round that has finished. Otherwise it would begin one that nothing else joins.
+// leaveBatch settles the count for a rejected request whose ID another takes over. A correction takes its place, even
+// in a round that has finished, and even if it does not name the batch. Otherwise the batch would lack it for good.
 func (d *decision) leaveBatch(r, next *Request) {
-	b, m := d.batchOf(r), r.InBatch
+	b, m := d.batchOf(r), &r.InBatch
 	if b == nil || r.Fanout != nil {
 		return
 	}
 	round := &b.Round
-	switch corrects := next.Batch == r.Batch && m.Parent == "" && (next.InBatch.Size == 0 || next.InBatch.Size == round.Size); {
-	case corrects && m.Count == Counted && m.Round == round.Number && round.Ended[events.StateRejected] > 0:
+	present := m.Round == round.Number && round.Size > 0
+	if present && next.Batch == "" && next.Fanout == nil {
+		next.Batch = r.Batch
+	}
+	corrects := next.Batch == r.Batch && next.InBatch.Parent == "" &&
+		(next.InBatch.Size == 0 || next.InBatch.Size == round.Size)
+	if corrects && present && m.Parent != "" {
+		next.InBatch.Parent, next.InBatch.Size = m.Parent, 0
+	}
+	if !corrects && m.Count == ToCount && d.counting(b) {
+		d.countRequest(b, r)
+	}
+	switch counted := m.Count == Counted && m.Round == round.Number && round.Ended[events.StateRejected] > 0; {
+	case counted && corrects:
 		round.Ended[events.StateRejected]--
 		if round.Finished {
-			round.Finished, round.Reopened = false, round.Reopened+1
+			round.Finished = false
+			round.Reopened++
 			d.keep(b, next)
 		}
-	case !corrects && m.Count == ToCount && d.counting(b):
-		d.countRequest(b, r)
+	case counted:
+		round.Conflicts++
 	}
 }
 

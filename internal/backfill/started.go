@@ -59,6 +59,7 @@ func (d *decision) startRefused(t *Table, read tableWasRead) {
 	job, refusal, o := t.Job, read.refusal, read.Observation
 	t.see(o.Job)
 	job.Refused = true
+	details, jobErrors := detailsOf(refusal, d.filtersOf(t)...), d.jobErrors(t, o.Job)
 	if refusal.Kind != datastream.Denied {
 		t.StartDenial = Denial{}
 	}
@@ -69,10 +70,10 @@ func (d *decision) startRefused(t *Table, read tableWasRead) {
 		d.jobGone(t)
 	case o.Err != nil, job.mayOwn(o.Job): // The job may be running. Later reads settle that.
 	case d.denialLasts(&t.StartDenial, refusal):
-		d.endJob(t, func(r *Request) { d.fail(r, events.ReasonPermissionDenied, detailsOf(refusal)) })
+		d.endJob(t, func(r *Request) { d.fail(r, events.ReasonPermissionDenied, details) })
 	case refusal.Kind == datastream.Denied || refusal.Kind == datastream.Throttled:
 		d.endJob(t, func(r *Request) {
-			r.Errors = detailsOf(refusal)
+			r.Errors = details
 			d.requeue(r)
 		})
 		d.backOff(t, refusal)
@@ -80,12 +81,12 @@ func (d *decision) startRefused(t *Table, read tableWasRead) {
 		d.noteStream(t, o)
 		d.endJob(t, d.requeue)
 	case o.Job.State == datastream.JobUnsupported:
-		d.endJob(t, func(r *Request) { d.conclude(r, events.StateUnsupported, o.Job.Errors) })
+		d.endJob(t, func(r *Request) { d.conclude(r, events.StateUnsupported, jobErrors) })
 	case o.Job.State.Running() || job.follows(o.Job):
 		d.endJob(t, d.requeue)
 		d.block(t, events.ReasonTableBusy, d.nextRecheck(t))
 	default:
-		d.blame(t, failure{reason: events.ReasonStartRefused, errors: detailsOf(refusal), certain: refusal.Kind == datastream.Invalid})
+		d.blame(t, failure{reason: events.ReasonStartRefused, errors: details, certain: refusal.Kind == datastream.Invalid})
 	}
 }
 

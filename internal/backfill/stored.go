@@ -53,11 +53,7 @@ type Scope struct {
 
 func publicErrors(details []datastream.ErrorDetail) (public []events.Error) {
 	for _, detail := range details {
-		public = append(public, events.Error(detail))
+		public = append(public, events.Error{Reason: detail.Reason, Message: detail.Message, UUID: detail.UUID, Time: detail.Time})
 	}
 	return public
-}
-
-func detailsOf(e *datastream.CallError) []datastream.ErrorDetail {
-	return []datastream.ErrorDetail{{Reason: e.Code, Message: e.Message}}
 }

@@ -102,5 +102,5 @@ func (o Observation) errors() []datastream.ErrorDetail {
 	if o.Err != nil {
 		return detailsOf(o.Err)
 	}
-	return o.Job.Errors
+	return redacted(o.Job.Errors, o.Job.Filter)
 }

@@ -80,7 +80,7 @@ func (r *Request) lacksVerifyRows() bool { return r.VerifyRows == nil && !r.Work
 
 func filterNotKept() *destination.Obstacle {
 	return &destination.Obstacle{
-		Reason:  events.ReasonNotComparable,
+		Reason:  events.ReasonFilterNotKept,
 		Message: "The filter was not kept as it was written, because it is too large, or the request that this one retries had no verify. To check the rows, send them again with verify.",
 	}
 }

@@ -23,7 +23,7 @@ func (p *program) pointOutBatch(ctx context.Context, reader status.Reader, ids [
 		return
 	}
 	if _, found, err := reader.Batch(ctx, ids[0]); found && err == nil {
-		p.note("Warning: no request has this ID, but a batch has. For the batch, give --batch %s", shellQuote(ids[0]))
+		p.note("Warning: no request has this ID, but a batch has. For the batch, give --batch %s", status.ShellQuote(ids[0]))
 	}
 }
 

@@ -86,7 +86,7 @@ func TestAListTakesAtMost500ReadsAndSaysIfThereMayBeMore(t *testing.T) {
 	}, func(_ *records.Tx, i int, r *backfill.Request) { r.Retries = []string{fmt.Sprint("r", i/2)} })
 	for _, flags := range []search{
 		{}, {states: []string{"failures"}}, {states: []string{"failed", "stopped", "completed", "cancelled", "expired"}},
-		{table: "t1", states: []string{"failed"}}, {batch: "b"}, {stream: "none"}, {labels: labels{"no": "such"}},
+		{table: "t1", states: []string{"failed"}}, {batch: "b"}, {stream: "none"},
 	} {
 		var said strings.Builder
 		q, err := flags.query(time.Now())

@@ -99,41 +99,18 @@ func tally[Kind ~string](counts map[Kind]int) string {
 	return words(", ", texts...)
 }
 
-// idArguments writes IDs as a command's arguments, so that none passes for a flag.
-func idArguments(ids []string) []string {
-	if slices.ContainsFunc(ids, func(id string) bool { return strings.HasPrefix(id, "-") }) {
-		return append([]string{"--"}, ids...)
-	}
-	return ids
-}
-
 // commandLine writes a command to paste into a shell. It finds the same deployment as this run did.
 func (p *program) commandLine(command string, args ...string) string {
 	line := []string{"backfiller", command}
 	for _, flag := range []string{"project", "deployment-project", "database", "requests-topic"} {
 		if f := p.flags.Lookup(flag); f != nil && f.Changed && (flag != "requests-topic" || command == "retry" || command == "submit") {
-			line = append(line, "--"+flag, shellQuote(f.Value.String()))
+			line = append(line, "--"+flag, status.ShellQuote(f.Value.String()))
 		}
 	}
 	for _, arg := range args {
-		line = append(line, shellQuote(arg))
+		line = append(line, status.ShellQuote(arg))
 	}
 	return strings.Join(line, " ")
-}
-
-func scopeOf(s events.Scope) string {
-	switch {
-	case s.Source != "":
-		return "source " + s.Source
-	case s.Table != "":
-		return s.Table + " in " + s.Stream
-	case s.Object != "":
-		return "object " + s.Object
-	case s.Stream != "":
-		return s.Stream
-	default:
-		return "everything"
-	}
 }
 
 func (p *program) ago(t time.Time) string {
@@ -149,4 +126,8 @@ func retryOutcome(id string, retry status.Detail) string {
 		outcome += ", then as " + retry.Retries[n-1]
 	}
 	return outcome
+}
+
+func scopeOf(s events.Scope) string {
+	return status.ScopeName(s, func(name string) string { return name })
 }

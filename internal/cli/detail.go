@@ -12,6 +12,8 @@ import (
 // requestReport is what status prints of a request with --json.
 type requestReport struct {
 	status.Detail
+	// Next is what to do about it.
+	Next status.Advice `json:"next,omitzero"`
 	// Members is set for a message with tables.
 	Members *batchReport `json:"members,omitempty"`
 }
@@ -23,13 +25,16 @@ func requestStatus(ctx context.Context, reader status.Reader, id string) (view, 
 	}
 	report := requestReport{Detail: d}
 	retries, err := reader.Details(ctx, d.Retries)
+	if err == nil {
+		report.Next, err = reader.Advise(ctx, d, events.MaxTables)
+	}
 	if err == nil && d.HasTables() {
 		var members batchReport
 		members, _, err = readBatch(ctx, reader, id)
 		report.Members = &members
 	}
 	return view{value: report, final: d.Final, say: func(p *program) {
-		p.sayFacts(d, retries)
+		p.sayFacts(d, retries, report.Next)
 		p.sayTimeline(d)
 		if report.Members != nil {
 			p.say("")
@@ -38,8 +43,11 @@ func requestStatus(ctx context.Context, reader status.Reader, id string) (view, 
 	}}, err
 }
 
-func (p *program) sayFacts(d status.Detail, retries map[string]status.Detail) {
-	var notBefore, reading, retried, toRetry string
+func (p *program) sayFacts(d status.Detail, retries map[string]status.Detail, next status.Advice) {
+	var notBefore, reading, retried string
+	if next.Overtaken {
+		d.Message = ""
+	}
 	filter, table := "filter", cmp.Or(words(", ", d.Tables...), tableOf(d.Request))
 	if d.Progress.Total > 1 {
 		filter = "first filter"
@@ -56,14 +64,11 @@ func (p *program) sayFacts(d status.Detail, retries map[string]status.Detail) {
 	for _, id := range distinct(d.Retries) {
 		retried = words(", ", retried, retryOutcome(id, retries[id]))
 	}
-	if d.Retryable && retried == "" {
-		toRetry = p.commandLine("retry", idArguments([]string{d.ID})...)
-	}
 	var facts [][]string
 	for _, fact := range [][]string{
 		{"request", d.ID}, {"state", words("  ", string(d.State), parts(d.Request))}, {"why", explain(d.Request)}, {"not before", notBefore},
 		{"stream", d.Stream}, {"table", table}, {"batch", d.Batch}, {"priority", string(d.Priority)},
-		{"requested by", d.RequestedBy}, {"note", d.Note}, {"retry of", d.RetryOf}, {"retried as", retried}, {"to retry", toRetry},
+		{"requested by", d.RequestedBy}, {"note", d.Note}, {"retry of", d.RetryOf}, {"retried as", retried}, {"next step", p.advice(next)},
 		{filter, d.Filter}, {"now reading", words(": ", reading, d.Part)},
 	} {
 		if fact[1] != "" {
@@ -71,6 +76,13 @@ func (p *program) sayFacts(d status.Detail, retries map[string]status.Detail) {
 		}
 	}
 	p.table("", append(facts, verificationFacts(d.Request)...))
+}
+
+func (p *program) advice(a status.Advice) string {
+	if len(a.Command) == 0 {
+		return a.Text
+	}
+	return a.Text + " " + p.commandLine(a.Command[0], a.Command[1:]...)
 }
 
 func (p *program) sayTimeline(d status.Detail) {

@@ -20,6 +20,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/dev/local"
+	"github.com/backfiller/backfiller/internal/store/status"
 )
 
 var writeModes = map[string]emulator.Destination{"merge": emulator.Merge, "append-only": emulator.AppendOnly, "cloud-storage": emulator.CloudStorage}
@@ -132,16 +133,16 @@ func (p *program) introduce(s *local.Stack, options local.Options) {
 		heading = "Send a message, with a condition that suits your table, and ask after it:"
 	}
 	data, _ := json.Marshal(example) // It holds only strings.
-	p.say("\n%s\n  curl %s/requests -d %s\n  curl %[2]s/requests/%[4]s", p.paint(bold, heading), s.URL, shellQuote(string(data)), example.ID)
+	p.say("\n%s\n  curl %s/requests -d %s\n  curl %[2]s/requests/%[4]s", p.paint(bold, heading), s.URL, status.ShellQuote(string(data)), example.ID)
 	for i, variable := range stack.Env {
 		name, value, _ := strings.Cut(variable, "=")
-		stack.Env[i] = name + "=" + shellQuote(value)
+		stack.Env[i] = name + "=" + status.ShellQuote(value)
 	}
 	p.say("\n%s\n  export %s", p.paint(bold, "Or use the command line:"), strings.Join(stack.Env, " "))
 	if _, err := os.Stat(stack.Destination); err == nil { // The copy of a SQLite file starts empty.
-		p.say("  backfiller diff --source %s --table %s --repair", shellQuote(stack.Source), shellQuote(example.Table))
+		p.say("  backfiller diff --source %s --table %s --repair", status.ShellQuote(stack.Source), status.ShellQuote(example.Table))
 	}
-	p.say("  backfiller submit --table %s --where 'id = 42' --verify --wait", shellQuote(example.Table))
+	p.say("  backfiller submit --table %s --where 'id = 42' --verify --wait", status.ShellQuote(example.Table))
 	p.say("\n%s\n  CLOUDSDK_API_ENDPOINT_OVERRIDES_DATASTREAM=%s CLOUDSDK_AUTH_DISABLE_CREDENTIALS=true CLOUDSDK_CORE_CHECK_GCE_METADATA=false gcloud datastream objects list --project=%s --location=%s --stream=%s",
 		p.paint(bold, "Look at the emulator with gcloud:"), stack.DatastreamURL, local.Project, local.Location, local.StreamID)
 	p.say("\n%s", p.paint(bold, "Events (Ctrl-C stops; the queue is kept):"))

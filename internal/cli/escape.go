@@ -43,12 +43,3 @@ func safeLines(text string) string {
 	}
 	return strings.Join(lines, "\n  ")
 }
-
-// shellQuote writes text as one word of a POSIX shell.
-func shellQuote(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:=@+,"
-	if text != "" && strings.Trim(text, plain) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(safe(text), "'", `'\''`) + "'"
-}

@@ -89,12 +89,9 @@ func (m *moment) Set(text string) error {
 	return nil
 }
 
-func (m *moment) after(now time.Time) time.Time  { return m.or(now.Add(m.away)) }
-func (m *moment) before(now time.Time) time.Time { return m.or(now.Add(-m.away)) }
-
-func (m *moment) or(relative time.Time) time.Time {
+func (m *moment) after(now time.Time) time.Time {
 	if m.away > 0 {
-		return relative
+		return now.Add(m.away)
 	}
 	return m.at
 }

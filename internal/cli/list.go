@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +43,8 @@ func (p *program) listCommand() *cobra.Command {
 		},
 	}
 	s.addFlags(c)
+	c.Flags().StringVar(&s.verification, "verification", "", "only with this `result`: confirmed, partial, empty or unchecked")
+	c.Flags().StringVar(&s.waiting, "waiting", "", "only those that wait for this `reason`, such as PAUSED, or for any")
 	c.Flags().IntVar(&limit, "limit", status.DefaultListSize, "most requests to list")
 	c.Flags().BoolVar(&all, "all", false, "read on to the end of the history")
 	c.Flags().StringVar(&token, "page-token", "", "go on where an earlier run stopped")
@@ -57,21 +60,12 @@ func (p *program) list(ctx context.Context, reader status.Reader, s *search, q s
 	} else if err != nil {
 		return err
 	}
-	var retries map[string]status.Detail
-	if !p.json {
-		if retries, err = latestRetries(ctx, reader, found.Requests); err != nil {
-			return err
-		}
-	}
-	err = p.result(found, func() { p.sayList(found.Requests, retries) })
+	err = p.result(found, func() { p.sayList(found.Requests) })
 	if found.NextPageToken == "" {
 		p.note("%s.", count(len(found.Requests), "request"))
 	} else {
-		p.note("%s so far, and there may be more. --all reads to the end. For the next page: %s",
-			count(len(found.Requests), "request"), p.commandLine("list", append(s.arguments(), "--page-token", found.NextPageToken)...))
-	}
-	if len(found.Requests) == 0 {
-		p.pointOutBareTable(q)
+		p.note("%s so far, and there may be more%s. --all reads to the end. For the next page: %s",
+			count(len(found.Requests), "request"), before(found.SearchedTo), p.commandLine("list", append(s.arguments(), "--page-token", found.NextPageToken)...))
 	}
 	if (s.batch != "" || !q.Since.IsZero()) && slices.ContainsFunc(found.Requests, awaitsRetry) {
 		p.note("To retry what is left undone: %s", p.commandLine("retry", s.arguments()...))
@@ -79,31 +73,28 @@ func (p *program) list(ctx context.Context, reader status.Reader, s *search, q s
 	return err
 }
 
+func before(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return " from before " + timestamp(t)
+}
+
 // awaitsRetry leaves out a cancelled request, which somebody meant to end.
 func awaitsRetry(r events.ListedRequest) bool {
-	return r.Request.Retryable() && r.State != events.StateCancelled && r.RetriedBy == ""
+	return r.Request.Retryable() && r.State != events.StateCancelled && r.Retry == nil
 }
 
-func latestRetries(ctx context.Context, reader status.Reader, requests []events.ListedRequest) (map[string]status.Detail, error) {
-	var ids []string
-	for _, r := range requests {
-		if r.RetriedBy != "" {
-			ids = append(ids, r.RetriedBy)
-		}
-	}
-	return reader.Details(ctx, ids)
-}
-
-func (p *program) sayList(requests []events.ListedRequest, retries map[string]status.Detail) {
+func (p *program) sayList(requests []events.ListedRequest) {
 	rows := [][]string{{"CHANGED", "TABLE", "REQUEST", "STATE", "REASON", "VERIFICATION", "RETRIED", "PRIORITY", "BY", "NOTE"}}
 	for _, r := range requests {
 		retried := ""
-		if r.RetriedBy != "" {
-			retried = "as " + retryOutcome(r.RetriedBy, retries[r.RetriedBy])
+		if r.Retry != nil {
+			retried = "as " + words(" by ", r.Retry.ID, r.Retry.RequestedBy) + ": " + string(r.Retry.State)
 		} else if r.Request.Retryable() {
 			retried = "no"
 		}
-		verification := ""
+		verification := tally(r.Verifications)
 		if v := r.Verification; v != nil {
 			verification = words(": ", string(v.Result), string(v.Reason))
 		}

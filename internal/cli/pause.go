@@ -125,7 +125,7 @@ func (p *program) confirmPause(ctx context.Context, reader status.Reader, f *con
 			jobs = "No job of Backfiller's is running there."
 		}
 		p.say("Paused %s. %s", safe(scopeOf(pause.Scope)), jobs)
-		p.note("To lift it: backfiller resume --id %s", shellQuote(pause.ID))
+		p.note("To lift it: backfiller resume --id %s", status.ShellQuote(pause.ID))
 	})
 }
 

@@ -65,7 +65,7 @@ func TestProbeRefusesBadFlagsBeforeAnyCall(t *testing.T) {
 		"give --project and --location":       probeArgs("--yes", "--stream", local.StreamID),
 		"are two probes":                      probeArgs("--yes", "--key", "id=1"),
 		"COLUMN=VALUE":                        {"probe", "--table", "public.customers", "--key", "42", "--yes"},
-		"a size from 10MiB":                   {"probe", "--table", "public.customers", "--key", "id=1", "--max-bytes", "0", "--yes"},
+		"give a size such as":                 {"probe", "--table", "public.customers", "--key", "id=1", "--max-bytes", "0", "--yes"},
 		"cannot be probed":                    {"probe", "--table", "public.customers", "--column", "id > 0 OR id", "--yes"},
 	} {
 		_, errs := runCheck(t, exitMisuse, "", args...)

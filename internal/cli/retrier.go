@@ -70,7 +70,7 @@ func (r *retrier) plan(all status.Families, ids []string, alone bool) (done retr
 		case r.sparesCancelled && from.State == events.StateCancelled:
 			done.refused = append(done.refused, notRetried{d.Request, "Its retry " + from.ID + " was cancelled. To go on from there, give its ID."})
 		case !from.Retryable:
-			done.refused = append(done.refused, notRetried{d.Request, whyNoRetry(from)})
+			done.refused = append(done.refused, notRetried{d.Request, status.WhyNoRetry(from)})
 		default:
 			if err := done.sent.Add(r.message(name, from.ID)); err != nil {
 				return done, misuse("%w", err)

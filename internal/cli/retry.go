@@ -83,9 +83,7 @@ func (p *program) retry(ctx context.Context, r *retrier, named []string, q statu
 	}
 	switch {
 	case len(done.retries) == 0:
-		if p.note("There is nothing to retry."); len(ids) == 0 {
-			p.pointOutBareTable(q)
-		}
+		p.note("There is nothing to retry.")
 	case wait:
 		err := p.follow(ctx, r.reader, done.retries, result, nil)
 		if code, _ := exitCodeOf(err); code == exitUnconfirmed { // That would say that everything completed.
@@ -183,23 +181,4 @@ func (r *retrier) inBatch(ctx context.Context, q status.Query) (ids []string, fo
 type notRetried struct {
 	events.Request
 	Why string `json:"why"`
-}
-
-func whyNoRetry(d status.Detail) string {
-	switch {
-	case d.State == "":
-		return "No request or batch has this ID. It may be on its way, or past its retention."
-	case !d.Final:
-		return "It has not ended. Wait for it, or cancel it first."
-	case d.State == events.StateCompleted:
-		return "It completed. To read its rows again, submit it with a new ID."
-	case d.State == events.StateRejected:
-		return "It was rejected with " + string(d.Reason) + ", and never ran. Correct it, and submit it again."
-	case d.HasTables():
-		return "Some of its tables have no request to retry. Submit those with a new ID. " + d.Message
-	case len(d.Tables) > 0:
-		return "It ended before its tables were listed. Submit it again with a new ID."
-	default:
-		return "Its filter was not kept, as it never is for a request that ended under release 1. Submit it again with a new ID."
-	}
 }

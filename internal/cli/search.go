@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -25,20 +27,23 @@ var stateGroups = map[string]records.Outcome{"failures": records.Failed, "unfini
 
 // search holds the flags with which list and retry find requests.
 type search struct {
-	states               []string
-	since                moment
-	stream, table, batch string
-	labels               labels
+	states                []string
+	since                 string
+	stream, table, batch  string
+	labels                labels
+	allUses               bool
+	verification, waiting string
 }
 
 func (s *search) addFlags(c *cobra.Command) {
 	f := c.Flags()
 	f.SortFlags = false
 	f.StringSliceVar(&s.states, "state", nil, "`states` with commas between them; failures is every bad end but a cancel, and unfinished all that have not ended")
-	f.Var(&s.since, "since", "changed since a time, or within a duration such as 12h")
+	f.StringVar(&s.since, "since", "", "changed since a `time` in UTC, or within a duration such as 12h")
 	f.StringVar(&s.stream, "stream", "", "only this stream, by ID or full name")
-	f.StringVar(&s.table, "table", "", "only this schema.table")
-	f.StringVar(&s.batch, "batch", "", "only this batch")
+	f.StringVar(&s.table, "table", "", "only this table, with or without its schema")
+	f.StringVar(&s.batch, "batch", "", "only this batch, as its name was last used")
+	f.BoolVar(&s.allUses, "all-uses", false, "with --batch, also the earlier uses of its name")
 	f.Var(&s.labels, "label", "only with this `KEY=VALUE`; may be repeated")
 	complete(c, "state", stateWords()...)
 }
@@ -52,7 +57,14 @@ func stateWords() []string {
 }
 
 func (s *search) query(now time.Time) (status.Query, error) {
-	q := status.Query{Since: s.since.before(now), Stream: s.stream, Table: s.table, Batch: s.batch, Labels: s.labels}
+	q, err := status.ParseQuery(url.Values{
+		"since": {s.since}, "stream": {s.stream}, "table": {s.table}, "batch": {s.batch},
+		"verification": {s.verification}, "waiting": {s.waiting},
+	}, now)
+	if bad, ok := errors.AsType[status.ParameterError](err); ok {
+		return q, misuse("--%s: %w", bad.Name, bad.Err)
+	}
+	q.Labels, q.AllUses = s.labels, s.allUses
 	for _, word := range s.states {
 		word = strings.ToLower(strings.TrimSpace(word))
 		if outcome, isGroup := stateGroups[word]; isGroup {
@@ -67,22 +79,18 @@ func (s *search) query(now time.Time) (status.Query, error) {
 	return q, nil
 }
 
-// pointOutBareTable follows a search that found nothing. Such a name is not refused, since a Spanner
-// table may have no schema.
-func (p *program) pointOutBareTable(q status.Query) {
-	if q.Table != "" && !strings.Contains(q.Table, ".") {
-		p.note("Warning: --table must match the whole name, which is usually schema.table.")
-	}
-}
-
 // arguments returns the flags that make the same search.
 func (s *search) arguments() (args []string) {
 	for _, flag := range [][2]string{
-		{"state", strings.Join(s.states, ",")}, {"since", s.since.text}, {"stream", s.stream}, {"table", s.table}, {"batch", s.batch},
+		{"state", strings.Join(s.states, ",")}, {"since", s.since}, {"stream", s.stream}, {"table", s.table}, {"batch", s.batch},
+		{"verification", s.verification}, {"waiting", s.waiting},
 	} {
 		if flag[1] != "" {
 			args = append(args, "--"+flag[0], flag[1])
 		}
+	}
+	if s.allUses {
+		args = append(args, "--all-uses")
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.labels)) {
 		args = append(args, "--label", key+"="+s.labels[key])
@@ -101,7 +109,8 @@ func find(ctx context.Context, reader status.Reader, q status.Query, limit int) 
 		if cancel(); err != nil {
 			return all, fmt.Errorf("listing requests: %w", err)
 		}
-		all.Requests, all.NextPageToken = append(all.Requests, page.Requests...), page.NextPageToken
+		all.Requests = append(all.Requests, page.Requests...)
+		all.NextPageToken, all.SearchedTo = page.NextPageToken, page.SearchedTo
 		if q.PageToken = page.NextPageToken; q.PageToken == "" {
 			break
 		}

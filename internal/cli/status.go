@@ -103,15 +103,12 @@ func (p *program) sayBatch(report batchReport) {
 	}
 }
 
-// recentFailures is how far back the overview counts failures. Its last line calls that a day.
-const recentFailures = 24 * time.Hour
-
 func overview(ctx context.Context, reader status.Reader, limit int) (view, error) {
 	o, err := reader.Overview(ctx, limit)
 	if err != nil {
 		return view{}, err
 	}
-	failed, err := reader.Count(ctx, records.Failed, reader.Now().Add(-recentFailures))
+	failed, err := reader.Count(ctx, records.Failed, reader.Now().Add(-status.RecentTime))
 	return view{value: struct {
 		status.Overview
 		RecentFailures int `json:"recentFailures"`

@@ -172,5 +172,5 @@ func waitArguments(s *client.Submission) []string {
 	if len(s.Requests) > 1 && s.Batch != "" && !slices.ContainsFunc(s.Requests, outside) {
 		return []string{"--batch", s.Batch, "--expect", strconv.Itoa(len(s.Requests))}
 	}
-	return idArguments(s.IDs())
+	return status.IDArguments(s.IDs()...)
 }

@@ -89,7 +89,7 @@ func (p *program) submit(ctx context.Context, sub *submission, w waiting, mayExi
 	}
 	sent, err := c.Send(ctx, &sub.Submission)
 	if err != nil {
-		return withAdvice(err, "It is safe to run this again with --id "+shellQuote(sub.ID))
+		return withAdvice(err, "It is safe to run this again with --id "+status.ShellQuote(sub.ID))
 	}
 	if sub.selection.diff != "" && sub.selection.observedAt.at.IsZero() { // Then it came from the file.
 		p.noteSent(&sub.Submission, "observed-at")
@@ -103,7 +103,7 @@ func (p *program) submit(ctx context.Context, sub *submission, w waiting, mayExi
 		if sent, err = p.retryAttached(ctx, r, sent, &sub.Submission); err == nil && w.wait {
 			err = p.countReplaced(ctx, c.Store, asked, sent, &result.verifications)
 		}
-		following = idArguments(client.IDs(sent.Requests()))
+		following = status.IDArguments(client.IDs(sent.Requests())...)
 	}
 	if err != nil {
 		return err

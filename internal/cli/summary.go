@@ -122,7 +122,7 @@ func retryArguments(requests []events.Request) []string {
 	if batch := requests[0].Batch; len(requests) > few && batch != "" && !slices.ContainsFunc(requests, func(r events.Request) bool { return r.Batch != batch }) {
 		return []string{"--batch", batch}
 	}
-	return idArguments(client.IDs(requests))
+	return status.IDArguments(client.IDs(requests)...)
 }
 
 // maxRequestsShown is far more than a screen holds, so that a log keeps all but a flood.

@@ -126,7 +126,7 @@ func (p *program) concludeVerifying(v verifications) error {
 	}
 	partial := v.having(events.VerificationPartial)
 	if inDoubt := slices.Concat(partial, v.having(events.VerificationEmpty)); len(inDoubt) > 0 {
-		p.note("To see the filter to try at the source: %s", safe(p.commandLine("status", idArguments([]string{inDoubt[0].ID})...)))
+		p.note("To see the filter to try at the source: %s", safe(p.commandLine("status", status.IDArguments(inDoubt[0].ID)...)))
 	}
 	if v.ResubmitCommand != "" {
 		p.note("To read the rows again: %s", safe(v.ResubmitCommand))

@@ -37,6 +37,8 @@ type ErrorDetail struct {
 	Message string    `json:"message,omitzero"`
 	UUID    string    `json:"errorUuid,omitzero"`
 	Time    time.Time `json:"errorTime,omitzero"`
+	// Redacted is true once Message is known to hold none of a filter's values. Releases 1 and 2 stored them.
+	Redacted bool `json:"redacted,omitzero"`
 }
 
 // StartCall is one call to start a job. Filter is empty only if Full is set.

@@ -15,10 +15,13 @@ import (
 	"testing"
 	"time"
 
+	"cloud.google.com/go/datastream/apiv1/datastreampb"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/dev/local"
 	"github.com/backfiller/backfiller/internal/store/memstore"
 	"github.com/backfiller/backfiller/internal/test/testenv"
@@ -92,6 +95,19 @@ func (b browser) awaitText(selector, phrase string) {
 	must(b, err)
 }
 
+// await goes on across a change of page, which ends a poll with an error.
+func (b browser) await(condition string) {
+	b.Helper()
+	var err error
+	for range 20 {
+		_, err = chromedp.Run(b.ctx, chromedp.Poll[bool](condition, chromedp.WithPollingTimeout(time.Second)))
+		if err == nil {
+			return
+		}
+	}
+	b.Fatalf("%s: %v", condition, err)
+}
+
 // inspect checks the page as it looks on each screen, and may save the pictures.
 func (b browser) inspect(name string) {
 	b.Helper()
@@ -141,19 +157,33 @@ func TestBrowserShowsEachViewOnEachScreen(t *testing.T) {
 	b.do(chromedp.Navigate(serve(t, statusOf(memstore.New()))))
 	b.wantText("main", "No job is running.", "Nothing is waiting.")
 	b.inspect("empty")
+	b.follow("nav a[href*=tables]")
+	b.inspect("empty-tables")
 
 	b.do(chromedp.Navigate(serve(t, statusOf(busyStore(t)))))
 	b.inspect("overview")
+	b.follow("#audit header a")
+	b.want(`document.querySelectorAll(".standings li:first-child .strip i").length`, "42")
+	b.inspect("tables")
+	b.do(chromedp.SendKeys(chromedp.CSS("[name=table]"), "ORDER "))
+	b.follow(".search button")
+	b.follow(".standings a")
+	b.wantText("#latest", "14 wrong")
+	b.inspect("table")
+	b.follow("#results .name a")
+	b.wantText("#details", "replication slot", "3.0 GiB")
+	b.inspect("comparison")
+	b.follow(".brand")
 	b.follow("#completed a[href$=products]")
 	b.wantText("#verification", "partial", "1,187")
 	b.inspect("verified")
 	b.follow(".brand")
-	b.follow("#batches .name a")
+	b.follow("#batches .name a[href$=outage-0303]")
 	b.wantText("#batch", "37 of 40 ended")
 	b.inspect("batch")
 	b.follow("nav a[href*=history]")
 	b.follow("a[rel=next]")
-	b.wantText("#results", "Back to the latest", "check-03-00")
+	b.wantText("#results", "Back to the first page", "check-03-00")
 	b.do(chromedp.SendKeys(chromedp.CSS("[name=label]"), "team=data"))
 	b.follow(".search button")
 	b.want(`document.querySelectorAll("#results li").length`, "1")
@@ -168,14 +198,16 @@ func TestBrowserRefreshKeepsTypingScrollAndFocus(t *testing.T) {
 	h := statusOf(s)
 	b.do(chromedp.Navigate(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if down.Load() {
-			statusOf(uncountable{s}).ServeHTTP(w, r)
+			http.Error(w, "down", http.StatusServiceUnavailable)
 		} else {
 			h.ServeHTTP(w, r)
 		}
 	})) + "/?view=history&batch=outage-0303"))
+	arrivals := 0
 	arrive := func(id string) {
+		arrivals++
 		build(t, s, func(b builder) {
-			b.request(target("shop", "a"), 0, events.Request{ID: id, State: events.StateQueued, Batch: "outage-0303"})
+			b.request(target("shop", "a"), -time.Duration(arrivals)*time.Second, events.Request{ID: id, State: events.StateQueued, Batch: "outage-0303"})
 		})
 		b.awaitText("#results", id)
 	}
@@ -183,12 +215,19 @@ func TestBrowserRefreshKeepsTypingScrollAndFocus(t *testing.T) {
 
 	b.do(chromedp.SendKeys(chromedp.CSS("[name=table]"), "public.ord"))
 	b.eval("scrollTo(0, 700)")
+	const top = `document.querySelector("#results a[href$=archive_9]").getBoundingClientRect().top`
+	unmoved := fmt.Sprintf("Math.abs(%s - %s) < 2", top, b.eval("return "+top))
 	arrive("first-arrival")
-	b.want("[document.activeElement.value, document.activeElement.selectionStart, scrollY]", "public.ord,10,700")
+	b.want("[document.activeElement.value, document.activeElement.selectionStart, "+unmoved+"]", "public.ord,10,true")
 
 	b.eval(`document.querySelector("#results a[href$=payments]").focus({preventScroll: true})`)
 	arrive("second-arrival")
-	b.want("[document.activeElement.textContent, scrollY]", "outage-0303/public.payments,700")
+	b.want("[document.activeElement.textContent, "+unmoved+"]", "outage-0303/public.payments,true")
+
+	b.eval(`getSelection().selectAllChildren(document.querySelector("#results h2"))`)
+	b.awaitText("#since", "held while text is selected")
+	b.eval("getSelection().empty()")
+	b.awaitText("#since", "no event since")
 
 	down.Store(true)
 	b.awaitText("#stale", "out of date")
@@ -196,6 +235,58 @@ func TestBrowserRefreshKeepsTypingScrollAndFocus(t *testing.T) {
 	down.Store(false)
 	arrive("third-arrival")
 	b.want(`document.querySelector("#stale").textContent`, "")
+}
+
+func TestBrowserKeepsTheFormAndTheSwitchTrueAcrossPages(t *testing.T) {
+	b, s := newBrowser(t), busyStore(t)
+	build(t, s, func(b builder) {
+		b.Pauses().All = append(b.Pauses().All, backfill.Pause{ID: "second"}, backfill.Pause{ID: "third"})
+	})
+	page := serve(t, statusOf(s))
+	b.do(chromedp.Navigate(page + "/?view=history&table=orders"))
+	b.do(chromedp.Click(chromedp.CSS("#auto input")), chromedp.SendKeys(chromedp.CSS("[name=table]"), "x"))
+	b.follow(".search button")
+	b.want(`document.querySelector("#auto input").checked`, "false")
+	b.eval("history.back()")
+	b.await(`location.search.endsWith("orders") && document.querySelector("[name=table]").value == "orders"`)
+
+	b.do(chromedp.EmulateViewport(360, 640), chromedp.Navigate(page+"/?view=history&table=orders"))
+	b.wantText(".fold", "Search: table orders")
+	b.want(`document.querySelector("#results li").getBoundingClientRect().bottom < innerHeight`, "true")
+	b.inspect("search")
+
+	b.follow(".brand")
+	b.want(`document.querySelector("#pauses").innerText`, "3 pauses in force")
+}
+
+// Two streams share a source, and a third has its own. One of the first two is not running.
+func TestBrowserShowsWhichOfSeveralStreamsIsNotRunning(t *testing.T) {
+	b, happened := newBrowser(t), make(chan events.Event, 100)
+	stack, err := local.Start(t.Context(), local.Options{Dir: t.TempDir(), Log: noLog, OnEvent: func(e events.Event) { happened <- e }})
+	must(t, err)
+	defer func() { must(t, stack.Close()) }()
+	stack.Datastream.Hold(true)
+	for stream, profile := range map[string]string{"billing": "prod", "refunds": "prod", "stock": "depot"} {
+		must(t, stack.Datastream.AddStream(emulator.Stream{ID: stream, Profile: profile, Tables: emulator.Tables("public.t")}))
+	}
+	stack.Datastream.SetStreamState("billing", datastreampb.Stream_PAUSED)
+	for _, stream := range []string{"billing", "refunds", "stock"} {
+		data, err := json.Marshal(events.Message{ID: stream, Stream: stack.Datastream.StreamName(stream), Table: "public.t", Where: "id = 1"})
+		must(t, err)
+		_, err = stack.Publish(t.Context(), local.RequestsTopic, data)
+		must(t, err)
+		for e := range happened {
+			if e.Request.ID == stream {
+				break
+			}
+		}
+	}
+	b.do(chromedp.Navigate(stack.URL))
+	b.wantText("#running", "public.t · refunds", "public.t · stock")
+	b.wantText("#waiting", "The stream is not running: 1", "public.t · billing")
+	b.inspect("streams")
+	b.follow(".reasons a")
+	b.want(`[...document.querySelectorAll("#results li")].map((row) => row.dataset.key)`, "billing")
 }
 
 func TestBrowserShowsHostileTextAsText(t *testing.T) {
@@ -248,5 +339,5 @@ func TestBrowserShowsHostileTextAsText(t *testing.T) {
 	b.do(chromedp.SendKeys(chromedp.CSS(".find [name=id]"), "whole-stream"))
 	b.follow(".find button")
 	b.wantText("#summary", "Some tables did not complete")
-	check("tables", "#batch", "1 completed", "1 rejected")
+	check("message", "#batch", "1 completed", "1 rejected")
 }

@@ -2,7 +2,6 @@ package page
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/backfiller/backfiller/events"
@@ -66,16 +65,13 @@ func newChart(hours []status.Hour) chart {
 	c.Top = 2 * c.Middle
 	for _, h := range hours {
 		segments := stack(c.Top, segment{Tone: bad, Count: h.Failed}, segment{Tone: good, Count: h.Completed}, segment{Tone: quiet, Count: h.Cancelled})
-		c.Columns = append(c.Columns, column{h, segments, h.Start.Hour()%4 == 0})
+		c.Columns = append(c.Columns, column{h, segments, h.Start.Hour()%4 == 0 && h.Start.Equal(h.Start.Truncate(time.Hour))})
 	}
 	return c
 }
 
 // Empty reports whether no request ended.
 func (c chart) Empty() bool { return c.Total.Completed+c.Total.Failed+c.Total.Cancelled == 0 }
-
-// Since returns the start of the chart, as a search takes it.
-func (c chart) Since() string { return c.Total.Start.Format(time.RFC3339) }
 
 // roundUp returns the least positive number that is at least n, and has one significant digit.
 func roundUp(n int) int {
@@ -91,10 +87,15 @@ type progress struct {
 	Ended, Of int
 	Segments  []segment
 	// States has those that any request is in, in the order of the bar.
-	States []events.State
+	States []stateCount
 }
 
-func progressOf(b events.Batch) progress {
+type stateCount struct {
+	State    events.State
+	Requests int
+}
+
+func progressOf(b status.Progress) progress {
 	by := map[records.Outcome]int{}
 	for state, n := range b.States {
 		by[records.OutcomeOf(state)] += n
@@ -105,7 +106,15 @@ func progressOf(b events.Batch) progress {
 		segment{Tone: quiet, Count: by[records.Cancelled]},
 		segment{Tone: busy, Count: b.States[events.StateActive] + b.States[events.StatePending]})
 	for _, outcome := range []records.Outcome{records.Completed, records.Failed, records.Cancelled, records.Unfinished} {
-		p.States = append(p.States, slices.DeleteFunc(status.StatesOf(outcome), func(s events.State) bool { return b.States[s] == 0 })...)
+		for _, state := range status.StatesOf(outcome) {
+			n := b.States[state]
+			if state == events.StateRejected {
+				n -= b.Unlisted
+			}
+			if n > 0 {
+				p.States = append(p.States, stateCount{state, n})
+			}
+		}
 	}
 	return p
 }

@@ -3,18 +3,24 @@ package page_test
 import (
 	"context"
 	"fmt"
+	"html"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/handler"
 	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/store"
+	"github.com/backfiller/backfiller/internal/store/ledger"
 	"github.com/backfiller/backfiller/internal/store/memstore"
 	"github.com/backfiller/backfiller/internal/store/records"
+	"github.com/backfiller/backfiller/internal/store/status"
 )
 
 // billed counts reads as Firestore bills them.
@@ -40,7 +46,7 @@ func (b *billed) Count(ctx context.Context, r store.Range) (int, error) {
 	return n, err
 }
 
-// crowdedStore returns 100,000 requests, laid out to cost the most. Each that waits has a table and a
+// crowdedStore returns 10,000 audited tables, one with 400 nights, and 100,000 requests, laid out to cost the most. Each that waits has a table and a
 // source of its own, the chart covers each that has ended, and nearly all are in the batches shown.
 func crowdedStore(t *testing.T) store.Store {
 	const running, waiting, ended, total = 100, 900, 200, 100_000
@@ -78,6 +84,12 @@ func crowdedStore(t *testing.T) store.Store {
 		_, err := s.Commit(t.Context(), writes...)
 		must(t, err)
 	}
+	tables := make([]audited, 10_000)
+	for i := range tables {
+		tables[i] = audited{"shop", fmt.Sprint("public.t", i), ledger.Compared, "d"}
+	}
+	auditOf(t, s, 1, tables)
+	auditOf(t, s, 400, []audited{{"shop", "public.old", ledger.Compared, "r"}})
 	if n := records.View(t.Context(), s, noLog).CountHistory(records.AllHistory(), time.Time{}, time.Time{}); n != total {
 		t.Fatalf("the store has %d requests", n)
 	}
@@ -107,11 +119,57 @@ func TestNoViewOrListTakesOver500Reads(t *testing.T) {
 	}
 	costs("/", "12 of 100 jobs")
 	costs("/?view=request&id=r500", "public.t500")
+	costs("/?view=tables&pageSize=1000", "10,000")
+	costs("/?view=table&table=old", "Older comparisons")
+	costs("/comparisons?pageSize=1000", `"nextPageToken"`)
 	for _, search := range []string{
-		"", "state=queued", "state=queued,pending", "state=queued,pending&label=most%3Dyes", "label=no%3Dsuch", "stream=nothing", "since=20h",
-		"state=queued,pending,failed,stopped,expired,rejected,completed", "batch=b0", "batch=b1&state=stopped", "table=" + url.QueryEscape("public.t1100"),
+		"", "state=queued", "state=queued,pending", "state=queued,pending&label=most%3Dyes", "waiting=any", "waiting=paused", "stream=nothing", "since=20h",
+		"state=queued,pending,failed,stopped,expired,rejected,completed", "batch=b0", "batch=b1&stream=nothing", "table=" + url.QueryEscape("public.t1100"),
 	} {
 		costs("/requests?pageSize=1000&"+search, `"nextPageToken"`)
-		costs("/?view=history&pageSize=1000&"+search, "Older requests")
+		costs("/?view=history&pageSize=1000&"+search, `rel="next"`)
+	}
+}
+
+// Without the version, each of an hour's 360 refreshes would take what the first does.
+func TestATabOnWhichNothingChangesTakesUnder3000ReadsAnHour(t *testing.T) {
+	s, clock := &billed{Store: busyStore(t)}, now
+	build(t, s, func(b builder) {
+		b.Heartbeat().At = now.Add(time.Hour)
+	})
+	h := handler.Status(status.Reader{Store: s, Now: func() time.Time { return clock }, Log: noLog}, noLog)
+	version := ""
+	refresh := func() (changed bool) {
+		answer, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
+		r.Header.Set("If-None-Match", version)
+		h.ServeHTTP(answer, r)
+		if found := regexp.MustCompile(`data-version="([^"]*)"`).FindStringSubmatch(answer.Body.String()); found != nil {
+			version = html.UnescapeString(found[1])
+		}
+		return answer.Code != http.StatusNotModified
+	}
+	refresh()
+	s.reads.Store(0)
+	for range 360 {
+		clock = clock.Add(10 * time.Second)
+		refresh()
+	}
+	if t.Logf("%d reads", s.reads.Load()); s.reads.Load() >= 3000 {
+		t.Fail()
+	}
+	for what, change := range map[string]func(){
+		"a request": func() {
+			build(t, s, func(b builder) {
+				b.request(target("shop", "a"), 0, events.Request{ID: "new", State: events.StateFailed})
+			})
+		},
+		"a resume":     func() { build(t, s, func(b builder) { b.Pauses().All = nil }) },
+		"a comparison": func() { auditOf(t, s, 1, []audited{{"shop", "a", ledger.Compared, "d"}}) },
+		"no ticks":     func() { build(t, s, func(b builder) { b.Heartbeat().At = now }) },
+	} {
+		change()
+		if !refresh() || refresh() {
+			t.Errorf("%s did not bring one refresh", what)
+		}
 	}
 }

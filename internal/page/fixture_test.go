@@ -65,6 +65,7 @@ func (b builder) request(on datastream.Target, ago time.Duration, data events.Re
 	at, r := now.Add(-ago), b.Request(backfill.RequestKey(data.ID))
 	*r = backfill.Request{
 		ID: data.ID, Message: "14203958817402651", Batch: data.Batch, Labels: data.Labels, Phase: backfill.Queued, Since: at,
+		RetryOf: data.RetryOf, Asker: backfill.Asker{RequestedBy: data.RequestedBy},
 		Ref: datastream.Ref{Stream: on.Stream.Name, Table: on.Table}, Target: on,
 	}
 	steps := []backfill.Step{{State: events.StateQueued}}
@@ -84,6 +85,14 @@ func (b builder) request(on datastream.Target, ago time.Duration, data events.Re
 	if len(steps) > 12 {
 		steps = append(steps[:4], steps[len(steps)-6:]...)
 	}
+	for _, e := range data.Errors {
+		r.Errors = append(r.Errors, datastream.ErrorDetail{Reason: e.Reason, Message: e.Message, Redacted: true})
+	}
+	if data.RetryOf != "" {
+		from := b.Request(backfill.RequestKey(data.RetryOf))
+		from.Retries = append(from.Retries, r.ID)
+	}
+	r.Verify = data.Verification != nil
 	encoded, err := json.Marshal(data)
 	must(b.t, err)
 	r.PublishedAt, r.AcceptedAt = steps[0].Time, steps[0].Time
@@ -113,6 +122,13 @@ const secret = "pat@example.com"
 
 // busyStore returns the morning after an outage.
 func busyStore(t testing.TB) *memstore.Store {
+	s := memstore.New()
+	fillBusy(t, s)
+	auditOf(t, s, 42, auditedTables())
+	return s
+}
+
+func fillBusy(t testing.TB, s store.Store) {
 	const outage, nightly = "outage-0303", "nightly-0303"
 	repair := func(table string, state events.State, done int) events.Request {
 		return events.Request{
@@ -120,7 +136,6 @@ func busyStore(t testing.TB) *memstore.Store {
 			RequestedBy: "on-call", Note: "Replication slot lost at 02:10",
 		}
 	}
-	s := memstore.New()
 	build(t, s, func(b builder) {
 		b.Heartbeat().At = now.Add(-21 * time.Second)
 		b.Pauses().All = []backfill.Pause{{
@@ -149,7 +164,7 @@ func busyStore(t testing.TB) *memstore.Store {
 			Message:  "The job failed on its last attempt. Fix what the errors name, then retry the request.",
 			Progress: events.Progress{Done: 56, Total: 80}, RequestedBy: "nightly-validation", Note: "Row counts differ",
 			Labels: map[string]string{"team": "data", "check": "row-count"},
-			Errors: []events.Error{{Reason: "SQLSERVER_QUERY_TIMEOUT", Message: "timed out: email = '" + secret + "'"}},
+			Errors: []events.Error{{Reason: "BACKFILL_FAILED", Message: "disk full while reading email = '[value]'"}},
 		})
 		failed.Work.Preview = running.Work.Preview
 
@@ -181,5 +196,22 @@ func busyStore(t testing.TB) *memstore.Store {
 			}
 		}
 	})
-	return s
+}
+
+// message stores a message that has ended, with a table in each of these states.
+func (b builder) message(id string, states ...events.State) *backfill.Request {
+	data := events.Request{ID: id, Tables: []string{"public.*"}, State: events.StateCompleted}
+	data.Progress.Total = len(states)
+	for i, state := range states {
+		table := fmt.Sprint("public.t", i)
+		b.request(target("shop", table), time.Hour-time.Duration(i)*time.Second, events.Request{ID: id + "/" + table, Batch: id, State: state})
+		if state != events.StateCompleted {
+			data.State, data.Reason = events.StateFailed, events.ReasonTablesIncomplete
+			data.Message = "Those that were not rejected can be retried."
+		}
+	}
+	r := b.request(target("shop", ""), 0, data)
+	r.Token, r.Fanout = id, &backfill.Fanout{Tables: data.Tables, Made: len(states), Progress: backfill.Progress(data.Progress)}
+	*b.Batch(backfill.BatchKey(id)) = backfill.Batch{Name: id, Round: backfill.Round{Size: len(states), Parent: id, Finished: true}}
+	return r
 }

@@ -18,8 +18,14 @@ import (
 func formats() template.FuncMap {
 	return template.FuncMap{
 		"runs": runs, "plain": plain, "base": path.Base, "join": strings.Join, "number": number[int], "count": count,
-		"number64": number[int64], "size": size, "results": results, "resultTone": toneOfResult, "counted": counted,
-		"tone": toneOf, "explain": explain, "statesOf": statesOf, "progress": progressOf, "slots": slots,
+		"number64": number[int64], "size": size, "counted": counted,
+		"results": status.Verifications, "resultTone": toneOfResult, "why": why, "needsPerson": status.NeedsPerson,
+		"standingTone": toneOfStanding, "standingName": status.StandingName, "standingNote": status.StandingNote,
+		"verdictTone": toneOfVerdict, "trigger": explainTrigger, "evidence": explainEvidence, "stripInWords": stripInWords,
+		"command": status.CommandLine,
+		"scope":   func(s events.Scope) string { return status.ScopeName(s, path.Base) },
+		"took":    func(from, to time.Time) string { return status.Elapsed(to.Sub(from)) },
+		"tone":    toneOf, "explain": explain, "statesOf": statesOf, "progress": progressOf, "slots": slots,
 		"utc":     func(layout string, t time.Time) string { return t.UTC().Format(layout) },
 		"rfc3339": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	}
@@ -90,6 +96,8 @@ func toneOf(state events.State) tone {
 // explain gives a reason in a few words. One that this release does not know is shown as its code.
 func explain(reason events.Reason) string {
 	return cmp.Or(map[events.Reason]string{
+		status.AnyReason:              "Whatever the reason",
+		status.NoReason:               "About to begin",
 		events.ReasonTableBusy:        "Another job has the table",
 		events.ReasonSourceBusy:       "The source has no free slot",
 		events.ReasonStreamNotRunning: "The stream is not running",
@@ -121,17 +129,29 @@ func explain(reason events.Reason) string {
 		events.ReasonDestinationUnavailable: "BigQuery did not answer",
 		events.ReasonNoKey:                  "No key tells the rows apart",
 		events.ReasonNotComparable:          "BigQuery may read the filter differently",
+		events.ReasonFilterNotKept:          "Its filter was not kept for the check",
+		events.ReasonCopyBehind:             "The copy was too far behind",
+		events.ReasonRowsHidden:             "A policy hides rows of the copy",
 		events.ReasonOverMaxBytes:           "The query would cost too much",
 		events.ReasonQueryRefused:           "BigQuery refused the query",
 		events.ReasonCancelled:              "The check was cancelled",
 	}[reason], string(reason))
 }
 
+// why gives in a few words what has ended a request, or holds it up.
+func why(r events.Request) string {
+	return cmp.Or(explain(r.Reason), map[events.State]string{
+		events.StateStopped:     "Someone else stopped the job",
+		events.StateUnsupported: "Datastream cannot backfill the table",
+		events.StateExpired:     "It waited too long",
+	}[r.State])
+}
+
 // clock holds the time at which a page is rendered.
 type clock struct{ now time.Time }
 
 func (c clock) formats() template.FuncMap {
-	return template.FuncMap{"elapsed": c.elapsed, "ago": c.ago}
+	return template.FuncMap{"elapsed": c.elapsed, "ago": c.ago, "strip": c.strip}
 }
 
 func (c clock) elapsed(since time.Time) string { return status.Elapsed(c.now.Sub(since)) }

@@ -4,12 +4,13 @@
 // prefix, and an ID never meets a router that would rewrite it.
 //
 // No view may show a filter's values. Those are in [status.Detail]'s Filter and Part, and in the
-// text of Datastream's errors.
+// errors that an earlier release stored.
 package page
 
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -23,10 +24,12 @@ import (
 type Reader interface {
 	Time() time.Time
 	LastTick(ctx context.Context) (time.Time, error)
+	Pulse(ctx context.Context) (string, error)
 	Dashboard(ctx context.Context) (status.Dashboard, error)
 	List(ctx context.Context, q status.Query) (events.RequestList, error)
 	Detail(ctx context.Context, id string) (status.Detail, bool, error)
-	BatchProgress(ctx context.Context, name string) (events.Batch, error)
+	Advise(ctx context.Context, d status.Detail, mostTables int) (status.Advice, error)
+	BatchProgress(ctx context.Context, name string) (status.Progress, error)
 	Tables(ctx context.Context, q status.TableQuery) (events.TableList, error)
 	Table(ctx context.Context, stream, table string) (events.TableStanding, error)
 	Comparisons(ctx context.Context, q status.ComparisonQuery) (events.ComparisonList, error)
@@ -37,11 +40,16 @@ type Reader interface {
 type document struct {
 	Title         string
 	Now, LastTick time.Time
-	// At most one of these is set, and Problem may go with History.
-	Overview *overview
-	History  *history
-	Request  *request
-	Problem  *problem
+	// Version is the same for two renderings between which nothing is known to have changed.
+	Version string
+	// At most one of these is set, and Problem may go with History or Tables.
+	Overview   *overview
+	History    *history
+	Request    *request
+	Tables     *tables
+	Table      *table
+	Comparison *events.Comparison
+	Problem    *problem
 }
 
 // problem is why a view could not be shown.
@@ -58,7 +66,15 @@ func (d *document) TicksStopped() bool {
 // Serve answers a GET or a HEAD of the page.
 func Serve(w http.ResponseWriter, r *http.Request, reader Reader, log *slog.Logger) {
 	ctx, d := r.Context(), &document{Now: reader.Time()}
-	if err := d.read(ctx, reader, r.URL.RawQuery); err != nil {
+	err := d.readVersion(ctx, reader)
+	if err == nil && r.Header.Get("If-None-Match") == d.Version {
+		w.WriteHeader(http.StatusNotModified)
+		return
+	}
+	if err == nil {
+		err = d.read(ctx, reader, r.URL.RawQuery)
+	}
+	if err != nil {
 		if ctx.Err() != context.Canceled { // A browser often leaves a page while it refreshes.
 			log.ErrorContext(ctx, "could not read the store", "error", err.Error())
 		}
@@ -82,8 +98,23 @@ func Serve(w http.ResponseWriter, r *http.Request, reader Reader, log *slog.Logg
 	_, _ = body.WriteTo(w) // It fails only if the caller has gone.
 }
 
+// maxUnchanged is how long an open tab goes without a whole refresh. Some things change with time alone, and a
+// request's reason to wait changes without an event.
+const maxUnchanged = 10 * time.Minute
+
+// readVersion comes before the other reads, so that a change among them makes the next version differ.
+func (d *document) readVersion(ctx context.Context, reader Reader) error {
+	pulse, err := reader.Pulse(ctx)
+	if err != nil {
+		return err
+	}
+	d.LastTick, err = reader.LastTick(ctx)
+	d.Version = fmt.Sprintf(`"%s-%d-%t"`, pulse, d.Now.Truncate(maxUnchanged).Unix(), d.TicksStopped())
+	return err
+}
+
 // read fills in the view that a query asks for. It returns only the store's errors.
-func (d *document) read(ctx context.Context, reader Reader, rawQuery string) (err error) {
+func (d *document) read(ctx context.Context, reader Reader, rawQuery string) error {
 	parameters, malformed := url.ParseQuery(rawQuery)
 	view := parameters.Get("view")
 	parameters.Del("view")
@@ -91,18 +122,21 @@ func (d *document) read(ctx context.Context, reader Reader, rawQuery string) (er
 	case malformed != nil:
 		d.refuse(http.StatusBadRequest, "This address is malformed", "Percent-encode the values in its query.")
 	case view == "":
-		err = d.readOverview(ctx, reader)
+		return d.readOverview(ctx, reader)
 	case view == "history":
-		err = d.readHistory(ctx, reader, parameters)
+		return d.readHistory(ctx, reader, parameters)
 	case view == "request":
-		err = d.readRequest(ctx, reader, parameters.Get("id"))
+		return d.readRequest(ctx, reader, parameters.Get("id"))
+	case view == "tables":
+		return d.readTables(ctx, reader, parameters)
+	case view == "table":
+		return d.readTable(ctx, reader, parameters)
+	case view == "comparison":
+		return d.readComparison(ctx, reader, parameters.Get("id"))
 	default:
-		d.refuse(http.StatusNotFound, "There is no such view", "Choose Overview or History above.")
+		d.refuse(http.StatusNotFound, "There is no such view", "Choose one above.")
 	}
-	if err == nil {
-		d.LastTick, err = reader.LastTick(ctx)
-	}
-	return err
+	return nil
 }
 
 func (d *document) refuse(code int, heading, message string) {

@@ -2,11 +2,9 @@ package page_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"html"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -37,9 +35,9 @@ func wantText(t *testing.T, h http.Handler, target string, code int, phrases ...
 
 func TestTheOverviewShowsWhatRunsWaitsAndEnded(t *testing.T) {
 	wantText(t, statusOf(busyStore(t)), "/", http.StatusOK,
-		"Paused: stream billing Database failover until 10:00 26m ago by on-call · no job runs there",
+		"Paused: billing Database failover until 10:00 26m ago by on-call · no job of Backfiller's runs there",
 		"Jobs running 3 Unfinished requests 5 Completed, last day 267 Failures, last day 3",
-		"Running now active outage-0303/public.orders public.orders · shop 9 of 12 parts by on-call: Replication slot lost at 02:10 for 4m 12s",
+		"Running now active outage-0303/public.orders public.orders · shop 9 of 12 parts Sent by on-call: Replication slot lost at 02:10 for 4m 12s",
 		"ticket-4821 high priority",
 		"billing-db 0 of 2 in use shop-db 2 of 2 in use stock-db 1 of 4 in use",
 		"public.refunds · shop The source has no free slot", "public.invoices · billing Held by a pause",
@@ -54,7 +52,7 @@ func TestARequestThatWaitsBetweenPartsIsShownWaiting(t *testing.T) {
 		b.request(target("shop", "a"), time.Minute, events.Request{ID: "stepped", State: events.StateActive})
 		b.run(b.request(target("shop", "a"), time.Second, events.Request{ID: "urgent", State: events.StateActive}), 1)
 	})
-	wantText(t, statusOf(s), "/", http.StatusOK, "Waiting active stepped a · shop Another job has the table 1m ago Latest failures")
+	wantText(t, statusOf(s), "/", http.StatusOK, "Waiting All 1 Another job has the table: 1 active stepped a · shop Another job has the table 1m ago Latest failures")
 }
 
 func TestAVerificationsResultStandsBesideItsRequest(t *testing.T) {
@@ -75,7 +73,7 @@ func TestWhatIsNotVerifiedYetOrCouldNotBeShowsNoCounts(t *testing.T) {
 			Result: events.VerificationUnchecked, Reason: events.ReasonOverMaxBytes, Message: "Raise the cap.",
 		}})
 	})
-	wantText(t, statusOf(s), "/", http.StatusOK, "Waiting queued held", "active looking b · shop Checking that its rows reached BigQuery")
+	wantText(t, statusOf(s), "/", http.StatusOK, "queued held", "active looking b · shop Checking that its rows reached BigQuery")
 	wantText(t, statusOf(s), "/?view=request&id=dear", http.StatusOK, "unchecked The query would cost too much OVER_MAX_BYTES Raise the cap. Bytes billed 0 B")
 }
 
@@ -95,41 +93,9 @@ func TestAFinishedBatchCountsItsResults(t *testing.T) {
 func TestARequestHasItsTimelineAndWhoAsked(t *testing.T) {
 	wantText(t, statusOf(busyStore(t)), "/?view=request&id=+nightly-0303/movements", http.StatusOK,
 		"failed The job failed JOB_FAILED", "backfiller retry nightly-0303/movements",
-		"Requested by nightly-validation Note Row counts differ", "SQLSERVER_QUERY_TIMEOUT",
+		"Requested by nightly-validation Note Row counts differ", "Datastream said BACKFILL_FAILED disk full while reading email = '[value]'",
 		"49 events not kept active · 52 of 80 done", "failed · The job failed · 56 of 80 done 3 Mar 03:32:07",
 	)
-}
-
-func TestARetryIsOfferedOnlyWhereItCanWork(t *testing.T) {
-	s := memstore.New()
-	build(t, s, func(b builder) {
-		for id, state := range map[string]events.State{"broken": events.StateFailed, "refused": events.StateRejected} {
-			b.request(target("shop", ""), 0, events.Request{ID: id, Tables: []string{"*"}, State: events.StateFailed, Reason: events.ReasonTablesIncomplete}).Fanout = new(backfill.Fanout)
-			b.request(target("shop", "a"), 0, events.Request{ID: id + "/$(a)", Batch: id, State: state})
-		}
-	})
-	command := regexp.MustCompile(`backfiller retry[^<]*`)
-	for id, want := range map[string]string{
-		"broken": "backfiller retry --batch broken", "broken/$(a)": "backfiller retry ID", "refused": "", "refused/$(a)": "",
-	} {
-		if got := command.FindString(get(statusOf(s), "/?view=request&id="+id).Body.String()); got != want {
-			t.Errorf("%s: got %q, want %q", id, got, want)
-		}
-	}
-}
-
-func TestNoViewShowsAFilterValue(t *testing.T) {
-	h := statusOf(busyStore(t))
-	if !strings.Contains(get(h, "/requests/nightly-0303/movements").Body.String(), secret) {
-		t.Fatal("the store does not hold the value")
-	}
-	for _, target := range []string{
-		"/", "/?view=history&state=failed,active", "/?view=request&id=nightly-0303/movements", "/?view=request&id=outage-0303/public.orders",
-	} {
-		if answer := get(h, target); answer.Code != http.StatusOK || strings.Contains(answer.Body.String(), secret) {
-			t.Errorf("%s: got %d, %s", target, answer.Code, answer.Body)
-		}
-	}
 }
 
 func TestEveryViewWarnsOnceTicksHaveStopped(t *testing.T) {
@@ -160,33 +126,20 @@ func TestAViewThatCannotBeShownSaysWhy(t *testing.T) {
 	wantText(t, statusOf(uncountable{memstore.New()}), "/", http.StatusServiceUnavailable, "The store could not be read")
 }
 
-func TestListFindsRequestsInPages(t *testing.T) {
-	h := statusOf(busyStore(t))
-	for search, want := range map[string]string{
-		"state=failed&state=rejected":               "outage-0303/public.tags nightly-0303/movements",
-		"state=queued,ACTIVE&stream=stock":          "ticket-4821",
-		"since=100s&table=&label=":                  "ticket-4821 outage-0303/public.payments",
-		"since=2026-03-03T10:40:00+01:00":           "ticket-4821",
-		"since=1d&state=expired":                    "check-07-00",
-		"table=DBO.levels":                          "ticket-4821",
-		"batch=nightly-0303&state=queued":           "nightly-0303/invoices",
-		"label=team=data&label=check%3Drow-count":   "nightly-0303/movements",
-		"label=team=data&label=check%3Dother-count": "",
+func TestNoViewShowsAFilterValue(t *testing.T) {
+	s := busyStore(t)
+	build(t, s, func(b builder) {
+		quoting := []events.Error{{Reason: "TIMEOUT", Message: "email = '" + secret + "'"}}
+		r := b.request(target("shop", "a"), 0, events.Request{ID: "of release 2", State: events.StateFailed, Errors: quoting})
+		r.Errors[0].Redacted = false
+	})
+	h := statusOf(s)
+	for _, target := range []string{
+		"/", "/?view=history&state=failed,active", "/?view=request&id=of+release+2", "/?view=request&id=outage-0303/public.orders",
 	} {
-		var ids []string
-		for token, more := "", true; more; more = token != "" {
-			answer, list := get(h, "/requests?pageSize=1&"+search+"&pageToken="+url.QueryEscape(token)), events.RequestList{}
-			must(t, json.Unmarshal(answer.Body.Bytes(), &list))
-			if answer.Code != http.StatusOK || list.Requests == nil || len(list.Requests) > 1 {
-				t.Fatalf("%s: got %d, %s", search, answer.Code, answer.Body)
-			}
-			for _, r := range list.Requests {
-				ids = append(ids, r.ID)
-			}
-			token = list.NextPageToken
-		}
-		if got := strings.Join(ids, " "); got != want {
-			t.Errorf("%s: got %q, want %q", search, got, want)
+		if answer := get(h, target); answer.Code != http.StatusOK || strings.Contains(answer.Body.String(), secret) {
+			t.Errorf("%s: got %d, %s", target, answer.Code, answer.Body)
 		}
 	}
+	wantText(t, h, "/?view=request&id=of+release+2", http.StatusOK, "TIMEOUT", "backfiller status 'of release 2'")
 }

@@ -6,11 +6,6 @@ import (
 	"github.com/backfiller/backfiller/events"
 )
 
-// results lists the results of a verification, in the order in which they are shown.
-func results() []events.VerificationResult {
-	return []events.VerificationResult{events.VerificationConfirmed, events.VerificationPartial, events.VerificationEmpty, events.VerificationUnchecked}
-}
-
 func toneOfResult(result events.VerificationResult) tone {
 	switch result {
 	case events.VerificationConfirmed:

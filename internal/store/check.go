@@ -24,7 +24,9 @@ func Kinds() []Kind {
 
 // Fields lists every member of Index.
 func Fields() []Field {
-	return []Field{Due, Queue, Batch, Tally, Unsent, Changed, ByState, ByOutcome, ByTable, ByBatch, ByResult}
+	return append([]Field{
+		Due, Queue, Batch, Tally, Unsent, Changed, ByState, ByOutcome, ByTable, ByName, ByBatch, ByResult, ByUrgency,
+	}, ByLabel[:]...)
 }
 
 // Compare orders positions as List does.

@@ -7,6 +7,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 	"unicode/utf8"
 )
@@ -84,7 +85,10 @@ type Index struct {
 	// These find unfinished work.
 	Due, Queue, Batch, Tally, Unsent string
 	// These order requests by their latest change: all of them, and those that have something in common.
-	Changed, ByState, ByOutcome, ByTable, ByBatch, ByResult string
+	Changed, ByState, ByOutcome, ByTable, ByName, ByBatch, ByResult string
+	ByLabel                                                         [LabelFields]string
+	// ByUrgency orders the unfinished requests by priority, and then by age.
+	ByUrgency string
 }
 
 // Field names a member of Index, as the database spells it.
@@ -104,7 +108,15 @@ const (
 	ByTable   Field = "bytable"
 	ByBatch   Field = "bybatch"
 	ByResult  Field = "byresult"
+	ByName    Field = "byname"
+	ByUrgency Field = "byurgency"
 )
+
+// LabelFields is how many of a request's labels it can be found by.
+const LabelFields = 4
+
+// ByLabel names the fields for them.
+var ByLabel = [LabelFields]Field{"bylabel1", "bylabel2", "bylabel3", "bylabel4"}
 
 // ID stands for a record's own ID, which is no member of Index. See [All].
 const ID Field = "id"
@@ -125,6 +137,9 @@ func (i Index) Value(f Field) string { return *i.Member(f) }
 
 // Member returns the address of the named member.
 func (i *Index) Member(f Field) *string {
+	if n := slices.Index(ByLabel[:], f); n >= 0 {
+		return &i.ByLabel[n]
+	}
 	switch f {
 	case Due:
 		return &i.Due
@@ -146,6 +161,10 @@ func (i *Index) Member(f Field) *string {
 		return &i.ByBatch
 	case ByResult:
 		return &i.ByResult
+	case ByName:
+		return &i.ByName
+	case ByUrgency:
+		return &i.ByUrgency
 	default:
 		return &i.Unsent
 	}
@@ -160,15 +179,16 @@ type Scan struct {
 // Scans lists every search that may be made. Drivers refuse any other, because the deployed
 // database indexes only these.
 func Scans() []Scan {
-	return []Scan{
-		{Requests, Due}, {Requests, Queue}, {Requests, Batch}, {Requests, Tally}, {Requests, Unsent},
-		{Requests, Changed}, {Requests, ByState}, {Requests, ByOutcome}, {Requests, ByTable}, {Requests, ByBatch},
-		{Requests, ByResult},
+	var scans []Scan
+	for _, field := range Fields() {
+		scans = append(scans, Scan{Requests, field})
+	}
+	return append(scans, []Scan{
 		{Tables, Due}, {Tables, Queue},
 		{Sources, Queue},
 		{Chores, Due},
 		{Comparisons, Changed}, {Comparisons, ByTable}, {Comparisons, Unsent},
-	}
+	}...)
 }
 
 // Expiring lists the kinds whose records may have an expiry. Drivers refuse one on any other kind,
@@ -197,7 +217,7 @@ type Cursor struct {
 }
 
 // Write replaces or deletes a record, on condition that it is still at Record.Version.
-// A write always changes Data, or deletes.
+// A write always changes Data or Index, or deletes.
 type Write struct {
 	Record
 	Delete bool

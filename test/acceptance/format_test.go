@@ -94,6 +94,20 @@ func TestAStoreInFormat2OpensAndFinishes(t *testing.T) {
 	w.wantFinished("expanding", "1 map[completed:1]")
 }
 
+func TestWhatAnEarlierReleaseStoredIsFoundByEveryIndex(t *testing.T) {
+	for _, format := range []int{1, 2} {
+		t.Run(fmt.Sprint(format), func(t *testing.T) {
+			w := start(t, fixtureSetup())
+			w.leftUnfinished = true
+			w.restore(fixturePath(format))
+			equal(w, "before a tick", w.listed("table=t2&stream=shop"), "")
+			w.during(2 * time.Minute)
+			equal(w, "by its bare name", w.listed("table=t2&stream=shop"), "stopped")
+			equal(w, "by why it waits", w.listed("waiting=cooldown"), "cooling")
+		})
+	}
+}
+
 func (w *world) wantEveryPhaseOfFormat2() {
 	for kind, want := range map[store.Kind]string{
 		store.Requests: "- collecting delayed ended expanding queued resolving running verifying",

@@ -83,12 +83,10 @@ func TestASearchThatFindsLittleGivesShortPagesAndMissesNothing(t *testing.T) {
 	w := start(t, setup{})
 	w.leftUnfinished = true
 	w.pause(events.Message{})
-	rare := ask("rare")
-	rare.Labels = map[string]string{"team": "payments"}
-	w.send(rare, ask("common"))
+	w.send(askAt("rare", "other", orders), ask("common"))
 	w.multiply("common", 600)
 	var pages [][]string
-	spent := w.store.measure(func() { pages = w.pages("label=team%3Dpayments") })
+	spent := w.store.measure(func() { pages = w.pages("stream=other") })
 	equal(w, "the pages", fmt.Sprint(pages), "[[] [] [rare]]")
 	atMost(w, "reads", spent.Read, 650)
 }

@@ -339,5 +339,5 @@ func TestAFilterTooLargeToKeepTwiceIsRepairedUnchecked(t *testing.T) {
 	w.settle()
 	w.send(retry("again", "a"))
 	w.settle()
-	w.wantVerified("again", "unchecked NOT_COMPARABLE")
+	w.wantVerified("again", "unchecked FILTER_NOT_KEPT")
 }

@@ -143,6 +143,16 @@ func (r Results) List(ctx context.Context, q ResultQuery) (events.ComparisonList
 	return list, err
 }
 
+// Latest returns the ID of the last result to be stored, if there is one. It takes one read.
+func (r Results) Latest(ctx context.Context) (string, error) {
+	all := store.Range{Scan: store.Scan{Kind: store.Comparisons, Field: store.Changed}, From: allResults, To: allResults + "~"}
+	found, err := r.Store.List(ctx, store.Query{Range: all, Limit: 1})
+	if err != nil || len(found) == 0 {
+		return "", err
+	}
+	return found[0].Key.ID, nil
+}
+
 // Publish hands the events that are unsent to publish, which returns an error or nil for each, until none is left.
 func (r Results) Publish(ctx context.Context, publish func(context.Context, []events.Event) []error) error {
 	const maxPages = 1000

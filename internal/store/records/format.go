@@ -119,8 +119,8 @@ func valueOf[T any](tx *Tx, e *entry) *T {
 	return value
 }
 
-// change returns the write that an entry needs, if it needs one. A record in an older format does,
-// so that each is upgraded when it is first used.
+// change returns the write that an entry needs, if it needs one. A record in an older format does, and so does one
+// that an older release has indexed, so that each is upgraded when it is first used.
 func (tx *Tx) change(e *entry) (write store.Write, changed bool) {
 	write.Key, write.Version = e.stored.Key, e.stored.Version
 	if e.deleted {
@@ -136,13 +136,14 @@ func (tx *Tx) change(e *entry) (write store.Write, changed bool) {
 		return write, false
 	}
 	write.Format, write.Data = Format, seal(body)
+	write.Index, write.Expires = indexOf(e.value)
 	switch {
 	case write.Version == 0:
 		return write, string(body) != "{}" || write.Key == PausesKey() // See takeOver.
 	case write.Key.Kind == store.Chunks:
 		return write, false
 	default:
-		return write, e.stored.Format != Format || !sameData(e, write.Data)
+		return write, e.stored.Format != Format || e.stored.Index != write.Index || !sameData(e, write.Data)
 	}
 }
 

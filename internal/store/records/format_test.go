@@ -143,7 +143,10 @@ func TestStoredStructsKeepUnknownFieldsAndAreNotPublic(t *testing.T) {
 func TestARecordWithItsFieldsInAnotherOrderIsNotRewritten(t *testing.T) {
 	db := newDatabase(t)
 	body := `{"target":{"stream":{"name":"s","source":"p"},"object":"o","table":"t"},"generation":3,"added":1,"phase":"waiting"}`
-	db.put(TableKey("a"), Format, body)
+	table, stored := new(backfill.Table), store.Record{Key: TableKey("a"), Version: 1, Format: Format, Data: seal([]byte(body))}
+	db.must(decode(stored, table))
+	stored.Index, _ = indexOf(table)
+	db.putRecord(stored)
 	tx := db.begin()
 	equal(t, "the generation", 3, tx.Table("a").Generation)
 	db.must(tx.Commit())

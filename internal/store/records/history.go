@@ -2,7 +2,10 @@ package records
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -37,7 +40,7 @@ func OutcomeOf(state events.State) Outcome {
 	}
 }
 
-// History names a list of requests, in which the latest to change comes first.
+// History names a list of requests. Unless it says otherwise, the latest to change comes first.
 type History struct {
 	field store.Field
 	group string
@@ -57,6 +60,67 @@ func TableHistory(table string) History {
 	return History{store.ByTable, backfill.Hash(strings.ToLower(table))}
 }
 
+// NameHistory is TableHistory for a name without its schema.
+func NameHistory(name string) History {
+	return History{store.ByName, backfill.Hash(strings.ToLower(name))}
+}
+
+// BareName returns a table's name without its schema.
+func BareName(table string) string {
+	_, name, found := strings.Cut(table, ".")
+	if !found {
+		return table
+	}
+	return name
+}
+
+// RoundHistory has the requests of one round of a batch that are in a state.
+func RoundHistory(batch string, round int, state events.State) History {
+	return History{store.Tally, tally(batch, round) + string(state)}
+}
+
+// manyLabels has the requests with more labels than there are fields for.
+var manyLabels = History{store.ByLabel[store.LabelFields-1], "many"}
+
+// LabelHistories together have the requests with a label, which is written key=value. They may have others too.
+func LabelHistories(label string) []History {
+	all := []History{manyLabels}
+	for _, field := range store.ByLabel {
+		all = append(all, History{field, backfill.Hash(label)})
+	}
+	return all
+}
+
+// labelHistories gives each of a request's labels a field.
+func labelHistories(labels map[string]string) (all []History) {
+	if len(labels) > store.LabelFields {
+		return []History{manyLabels}
+	}
+	for i, key := range slices.Sorted(maps.Keys(labels)) {
+		all = append(all, History{store.ByLabel[i], backfill.Hash(key + "=" + labels[key])})
+	}
+	return all
+}
+
+// WaitingHistory has the requests that wait for something other than their own job. The most urgent come first, and of
+// those the oldest. Those that are being verified come last, since nothing holds them up.
+func WaitingHistory() History { return History{store.ByUrgency, "waiting"} }
+
+// RunningHistory has the other unfinished requests, in the same order.
+func RunningHistory() History { return History{store.ByUrgency, "running"} }
+
+// urgency returns an unfinished request's value in one of those two. Its end has the form of an age.
+func urgency(r *backfill.Request) string {
+	h, first := WaitingHistory(), rank(r.Priority)
+	switch r.Phase {
+	case backfill.Running, backfill.Collecting:
+		h = RunningHistory()
+	case backfill.Verifying:
+		first = "9"
+	}
+	return path(h.group, fmt.Sprintf("%s%018d", first, max(0, r.AcceptedAt.UnixMicro())))
+}
+
 // BatchHistory has the requests of a batch, in any round.
 func BatchHistory(batch string) History { return History{store.ByBatch, backfill.Hash(batch)} }
 
@@ -68,25 +132,33 @@ func ResultHistory(result events.VerificationResult) History {
 func indexHistory(index *store.Index, r *backfill.Request) {
 	histories := []History{AllHistory(), StateHistory(r.State()), OutcomeHistory(OutcomeOf(r.State()))}
 	if r.TableName() != "" {
-		histories = append(histories, TableHistory(r.TableName()))
+		histories = append(histories, TableHistory(r.TableName()), NameHistory(BareName(r.TableName())))
 	}
 	if r.Batch != "" {
-		histories = append(histories, BatchHistory(r.Batch))
+		histories = append(histories, BatchHistory(r.Batch), RoundHistory(r.Batch, r.InBatch.Round, r.State()))
 	}
+	histories = append(histories, labelHistories(r.Labels)...)
 	if result := r.VerificationResult(); result != "" {
 		histories = append(histories, ResultHistory(result))
 	}
 	for _, h := range histories {
 		*index.Member(h.field) = path(h.group, age(r.ChangedAt()))
 	}
+	if r.Phase != backfill.Ended {
+		index.ByUrgency = urgency(r)
+	}
 }
 
 // age writes a time so that the latest comes first, since the store lists in one direction only.
 func age(t time.Time) string { return fmt.Sprintf("%019d", math.MaxInt64/2-t.UnixMicro()) }
 
-// between returns the range of the changes at or after one time, and before another. Either may be zero.
+// between returns the range of the changes at or after one time, and before another. Either may be zero. A history in
+// another order is returned whole.
 func (h History) between(since, until time.Time) store.Range {
 	in := group(store.Requests, h.field, h.group)
+	if h.field == store.ByUrgency {
+		return in
+	}
 	if !since.IsZero() {
 		in.To = path(h.group, age(since.Add(-time.Microsecond)))
 	}
@@ -104,6 +176,15 @@ func (tx *Tx) CountHistory(h History, since, until time.Time) int {
 
 // Position is a place in any history. The zero value is the beginning.
 type Position struct{ Age, Key string }
+
+// Time returns that of the change at a position.
+func (p Position) Time() time.Time {
+	n, err := strconv.ParseInt(p.Age, 10, 64)
+	if err != nil {
+		return time.Time{}
+	}
+	return time.UnixMicro(math.MaxInt64/2 - n).UTC()
+}
 
 // Before reports whether p comes first in a history.
 func (p Position) Before(other Position) bool {

@@ -67,7 +67,7 @@ func requestIndex(r *backfill.Request) store.Index {
 		index.Queue = path(key, rank(priority), stamp(since))
 	}
 	if r.Batch != "" {
-		index.Batch, index.Tally = path(backfill.Hash(r.Batch), ""), path(tally(r.Batch, r.InBatch.Round)+string(r.State()), "")
+		index.Batch = path(backfill.Hash(r.Batch), "")
 	}
 	if r.Phase != backfill.Absent {
 		indexHistory(&index, r)

@@ -119,7 +119,6 @@ func (tx *Tx) Commit() error {
 	var unchecked []store.Key
 	for _, e := range tx.order {
 		if write, changed := tx.change(e); changed {
-			write.Index, write.Expires = indexOf(e.value)
 			writes = append(writes, write)
 		} else if e.cached {
 			unchecked = append(unchecked, e.stored.Key)

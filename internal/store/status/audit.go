@@ -107,12 +107,6 @@ func FindTable(l *ledger.Ledger, stream, table string) (*ledger.Table, error) {
 	return nil, ErrNoTable
 }
 
-// namesTable reports whether what a person has typed is a table's name, with or without its schema.
-func namesTable(typed, name string) bool {
-	_, bare, _ := strings.Cut(name, ".")
-	return strings.EqualFold(typed, name) || bare != "" && strings.EqualFold(typed, bare)
-}
-
 // Table returns how one audited table stands.
 func (r Reader) Table(ctx context.Context, stream, table string) (events.TableStanding, error) {
 	l, err := ledger.Read(ctx, r.Store)

@@ -31,6 +31,19 @@ func viewBatch(tx *records.Tx, name string) batchView {
 	return v
 }
 
+// has reports whether the batch's counts count a request of its name.
+func (v batchView) has(r *backfill.Request) bool { return r.InBatch.Round >= v.first }
+
+// cover returns the histories of those in some states, or in any.
+func (v batchView) cover(states []events.State) (c cover) {
+	for _, state := range States() {
+		for round := v.first; round <= v.Number && (len(states) == 0 || slices.Contains(states, state)); round++ {
+			c = append(c, records.RoundHistory(v.name, round, state))
+		}
+	}
+	return c
+}
+
 // tally counts the requests in one state, and total those in any.
 func (v batchView) tally(state events.State) (n int) {
 	if state == events.StateRejected {
@@ -83,9 +96,16 @@ func (r Reader) Batch(ctx context.Context, id string) (events.Batch, bool, error
 	return batch, batch.Total > 0 || !batch.Final, nil
 }
 
+// Progress is a batch's counts. Unlisted is how many of its rejected requests no list has, because their IDs belong
+// to other requests.
+type Progress struct {
+	events.Batch
+	Unlisted int
+}
+
 // BatchProgress counts each request of a batch once, and so costs half of what Batch does. A request
 // that changes meanwhile may be missed, so it never sets Final.
-func (r Reader) BatchProgress(ctx context.Context, name string) (events.Batch, error) {
+func (r Reader) BatchProgress(ctx context.Context, name string) (Progress, error) {
 	v := viewBatch(r.view(ctx), name)
 	batch := events.Batch{ID: name, Size: v.Size, States: map[events.State]int{}}
 	for _, state := range States() {
@@ -96,7 +116,7 @@ func (r Reader) BatchProgress(ctx context.Context, name string) (events.Batch, e
 	if v.Finished {
 		batch.Verifications = v.Verified
 	}
-	return batch, v.tx.Err()
+	return Progress{batch, v.Conflicts}, v.tx.Err()
 }
 
 // Members returns up to limit of the requests that Batch counts for q.Batch, and that q selects, in
@@ -104,10 +124,9 @@ func (r Reader) BatchProgress(ctx context.Context, name string) (events.Batch, e
 func (r Reader) Members(ctx context.Context, q Query, limit, maxScanned int) (found []events.Request, err error) {
 	for scanned, after := 0, ""; scanned < maxScanned && len(found) < limit; scanned += PageSize {
 		tx := r.view(ctx)
-		first := viewBatch(tx, q.Batch).first
 		members, next := tx.BatchMembers(q.Batch, after, PageSize)
 		for _, m := range members {
-			if m.InBatch.Round >= first && m.RememberedAt(r.Now()) && !m.ChangedAt().Before(q.Since) && q.selects(m) && len(found) < limit {
+			if r.selects(tx, q, m) && len(found) < limit {
 				found = append(found, r.describe(tx, m))
 			}
 		}

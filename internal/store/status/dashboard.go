@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,16 +14,14 @@ import (
 	"github.com/backfiller/backfiller/internal/store/records"
 )
 
-// With these bounds a dashboard takes under 300 reads, and its counts two more for each 1,000 requests.
+// With these bounds a dashboard takes under 350 reads, and its counts two more for each 1,000 requests.
 const (
 	shownSources = 12
 	shownJobs    = 12
-	shownWaiting = 8
 	shownBatches = 6
 	shownEnded   = 5
-	// activeScanned is how many active requests are searched for those that wait between two parts,
-	// or for their rows to show.
-	activeScanned = 40
+	// runningScanned is how many running requests are searched for their batches.
+	runningScanned = 24
 	// parallelCounts bounds the calls that are made at once.
 	parallelCounts = 12
 )
@@ -34,17 +33,15 @@ type Dashboard struct {
 	Sources     []Source
 	MoreSources bool
 	// Jobs has those that have run longest on these sources, and JobCount counts all.
-	Jobs     []Job
-	JobCount int
-	// Waiting has the latest to change of the requests that wait for a job, and then of those that are being verified.
-	Waiting     []events.ListedRequest
-	MoreWaiting bool
-	Unfinished  int
+	Jobs       []Job
+	JobCount   int
+	Waiting    Waiting
+	Unfinished int
 	// Failed and Completed have the latest requests with those outcomes.
 	Failed, Completed []events.ListedRequest
-	// Batches has the first few that the requests above belong to.
-	Batches []events.Batch
-	// Hours has the last 24, of which the last has not ended.
+	// Batches has the first few of those that are unfinished, or that the requests above belong to.
+	Batches []Progress
+	// Hours covers the last [RecentTime] by the hours of the clock, so the first and the last are parts of one.
 	Hours []Hour
 }
 
@@ -88,11 +85,16 @@ func (r Reader) Dashboard(ctx context.Context) (d Dashboard, err error) {
 		Failed:     r.listAll(tx, r.latest(tx, records.OutcomeHistory(records.Failed), shownEnded)),
 		Completed:  r.listAll(tx, r.latest(tx, records.OutcomeHistory(records.Completed), shownEnded)),
 	}
-	d.Waiting, d.MoreWaiting = r.waiting(tx)
+	var waiting []events.ListedRequest
+	d.Waiting, waiting = r.waiting(tx)
+	batches := batchNames(
+		d.Waiting.First, r.listAll(tx, r.latest(tx, records.RunningHistory(), runningScanned)), waiting,
+		r.listAll(tx, r.latest(tx, records.OutcomeHistory(records.Unfinished), shownEnded)), d.Failed, d.Completed,
+	)
 	if err := tx.Err(); err != nil {
 		return Dashboard{}, err
 	}
-	return d, r.addCounts(ctx, &d)
+	return d, r.addCounts(ctx, &d, batches)
 }
 
 func slotsOf(sources []*backfill.Source) (all []Source) {
@@ -136,23 +138,6 @@ func (r Reader) longestJobs(tx *records.Tx, sources []*backfill.Source) (jobs []
 	return jobs
 }
 
-// waiting puts first the requests that have begun. They stay active, or pending, between their jobs.
-// Those that are being verified come last, since they can be many, and nothing holds them up.
-func (r Reader) waiting(tx *records.Tx) (shown []events.ListedRequest, more bool) {
-	active := r.latest(tx, records.StateHistory(events.StateActive), activeScanned)
-	requests := slices.DeleteFunc(slices.Concat(
-		active,
-		r.latest(tx, records.StateHistory(events.StatePending), shownWaiting),
-		r.latest(tx, records.StateHistory(events.StateQueued), shownWaiting+1),
-	), func(request *backfill.Request) bool { return !request.Waiting() })
-	for _, request := range active {
-		if request.Phase == backfill.Verifying {
-			requests = append(requests, request)
-		}
-	}
-	return r.listAll(tx, requests[:min(len(requests), shownWaiting)]), len(requests) > shownWaiting
-}
-
 func (r Reader) latest(tx *records.Tx, h records.History, limit int) (requests []*backfill.Request) {
 	for _, change := range tx.Changes(h, time.Time{}, records.Position{}, limit) {
 		if change.Request != nil && change.Request.RememberedAt(r.Now()) {
@@ -169,22 +154,6 @@ func (r Reader) listAll(tx *records.Tx, requests []*backfill.Request) (listed []
 	return listed
 }
 
-// batchNames returns the batches to show. No index lists batches, so they are found through their requests.
-func (d *Dashboard) batchNames() (names []string) {
-	var running []events.ListedRequest
-	for _, job := range d.Jobs {
-		if job.Request != nil {
-			running = append(running, *job.Request)
-		}
-	}
-	for _, request := range slices.Concat(running, d.Waiting, d.Failed, d.Completed) {
-		if name := BatchOf(request.Request); name != "" && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names[:min(len(names), shownBatches)]
-}
-
 // BatchOf returns the batch that a request is in, or that its message became. It can be empty.
 func BatchOf(r events.Request) string {
 	if len(r.Tables) > 0 {
@@ -193,30 +162,57 @@ func BatchOf(r events.Request) string {
 	return r.Batch
 }
 
+// batchNames returns the batches to show. No index lists batches, so they are found through their requests.
+func batchNames(lists ...[]events.ListedRequest) (names []string) {
+	for _, request := range slices.Concat(lists...) {
+		if name := BatchOf(request.Request); name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names[:min(len(names), shownBatches)]
+}
+
+// RecentTime is how far back an overview counts the requests that have ended.
+const RecentTime = 24 * time.Hour
+
 // addCounts makes over a hundred small calls, and so makes them in parallel.
-func (r Reader) addCounts(ctx context.Context, d *Dashboard) error {
+func (r Reader) addCounts(ctx context.Context, d *Dashboard, batches []string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCounts)
-	names := d.batchNames()
-	d.Batches, d.Hours = make([]events.Batch, len(names)), make([]Hour, 24)
-	for i, name := range names {
+	d.Batches, d.Hours = make([]Progress, len(batches)), make([]Hour, RecentTime/time.Hour+1)
+	for i, name := range batches {
 		group.Go(func() (err error) {
 			d.Batches[i], err = r.BatchProgress(ctx, name)
 			return err
 		})
 	}
-	first := r.Now().UTC().Truncate(time.Hour).Add(-23 * time.Hour)
+	since := r.Now().UTC().Add(-RecentTime)
 	for i := range d.Hours {
 		group.Go(func() error {
-			tx, start := r.view(ctx), first.Add(time.Duration(i)*time.Hour)
-			count := func(o records.Outcome) int {
-				return tx.CountHistory(records.OutcomeHistory(o), start, start.Add(time.Hour))
+			tx, start := r.view(ctx), since.Truncate(time.Hour).Add(time.Duration(i)*time.Hour)
+			end := start.Add(time.Hour)
+			if i == 0 {
+				start = since
 			}
+			count := func(o records.Outcome) int { return tx.CountHistory(records.OutcomeHistory(o), start, end) }
 			d.Hours[i] = Hour{start, count(records.Completed), count(records.Failed), count(records.Cancelled)}
 			return tx.Err()
 		})
 	}
 	err := group.Wait()
-	d.Batches = slices.DeleteFunc(d.Batches, func(b events.Batch) bool { return b.Total+b.Size == 0 })
+	d.Batches = slices.DeleteFunc(d.Batches, func(b Progress) bool { return b.Total+b.Size == 0 })
 	return err
+}
+
+// Pulse sums up what a few reads can tell of change. While it stays the same, no request has had an event, no pause
+// has changed, and no comparison has ended.
+func (r Reader) Pulse(ctx context.Context) (string, error) {
+	tx := r.view(ctx)
+	var latest records.Position
+	for _, change := range tx.Changes(records.AllHistory(), time.Time{}, records.Position{}, 1) {
+		latest = change.Position
+	}
+	pauses, pausesErr := r.Pauses(ctx)
+	result, resultErr := r.results().Latest(ctx)
+	return backfill.Hash(fmt.Sprint(latest, pauses, result)), cmp.Or(tx.Err(), pausesErr, resultErr)
 }

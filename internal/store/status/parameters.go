@@ -35,12 +35,20 @@ func (p parameters) parse(given url.Values) error {
 		}
 		for _, value := range given[name] {
 			if err := setValue(set, value); err != nil {
-				return fmt.Errorf("parameter %q: %w", name, err)
+				return ParameterError{name, err}
 			}
 		}
 	}
 	return nil
 }
+
+// ParameterError is a value that a parameter does not take.
+type ParameterError struct {
+	Name string
+	Err  error
+}
+
+func (e ParameterError) Error() string { return fmt.Sprintf("parameter %q: %v", e.Name, e.Err) }
 
 func setValue(set func(string) error, value string) error {
 	if !utf8.ValidString(value) {
@@ -93,16 +101,18 @@ func moment(into *time.Time, now time.Time) func(string) error {
 
 // ParseQuery reads the parameters of GET /requests.
 func ParseQuery(given url.Values, now time.Time) (q Query, _ error) {
+	var uses string
 	err := parameters{
 		"state": q.addStates, "since": moment(&q.Since, now), "stream": trimmed(&q.Stream), "table": trimmed(&q.Table),
 		"batch": exactly(&q.Batch), "label": q.addLabel, "verification": oneOf(&q.Verification, Verifications()),
-		"reason": trimmed((*string)(&q.Reason)), "pageSize": size(&q.PageSize),
+		"uses": oneOf(&uses, []string{"all"}), "waiting": q.setWaiting, "pageSize": size(&q.PageSize),
 		"pageToken": func(value string) error {
 			q.PageToken = value
 			_, err := readToken(value)
 			return err
 		},
 	}.parse(given)
+	q.AllUses = uses != ""
 	return q, err
 }
 
@@ -144,6 +154,10 @@ func (q *Query) addStates(list string) error {
 		}
 	}
 	return nil
+}
+
+func (q *Query) setWaiting(reason string) error {
+	return oneOf(&q.Waiting, append(WaitReasons(), AnyReason))(reason)
 }
 
 func (q *Query) addLabel(label string) error {
@@ -194,14 +208,4 @@ func parseAsShown(text string, now time.Time) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
-}
-
-// hasLabel compares whole labels. A key may hold "=" too, so key=value cannot be cut for certain.
-func hasLabel(labels map[string]string, label string) bool {
-	for key, value := range labels {
-		if key+"="+value == label {
-			return true
-		}
-	}
-	return false
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/store/records"
 )
 
 // maxRetryDepth bounds a chain of retries of retries.
@@ -17,6 +18,10 @@ type Families map[string]Detail
 
 // Families reads the requests with these IDs, and their families.
 func (r Reader) Families(ctx context.Context, ids []string) (Families, error) {
+	return families(ids, func(ids []string) (map[string]Detail, error) { return r.Details(ctx, ids) })
+}
+
+func families(ids []string, read func(ids []string) (map[string]Detail, error)) (Families, error) {
 	all := Families{}
 	asked := map[string]bool{"": true}
 	for range maxRetryDepth {
@@ -30,7 +35,7 @@ func (r Reader) Families(ctx context.Context, ids []string) (Families, error) {
 		if len(fresh) == 0 {
 			return all, nil
 		}
-		found, err := r.Details(ctx, fresh)
+		found, err := read(fresh)
 		if err != nil {
 			return nil, fmt.Errorf("reading the requests and their retries: %w", err)
 		}
@@ -98,6 +103,16 @@ func undone(d Detail) int {
 	default:
 		return max(1, d.Progress.Total-d.Progress.Done)
 	}
+}
+
+// furthestRetry returns nil if no retry of a request has run, or they cannot be read.
+func (r Reader) furthestRetry(tx *records.Tx, id string) *events.Retry {
+	all, _ := families([]string{id}, func(ids []string) (map[string]Detail, error) { return r.details(tx, ids) })
+	furthest := all.Furthest(all[id])
+	if furthest.ID == all[id].ID {
+		return nil
+	}
+	return &events.Retry{ID: furthest.ID, State: furthest.State, RequestedBy: furthest.RequestedBy}
 }
 
 // Retried holds the furthest retry of each request that has had one, by the request's ID.

@@ -4,11 +4,13 @@ package status
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store"
 	"github.com/backfiller/backfiller/internal/store/records"
 )
@@ -53,6 +55,8 @@ type Detail struct {
 	Retries   []string `json:"retries,omitempty"`
 	// Verify is true if the destination is to be checked after the last job.
 	Verify bool `json:"verify,omitempty"`
+	// ErrorsHoldValues is true if an earlier release stored the errors, with any values that they quote.
+	ErrorsHoldValues bool `json:"-"`
 }
 
 // Step is one event in short.
@@ -77,20 +81,30 @@ func (r Reader) Detail(ctx context.Context, id string) (Detail, bool, error) {
 
 // Details returns those of the requests that are stored, by ID.
 func (r Reader) Details(ctx context.Context, ids []string) (map[string]Detail, error) {
-	found := map[string]Detail{}
+	all := map[string]Detail{}
 	for page := range slices.Chunk(ids, PageSize) {
-		tx, keys := r.view(ctx), make([]string, len(page))
-		for i, id := range page {
-			keys[i] = backfill.RequestKey(id)
+		found, err := r.details(r.view(ctx), page)
+		if err != nil {
+			return nil, err
 		}
-		tx.Requests(keys) // It reads them all in one call.
-		for _, id := range page {
-			detail, stored, err := r.detail(tx, id)
-			if err != nil {
-				return nil, err
-			} else if stored {
-				found[id] = detail
-			}
+		maps.Copy(all, found)
+	}
+	return all, nil
+}
+
+func (r Reader) details(tx *records.Tx, ids []string) (map[string]Detail, error) {
+	keys := make([]string, len(ids))
+	for i, id := range ids {
+		keys[i] = backfill.RequestKey(id)
+	}
+	tx.Requests(keys) // It reads them all in one call.
+	found := map[string]Detail{}
+	for _, id := range ids {
+		detail, stored, err := r.detail(tx, id)
+		if err != nil {
+			return nil, err
+		} else if stored {
+			found[id] = detail
 		}
 	}
 	return found, nil
@@ -107,6 +121,7 @@ func (r Reader) detail(tx *records.Tx, id string) (Detail, bool, error) {
 		Filter: request.Work.Preview, Full: request.Work.Full, MessageID: request.Message, PublishedAt: request.PublishedAt,
 		Retryable: request.WhyNoRetry() == "", Retries: request.Retries, Verify: request.Verify,
 	}
+	detail.ErrorsHoldValues = slices.ContainsFunc(request.Errors, func(e datastream.ErrorDetail) bool { return !e.Redacted })
 	if request.Phase == backfill.Running {
 		detail.Part, detail.RunningSince = request.Work.PartPreview(), request.TriedAt
 	}

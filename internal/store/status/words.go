@@ -2,8 +2,10 @@ package status
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/backfiller/backfiller/events"
 )
@@ -53,4 +55,43 @@ func StandingNote(s events.TableStanding) string {
 		notes = append(notes, "It loses rows again and again.")
 	}
 	return strings.Join(notes, " ")
+}
+
+// ScopeName says what a pause covers. It passes the names of resources through short.
+func ScopeName(s events.Scope, short func(name string) string) string {
+	switch {
+	case s.Source != "":
+		return "source " + short(s.Source)
+	case s.Table != "":
+		return s.Table + " in " + short(s.Stream)
+	case s.Object != "":
+		return "object " + short(s.Object)
+	case s.Stream != "":
+		return short(s.Stream)
+	default:
+		return "everything"
+	}
+}
+
+// ShellQuote writes text as one word of a shell's command, on one line.
+func ShellQuote(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:=@+,"
+	if text != "" && strings.Trim(text, plain) == "" {
+		return text
+	}
+	if !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	// Within $'…', a shell reads Go's escapes.
+	quoted := strconv.QuoteToGraphic(text)
+	return "$'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `\'`) + "'"
+}
+
+// CommandLine writes a command to paste into a shell.
+func CommandLine(args []string) string {
+	line := "backfiller"
+	for _, arg := range args {
+		line += " " + ShellQuote(arg)
+	}
+	return line
 }

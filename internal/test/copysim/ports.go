@@ -32,6 +32,9 @@ type Access struct {
 	RestoredAt time.Time
 	// Queries counts those of the copy.
 	Queries int
+	// OnQuery and OnRepair, unless they are nil, are told of each query and of each row that is sent for repair.
+	OnQuery  func()
+	OnRepair func(id int)
 }
 
 // Ports lacks only Yield and Hold.
@@ -172,6 +175,9 @@ func (copied) Refresh(context.Context) error { return nil }
 
 func (c copied) Read(_ context.Context, q compare.Query, emit func(compare.Row) error) error {
 	c.Queries++
+	if c.OnQuery != nil {
+		c.OnQuery()
+	}
 	shows := c.Now().Add(-Within(c.CopyRandom, c.Staleness))
 	ids, err := c.selected(q)
 	for _, id := range ids {
@@ -232,6 +238,9 @@ func (r repairer) Send(_ context.Context, repair compare.Repair) (requests []str
 	for key, err := range repair.Keys {
 		if err != nil {
 			return nil, err
+		}
+		if r.OnRepair != nil {
+			r.OnRepair(ID(key))
 		}
 		if completes {
 			r.Backfill(ID(key), at)
