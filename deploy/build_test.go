@@ -44,17 +44,28 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 }
 
 // parseBuild refuses a repeated key, and any field that Cloud Build's own message lacks.
-func parseBuild(t *testing.T) *cloudbuildpb.Build {
+func parseBuild(t *testing.T, file string) *cloudbuildpb.Build {
 	t.Helper()
-	text, err := yaml.YAMLToJSONStrict([]byte(read(t, filepath.Join(root, "cloudbuild.yaml"))))
+	text, err := yaml.YAMLToJSONStrict([]byte(read(t, filepath.Join(root, file))))
 	check(t, err)
 	build := &cloudbuildpb.Build{}
 	check(t, protojson.Unmarshal(text, build))
 	return build
 }
 
-func TestBuildTestsBeforeItDeploys(t *testing.T) {
-	steps := parseBuild(t).Steps
+const auditBuild = "deploy/audit.cloudbuild.yaml"
+
+func TestEachBuild(t *testing.T) {
+	for _, file := range []string{"cloudbuild.yaml", auditBuild} {
+		t.Run(file, func(t *testing.T) {
+			checkTestsComeFirst(t, parseBuild(t, file))
+			checkSubstitutions(t, parseBuild(t, file))
+		})
+	}
+}
+
+func checkTestsComeFirst(t *testing.T, build *cloudbuildpb.Build) {
+	steps := build.Steps
 	if got := strings.Join(steps[0].Args, " "); !strings.HasPrefix(got, "go test ") || steps[0].AllowFailure {
 		t.Errorf("the first step must be tests that can fail the build; it runs %q", got)
 	}
@@ -65,13 +76,13 @@ func TestBuildTestsBeforeItDeploys(t *testing.T) {
 	}
 }
 
-// Cloud Build refuses a build in which they differ.
-func TestSubstitutionsUsedAreThoseDeclared(t *testing.T) {
-	build, used := parseBuild(t), map[string]bool{}
+// Cloud Build refuses a build that declares other substitutions than it uses.
+func checkSubstitutions(t *testing.T, build *cloudbuildpb.Build) {
+	used := map[string]bool{}
 	for _, step := range build.Steps {
 		for _, match := range regexp.MustCompile(`\$\{?(\w+)`).FindAllStringSubmatch(strings.Join(slices.Concat(step.Env, step.Args), " "), -1) {
 			used[match[1]] = true
-			if _, declared := build.Substitutions[match[1]]; !declared && match[1] != "PROJECT_ID" {
+			if _, declared := build.Substitutions[match[1]]; !declared && match[1] != "PROJECT_ID" && match[1] != "BUILD_ID" {
 				t.Errorf("%s is not declared", match[1])
 			}
 		}

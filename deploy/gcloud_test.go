@@ -74,7 +74,7 @@ func TestGcloudAcceptsEveryCommandThatWeShow(t *testing.T) {
 		t.Fatalf("found %d commands in the docs and %d in Terraform's outputs", len(documented), len(printed))
 	}
 	const misspelt = "gcloud functions deploy f --no-such-flag" // Shows that the linter can refuse.
-	commands := slices.Concat(documented, printed, []string{misspelt})
+	commands := slices.Concat(documented, printed, commandsIn(parseBuild(t, auditBuild).Steps[2].Script), []string{misspelt})
 	for _, v := range lint(t, commands) {
 		if v.Success == (v.Command == misspelt) {
 			t.Errorf("%s\nsuccess: %t; %s", v.Command, v.Success, v.Problem)

@@ -8,6 +8,7 @@ locals {
     { worker = { topic = "events", member = local.member.worker } },
     # The worker asks for a tick when it has started a job.
     { "worker ticks" = { topic = "control", member = local.member.worker } },
+    { for topic in var.audit == null ? [] : ["requests", "events"] : "audit ${topic}" => { topic = topic, member = local.audit_member } },
     { for member in var.access.requesters : "requests ${member}" => { topic = "requests", member = member } },
     { for member in var.access.controllers : "control ${member}" => { topic = "control", member = member } },
   )
@@ -15,6 +16,7 @@ locals {
   database_users = merge(
     { worker = { role = "roles/datastore.user", member = local.member.worker } },
     { status = { role = "roles/datastore.viewer", member = local.member.status } },
+    { for key in keys(local.audits) : key => { role = "roles/datastore.user", member = local.audit_member } },
     { for member in var.access.readers : member => { role = "roles/datastore.viewer", member = member } },
   )
 }

@@ -1,11 +1,18 @@
 locals {
-  # Go tests hold this file against the lines that the worker logs.
-  metrics = jsondecode(file("${path.module}/metrics.json"))
+  # Go tests hold these files against the lines that the worker and the audit log.
+  worker_metrics = jsondecode(file("${path.module}/metrics.json"))
+  audit_metrics  = { for key, metric in jsondecode(file("${path.module}/audit-metrics.json")) : key => metric if var.audit != null }
+
+  metrics = merge(
+    { for key, metric in local.worker_metrics : key => merge(metric, { logs = local.worker_logs, resource = "cloud_run_revision" }) },
+    { for key, metric in local.audit_metrics : key => merge(metric, { logs = local.audit_logs, resource = "cloud_run_job" }) },
+  )
 
   worker_logs = "resource.type=\"cloud_run_revision\" AND resource.labels.service_name=(\"${var.name}-requests\" OR \"${var.name}-control\")"
+  audit_logs  = "resource.type=\"cloud_run_job\" AND resource.labels.job_name=\"${var.name}-audit\""
 
   # PromQL selectors, left open for further labels.
-  counter = { for key, metric in google_logging_metric.this : key => "logging_googleapis_com:user_${metric.name}{monitored_resource=\"cloud_run_revision\"" }
+  counter = { for key, metric in google_logging_metric.this : key => "logging_googleapis_com:user_${metric.name}{monitored_resource=\"${local.metrics[key].resource}\"" }
   backlog = "pubsub_googleapis_com:subscription_num_undelivered_messages{monitored_resource=\"pubsub_subscription\""
 
   # Each key is a heading of docs/operations.md.
@@ -55,6 +62,25 @@ locals {
     }
   }
 
+  # Each run logs how the tables stand, so these windows need a schedule of an hour at most.
+  audit_alerts = var.audit == null ? {} : {
+    "Wrong table" = {
+      severity = "ERROR"
+      summary  = "A table differs from its source, and the audit has not repaired it."
+      query    = "sum by (stream, table) (increase(${local.counter.wrong}}[3h])) > 0"
+    }
+    "Overdue table" = {
+      severity = "WARNING"
+      summary  = "A table has no verdict as recent as its rule demands, or may have lost changes and cannot be compared."
+      query    = "sum by (stream, table) (increase(${local.counter.overdue}}[3h])) > 0"
+    }
+    "Audit stopped" = {
+      severity = "ERROR"
+      summary  = "No run of the audit has done its work for three hours."
+      query    = "(sum(increase(${local.counter.audits}}[3h])) or vector(0)) == 0"
+    }
+  }
+
   charts = concat(
     [
       for key, metric in local.metrics : {
@@ -75,7 +101,7 @@ resource "google_logging_metric" "this" {
   project          = local.project
   name             = "${local.identifier}_${each.key}"
   description      = each.value.description
-  filter           = "${local.worker_logs} AND ${each.value.filter}"
+  filter           = "${each.value.logs} AND ${each.value.filter}"
   label_extractors = each.value.labels
 
   metric_descriptor {
@@ -93,7 +119,7 @@ resource "google_logging_metric" "this" {
 }
 
 resource "google_monitoring_alert_policy" "this" {
-  for_each = local.alerts
+  for_each = merge(local.alerts, local.audit_alerts)
 
   project               = local.project
   display_name          = "${var.name}: ${each.key}"

@@ -8,6 +8,16 @@ output "deploy_command" {
   END
 }
 
+output "audit_command" {
+  description = "Builds the audit's image and starts its schedule, or null without audit. Run it after deploy_command."
+  value       = var.audit == null ? null : <<-END
+    gcloud builds submit --config=deploy/audit.cloudbuild.yaml --project=${var.project} \
+      --service-account=${google_service_account.this["build"].name} \
+      --gcs-source-staging-dir=gs://${google_storage_bucket.source.name}/source \
+      --substitutions='_NAME=${var.name},_REGION=${var.region},_IMAGE=${google_artifact_registry_repository.audit["audit"].registry_uri}/audit'
+  END
+}
+
 output "topics" {
   description = "The full names of the requests, control, events and dead-letters topics."
   value       = { for key, topic in google_pubsub_topic.this : key => topic.id }
@@ -24,14 +34,14 @@ output "event_table" {
 }
 
 output "service_accounts" {
-  description = "The addresses of the worker, status, push and build accounts."
-  value       = { for key, account in google_service_account.this : key => account.email }
+  description = "The addresses of the worker, status, push and build accounts, and of the audit's two."
+  value       = { for key, account in merge(google_service_account.this, google_service_account.audit) : key => account.email }
 }
 
 output "custom_roles" {
   description = "The full names of the custom roles. Their IDs have a random suffix."
   value = [
-    for role in concat(values(google_project_iam_custom_role.backfill), [google_project_iam_custom_role.invokers]) :
+    for role in concat(values(google_project_iam_custom_role.backfill), values(google_project_iam_custom_role.audit), [google_project_iam_custom_role.invokers]) :
     "projects/${role.project}/roles/${role.role_id}"
   ]
 }

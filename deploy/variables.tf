@@ -125,3 +125,41 @@ variable "operations_url" {
   type        = string
   default     = "https://github.com/backfiller/backfiller/blob/main/docs/operations.md"
 }
+
+variable "audit" {
+  description = "Compares the streams' tables with their copies, as a Cloud Run job. docs/audit.md has each field."
+  type = object({
+    policy   = string
+    datasets = set(string)
+    secrets  = optional(map(string), {})
+    schedule = optional(string, "*/15 * * * *")
+    tasks    = optional(number, 1)
+    cpu      = optional(string, "1")
+    memory   = optional(string, "2Gi")
+    network  = optional(object({ name = string, subnetwork = string }))
+    env      = optional(map(string), {})
+  })
+  default = null
+
+  validation {
+    condition     = var.audit == null || can(yamldecode(var.audit.policy).streams[0].stream)
+    error_message = "policy is the text of the policy, as in file(\"audit.yaml\"). Check it with backfiller audit plan."
+  }
+
+  validation {
+    condition = try(alltrue([
+      for stream in yamldecode(var.audit.policy).streams : can(var.audit.secrets[stream.sourceUrlEnv]) if can(stream.sourceUrlEnv)
+    ]), true)
+    error_message = "Each sourceUrlEnv of the policy needs an entry in secrets."
+  }
+
+  validation {
+    condition     = alltrue([for secret in try(var.audit.secrets, {}) : can(regex("^(projects/[^/]+/secrets/)?[\\w-]+$", secret))])
+    error_message = "secrets takes the ID or the full name of a secret in Secret Manager, and never a URL."
+  }
+
+  validation {
+    condition     = alltrue([for name in try(var.audit.datasets, []) : can(regex("^(([a-z0-9.-]+:)?[a-z0-9-]+[.:])?\\w+$", name))])
+    error_message = "Write each of datasets as dataset or project.dataset, without a table."
+  }
+}

@@ -2,7 +2,8 @@
 
 locals {
   # The last dot or colon ends the project, whose ID may itself hold both, as in example.com:shop.
-  verified_datasets = { for name in var.verify_datasets : name => regex("^(?:(?P<project>.+)[.:])?(?P<dataset>[^.:]*)$", name) }
+  dataset_form      = "^(?:(?P<project>.+)[.:])?(?P<dataset>[^.:]*)$"
+  verified_datasets = { for name in var.verify_datasets : name => regex(local.dataset_form, name) }
 
   # A stream's metrics tell late rows from rows that a repair has missed.
   verify_permissions = length(var.verify_datasets) > 0 ? ["monitoring.timeSeries.list"] : []

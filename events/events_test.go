@@ -27,6 +27,12 @@ func TestEveryKindOfEventIsValidAndComesBackWhole(t *testing.T) {
 			Warnings: []events.Warning{events.WarningRepeated}, DuplicateOf: "b", Batch: "\x00", Labels: map[string]string{"k": ""},
 		}},
 		{Type: events.StateRejected.Type(), Request: &events.Request{ID: "a", Sequence: 1, State: events.StateRejected, Final: true, Reason: events.ReasonInvalidRequest}},
+		{Type: events.TypeComparisonFinished, Comparison: &events.Comparison{
+			ID: "c", Trigger: events.TriggerRecovery, Every: "7d", FinishedAt: noon, Version: "v3", Table: "t", Stream: "s",
+			Result: events.VerdictDiffer, Evidence: events.EvidenceSlot, RowCounts: events.RowCounts{Rows: 9, Changed: 1},
+			Requests: []string{"r"}, RepairedColumns: []string{"a"}, KeysKept: 1, Scope: &events.ComparisonScope{Comparison: "b"},
+			NotRepaired: []events.Cause{{Reason: events.ComparisonUnhealed, Message: "m"}},
+		}},
 		{Type: events.TypeConflict, Request: &events.Request{ID: "a"}},
 		{Type: events.TypePaused, Control: &events.Control{ID: "p", Sequence: 1, Scope: events.Scope{Stream: "s", Table: "t"}, Stop: true, Note: "n"}},
 		{Type: events.TypeControlRejected, Control: &events.Control{Action: events.ActionPause, Reason: events.ReasonNotAllowed, Message: "m"}},

@@ -2,9 +2,9 @@ package events
 
 import "embed"
 
-// Schemas holds the JSON Schemas (draft 2020-12) of [Message], [Request], [Control] and [Batch]:
-// schema/message.schema.json, schema/request-event.schema.json, schema/control-event.schema.json
-// and schema/batch-event.schema.json. They allow fields and values that a later release may add.
+// Schemas holds JSON Schemas of draft 2020-12, each named schema/NAME.schema.json. Those of [Message], [Request],
+// [Control], [Batch] and [Comparison] are message, request-event, control-event, batch-event and comparison-event.
+// They allow fields and values that a later release may add. That of an audit's policy is audit-policy.
 //
 //go:embed schema/*.schema.json
 var Schemas embed.FS

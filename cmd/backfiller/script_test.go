@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "until": until, "dev": startDev, "stop-dev": stopDev, "http": call,
 			"sql": query, "validate": validate, "sequence": sequence, "topic": createTopic,
-			"tables": createTables, "example": writeExample, "once": once,
+			"tables": createTables, "example": writeExample, "once": once, "capture": capture,
 		},
 	})
 }
@@ -58,6 +58,15 @@ func until(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}
 	ts.Fatalf("it never printed %q", args[0])
+}
+
+// capture NAME PATTERN sets a variable to the pattern's first group in the last standard output.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	found := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if found == nil {
+		ts.Fatalf("nothing matches %s", args[1])
+	}
+	ts.Setenv(args[0], found[1])
 }
 
 // once PATTERN 'THEN' ARGS... runs backfiller with ARGS. When a line of its standard error matches,

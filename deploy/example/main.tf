@@ -39,6 +39,17 @@ variable "verify_datasets" {
   default     = []
 }
 
+variable "audit" {
+  description = "The module's option of that name, with the path of the policy in place of its text. See docs/audit.md."
+  type = object({
+    policy_file = string
+    datasets    = set(string)
+    secrets     = map(string)
+    network     = optional(object({ name = string, subnetwork = string }))
+  })
+  default = null
+}
+
 provider "google" {
   project = var.project
 }
@@ -63,6 +74,7 @@ module "backfiller" {
   create_database       = var.create_database
   event_archive         = var.keep_events ? {} : null
   verify_datasets       = var.verify_datasets
+  audit                 = var.audit == null ? null : merge(var.audit, { policy = file(var.audit.policy_file) })
   notification_channels = [google_monitoring_notification_channel.email.name]
 
   access = {
@@ -76,6 +88,11 @@ module "backfiller" {
 output "deploy_command" {
   description = "Tests and deploys the functions."
   value       = module.backfiller.deploy_command
+}
+
+output "audit_command" {
+  description = "Builds the audit's image, and starts its schedule."
+  value       = module.backfiller.audit_command
 }
 
 output "status_url" {

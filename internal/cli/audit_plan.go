@@ -84,7 +84,11 @@ func (p *program) tablePlanRow(t audit.TablePlan) []string {
 		rule = fmt.Sprintf("%s (line %d)", t.Match, t.Line)
 	}
 	if t.Coverage != ledger.Compared {
-		return []string{t.Table, rule, "", "", "", "", words(": ", string(t.Coverage), t.Message)}
+		note := t.Message
+		if t.Coverage == ledger.Skipped {
+			note = "Skipped: " + note
+		}
+		return []string{t.Table, rule, "", "", "", "", note}
 	}
 	due := "now"
 	if t.DueAt.After(p.now()) {

@@ -29,6 +29,7 @@ With --verify-stream, it also checks what is needed to confirm repairs in BigQue
 	c.Flags().StringVar(&d.Account, "as", "", "service `account` whose permissions to test, instead of yours")
 	c.Flags().StringSliceVar(&d.StreamProjects, "stream-project", nil, "`project` that holds streams; may be repeated (default --project)")
 	c.Flags().StringSliceVar(&d.VerifyStreams, "verify-stream", nil, "ID or full name of a `stream` whose BigQuery tables to check; may be repeated")
+	c.Flags().BoolVar(&d.HasAudit, "audit", false, "take it for a problem if no audit has run")
 	c.Flags().DurationVar(&d.FunctionTimeout, "function-timeout", 2*time.Minute, "the worker's timeout, which ack deadlines must exceed")
 	c.Flags().DurationVar(&d.Timeout, "timeout", 30*time.Second, "how long the checks may take")
 	return c

@@ -59,7 +59,7 @@ func TestBadValuesAreRefusedInPlainWords(t *testing.T) {
 		"retry --table a":                         "say what to retry",
 		"retry a --since 1h":                      "but not both",
 		"list --state broken":                     `--state is "broken": give any of failures, unfinished, queued`,
-		"list --since yesterday":                  `--since is "yesterday": give a duration`,
+		"list --since yesterday":                  `--since: "yesterday" is neither a time`,
 		"list --table a.*":                        "no pattern",
 		"list --limit 0":                          "--limit must be",
 		"pause --source a --source b":             "--source is given twice",

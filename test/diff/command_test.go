@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/backfiller/backfiller/internal/cli"
+	"github.com/backfiller/backfiller/internal/test/schematest"
 	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
@@ -175,6 +176,11 @@ func (r *report) readSummary(t *testing.T, line []byte, wrong map[string][]wrong
 		}
 	}
 	must(t, json.Unmarshal(line, &summary))
+	var whole struct{ Tables []json.RawMessage }
+	must(t, json.Unmarshal(line, &whole))
+	for _, result := range whole.Tables {
+		schematest.Comparison(t, result)
+	}
 	r.result, r.totals = summary.Result, summary.counts
 	for _, s := range summary.Tables {
 		f := findings{Result: s.Result, Reason: s.Reason, Message: s.Message, Counts: s.counts, Wrong: wrong[s.Table], Columns: map[string]int{}}

@@ -150,3 +150,18 @@ func quoted(e engine, text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 }
+
+// asReader returns the URL of a new user, who has only the grants that docs/sources.md gives.
+func (db database) asReader(t *testing.T) url.URL {
+	t.Helper()
+	name := fmt.Sprint("reader", databaseCount.Add(1))
+	u := db.url
+	u.User = url.UserPassword(name, "secret")
+	if db.schema == "public" {
+		db.run(t, "CREATE ROLE "+name+" LOGIN PASSWORD 'secret'", "GRANT USAGE ON SCHEMA public TO "+name,
+			"GRANT SELECT ON ALL TABLES IN SCHEMA public TO "+name)
+	} else {
+		db.run(t, "CREATE USER "+name+" IDENTIFIED BY 'secret'", "GRANT SELECT ON "+db.schema+".* TO "+name)
+	}
+	return u
+}

@@ -27,6 +27,9 @@ type Deployment struct {
 	VerifyStreams []string
 	VerifyTables  destination.Overrides
 
+	// HasAudit is true if an audit should be running.
+	HasAudit bool
+
 	// Store is nil if it is out of reach.
 	Store store.Store
 	Services
@@ -43,7 +46,7 @@ func Examine(ctx context.Context, d Deployment) Report {
 	}{
 		{Topics, d.topics}, {Indexes, d.withStore(d.indexes)}, {Records, d.withStore(d.records)}, {TTL, d.ttl},
 		{Ticks, d.withStore(d.ticks)}, {Pauses, d.withStore(d.pauses)}, {Permissions, d.permissions}, {Streams, d.streams},
-		{Destinations, d.destinations},
+		{Destinations, d.destinations}, {Audit, d.audit},
 	}
 	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
 	defer cancel()

@@ -22,6 +22,8 @@ const (
 	Pauses      Check = "pauses"
 	Permissions Check = "permissions"
 	Streams     Check = "streams"
+	// Audit has findings only where an audit has run or is deployed.
+	Audit Check = "audit"
 	// Destinations has findings only if streams were named for it.
 	Destinations Check = "destinations"
 )

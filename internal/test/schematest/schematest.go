@@ -25,10 +25,12 @@ import (
 const maxAttributeBytes = 1024
 
 var (
-	messageSchema = load("message")
-	requestSchema = load("request-event")
-	controlSchema = load("control-event")
-	batchSchema   = load("batch-event")
+	messageSchema    = load("message")
+	requestSchema    = load("request-event")
+	controlSchema    = load("control-event")
+	batchSchema      = load("batch-event")
+	comparisonSchema = load("comparison-event")
+	policySchema     = load("audit-policy")
 )
 
 // Message fails the test unless data is a message that the schema allows.
@@ -39,10 +41,24 @@ func Message(t testing.TB, data []byte) {
 	}
 }
 
+// Comparison fails the test unless data is the result of one.
+func Comparison(t testing.TB, data []byte) {
+	t.Helper()
+	if err := comparisonSchema.check(data); err != nil {
+		t.Errorf("comparison %s: %v", data, err)
+	}
+}
+
+// Policy returns why the schema refuses an audit's policy, which is given as JSON.
+func Policy(data []byte) error { return policySchema.check(data) }
+
 // EventData fails the test unless data is that of some kind of event.
 func EventData(t testing.TB, data []byte) {
 	t.Helper()
-	if problems := []error{requestSchema.check(data), controlSchema.check(data), batchSchema.check(data)}; !slices.Contains(problems, nil) {
+	problems := []error{
+		requestSchema.check(data), controlSchema.check(data), batchSchema.check(data), comparisonSchema.check(data),
+	}
+	if !slices.Contains(problems, nil) {
 		t.Errorf("event data %s: %v", data, errors.Join(problems...))
 	}
 }
@@ -96,6 +112,8 @@ func checkData(attributes map[string]string, data []byte) error {
 		return controlSchema.check(data)
 	case e.Batch != nil:
 		return batchSchema.check(data)
+	case e.Comparison != nil:
+		return comparisonSchema.check(data)
 	case e.Request == nil:
 		return errors.New("the type " + strconv.Quote(string(e.Type)) + " is not ours")
 	case e.Type == e.Request.State.Type(), e.Type == events.TypeConflict && e.Request.State == "" && !e.Request.Final:

@@ -21,6 +21,7 @@ var (
 	first  = flag.Uint64("first", 1, "the first seed")
 	seeds  = flag.Uint64("seeds", 1, "how many seeds to run")
 	tables = flag.Int("tables", 60, "how many tables the three streams have together")
+	cost   = flag.Bool("cost", false, "run TestCost")
 	days   = flag.Int("days", 15, "how long each seed runs")
 )
 
@@ -145,10 +146,13 @@ func (w *world) checkResult(t *table, c events.Comparison) {
 	if !w.published[c.ID] {
 		w.Errorf("%s was not published", c.ID)
 	}
-	planted := 0
+	planted, gone := 0, 0
 	for _, f := range t.faults {
 		if f.at.Before(c.FinishedAt) {
 			planted++
+		}
+		if _, live := t.AtSource(f.row, c.FinishedAt); !live {
+			gone++
 		}
 		if c.Result == events.VerdictMatch && f.at.Before(c.StartedAt) && t.Differs(f.row, c.FinishedAt) {
 			w.Errorf("promise 11: %s says that %v matches, and row %d is wrong since %s", c.ID, t.name, f.row, f.at)
@@ -157,8 +161,8 @@ func (w *world) checkResult(t *table, c events.Comparison) {
 	if int(c.Wrong()+c.Repaired) > planted {
 		w.Errorf("promise 12: %s finds %+v in %v, which has %d faults", c.ID, c.RowCounts, t.name, planted)
 	}
-	if c.DeleteUpTo != nil {
-		w.Errorf("promise 13: %s allows deletes, for which it has sought no proof", c.ID)
+	if c.DeleteUpTo != nil && (!t.HasSlot || int(c.Extra) > gone) {
+		w.Errorf("promise 13: %s allows %d deletes, of %d rows that are gone, with the slot: %t", c.ID, c.Extra, gone, t.HasSlot)
 	}
 }
 

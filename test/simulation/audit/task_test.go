@@ -64,6 +64,7 @@ func (t *task) Get(ctx context.Context, keys ...store.Key) ([]store.Record, erro
 	if err := t.reach(t.storeDown); err != nil {
 		return nil, err
 	}
+	t.reads.Add(int64(len(keys)))
 	return t.store.Get(ctx, keys...)
 }
 
@@ -71,7 +72,9 @@ func (t *task) List(ctx context.Context, q store.Query) ([]store.Record, error) 
 	if err := t.reach(t.storeDown); err != nil {
 		return nil, err
 	}
-	return t.store.List(ctx, q)
+	found, err := t.store.List(ctx, q)
+	t.reads.Add(int64(max(1, len(found))))
+	return found, err
 }
 
 func (t *task) Count(ctx context.Context, r store.Range) (int, error) { return t.store.Count(ctx, r) }
@@ -81,6 +84,7 @@ func (t *task) Commit(ctx context.Context, writes ...store.Write) ([]store.Versi
 	if err := t.reach(t.storeDown); err != nil {
 		return nil, err
 	}
+	t.writes.Add(int64(len(writes)))
 	versions, err := t.store.Commit(ctx, writes...)
 	if err == nil && t.commits.Add(1)%53 == 0 {
 		return nil, errDown

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -71,7 +72,7 @@ func (all spans) contain(t time.Time) bool {
 }
 
 type world struct {
-	*testing.T
+	testing.TB
 	random  *rand.Rand
 	end     time.Time
 	policy  *policy.Policy
@@ -80,6 +81,8 @@ type world struct {
 	tables  map[ledger.Name]*table
 
 	storeDown, topicDown spans
+	// reads and writes are counted as Firestore bills them.
+	reads, writes atomic.Int64
 
 	mutex     sync.Mutex
 	billed    map[time.Time]int64
@@ -141,9 +144,9 @@ func (w *world) spans(n int, longest time.Duration) (all spans) {
 	return all
 }
 
-func newWorld(t *testing.T, seed uint64, tables, days int) *world {
+func newWorld(t testing.TB, seed uint64, tables, days int) *world {
 	w := &world{
-		T: t, random: rand.New(rand.NewPCG(seed, 0)), end: start.AddDate(0, 0, days), store: memstore.New(),
+		TB: t, random: rand.New(rand.NewPCG(seed, 0)), end: start.AddDate(0, 0, days), store: memstore.New(),
 		streams: map[string]*stream{}, tables: map[ledger.Name]*table{},
 		billed: map[time.Time]int64{}, published: map[string]bool{}, seen: map[string]int{},
 	}
