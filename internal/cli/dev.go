@@ -50,7 +50,7 @@ It heeds the BACKFILLER_ settings. Its queue is kept in a folder, and survives a
 		},
 	}
 	c.Flags().StringVar(&options.Dir, "dir", ".backfiller", "`folder` for the queue and the sample")
-	c.Flags().StringVar(&options.Source, "source", "", "`database` to read instead of the sample, and never to write: a SQLite file, or a postgres:// or mysql:// URL")
+	c.Flags().StringVar(&options.Source, "source", "", "`database` to read instead of the sample, and never to write: a SQLite file, or a postgres://, mysql://, mariadb:// or spanner:// URL")
 	c.Flags().StringVar(&options.Destination, "destination", "", "SQLite `file` that jobs write to (default: one in the folder)")
 	c.Flags().IntVar(&options.Port, "port", 8470, "first of four ports; 0 takes any free ones")
 	c.Flags().DurationVar(&options.JobTime, "job-time", 2*time.Second, "how long an emulated job runs")

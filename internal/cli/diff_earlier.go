@@ -33,7 +33,7 @@ func (p *program) takeEarlier(ctx context.Context, f *diffFlags) error {
 	case result.Wrong() == 0:
 		return misuse("that comparison left no row wrong. To compare all of %s, give --table", result.Table)
 	case len(keys.IDs) == 0:
-		return misuse("that comparison's keys have expired, or were too many to list. Compare all of %s, with --table", result.Table)
+		return misuse("that comparison's keys have expired or were too many to list, or its table has no key. Compare all of %s, with --table", result.Table)
 	case keys.More:
 		p.note("Warning: only %s of its %s were kept. To see them all, compare the table.",
 			grouped(len(keys.IDs)), count(int(result.Wrong()), "wrong row"))

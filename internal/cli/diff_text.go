@@ -142,6 +142,10 @@ func headline(c events.Comparison) string {
 
 // sayWrongRows lists the first few, and also the first few that cannot be repaired.
 func (r *diffReport) sayWrongRows(t *runner.Table, result events.Comparison) {
+	if len(result.Key) == 0 {
+		r.say("  It has no key, so its rows were only counted. One that has changed counts as missing and as extra.")
+		return
+	}
 	var lines [][]string
 	unrepairable := min(t.State().Tally.Unwritable, maxListed)
 	for row, err := range t.Wrong() {

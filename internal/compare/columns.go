@@ -30,7 +30,7 @@ type pairing struct {
 	skipped  []Skipped
 }
 
-// pair matches the columns of two tables. Its error tells why there is no key to compare by.
+// pair matches the columns of two tables. Its error tells why the key will not do.
 func pair(source, copied Table, o Options) (p pairing, err error) {
 	partners := partnersOf(source, copied)
 	key, err := keyColumns(source, o.Key)
@@ -65,9 +65,6 @@ func pair(source, copied Table, o Options) (p pairing, err error) {
 func keyColumns(source Table, names []string) (key []Column, err error) {
 	if len(names) == 0 {
 		names = source.Key
-	}
-	if len(names) == 0 {
-		return nil, Errorf(events.ComparisonNoKey, "%s has no primary key, so its rows cannot be told apart", source)
 	}
 	for _, name := range names {
 		c, found := source.Column(name)

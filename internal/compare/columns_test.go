@@ -89,7 +89,7 @@ func TestAnUnfitKeyIsRefused(t *testing.T) {
 	keyless := inPostgres
 	keyless.table.Key = nil
 	for key, want := range map[string]string{
-		"": "has no primary key", "nope": `no column "nope"`, "id ID": "twice", "ratio": "not exact enough", "doc": "not exact enough", "id path": "type ltree",
+		"nope": `no column "nope"`, "id ID": "twice", "ratio": "not exact enough", "doc": "not exact enough", "id path": "type ltree",
 	} {
 		if _, err := pairUp(keyless, inBigQuery, compare.Options{Key: strings.Fields(key)}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the key %q gives %v, want %q", key, err, want)

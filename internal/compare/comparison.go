@@ -113,6 +113,11 @@ func New(p Ports, o Options) (*Comparison, error) {
 			Scope: scope, Estimate: source.Rows, Stamped: copied.Stamped, Staleness: copied.Staleness,
 		},
 	}
+	if paired.key == 0 {
+		if err := c.countOccurrences(); err != nil {
+			return nil, err
+		}
+	}
 	if c.canSum() {
 		c.state.Sums = firstSums(o.Method, c.Rows())
 	}
@@ -152,7 +157,7 @@ func (c *Comparison) State() State { return c.state }
 func (c *Comparison) Fail(cause events.Cause) { c.state = c.state.Fail(cause) }
 
 // Source describes the source.
-func (c *Comparison) Source() Table { return c.source.Table() }
+func (c *Comparison) Source() Table { return c.ports.Source.Table() }
 
 // Rows estimates the table's size.
 func (c *Comparison) Rows() int64 { return max(c.Source().Rows, c.copied.Table().Rows) }
@@ -161,7 +166,18 @@ func (c *Comparison) Rows() int64 { return max(c.Source().Rows, c.copied.Table()
 func (c *Comparison) KeyColumns() []string { return c.state.Subject.Fields[:c.state.Subject.Key] }
 
 // CopyQuery is what the scan asks of the copy.
-func (c *Comparison) CopyQuery() Query { return c.query(&c.copied, nil) }
+func (c *Comparison) CopyQuery() Query {
+	q := c.query(&c.copied, nil)
+	if m, counted := c.copied.Reader.(multiset); counted {
+		return m.query(q)
+	}
+	return q
+}
+
+// ownFields leaves out those that the side lacks.
+func (s *side) ownFields() []Field {
+	return slices.DeleteFunc(slices.Clone(s.fields), func(f Field) bool { return f.Name == "" })
+}
 
 // RowsRead counts the rows that each side has given during the current step.
 func (c *Comparison) RowsRead() (source, copied int64) {
@@ -172,7 +188,7 @@ func (c *Comparison) RowsRead() (source, copied int64) {
 func (c *Comparison) query(s *side, keys *Keys) Query {
 	q := Query{
 		Source: c.Source(), Key: c.state.Subject.Key, Identity: s.identity, Keys: keys, Hold: s.hold,
-		Fields: slices.DeleteFunc(slices.Clone(s.fields), func(f Field) bool { return f.Name == "" }),
+		Fields: s.ownFields(),
 	}
 	if keys == nil {
 		q.Where = c.where

@@ -63,7 +63,7 @@ func nearlyAll(some, all int64) bool { return all >= manyRows && 100*some >= nea
 // keyIsRepresentation reports whether nearly every row seems both missing and extra, as it does if
 // the copy writes the key otherwise.
 func (s State) keyIsRepresentation() bool {
-	return nearlyAll(s.scaled(min(s.Tally.Missing, s.Tally.Extra)), s.Scan.Rows)
+	return !s.Subject.isKeyless() && nearlyAll(s.scaled(min(s.Tally.Missing, s.Tally.Extra)), s.Scan.Rows)
 }
 
 // representation names the columns that are probably only written otherwise in the copy. NULLs in
@@ -82,6 +82,9 @@ func (s State) representation() (columns []string) {
 
 func (s State) whyNotRepair() (causes []events.Cause) {
 	rows := s.scaled(s.Tally.Changed + s.Tally.Missing)
+	if rows > 0 && s.Subject.isKeyless() {
+		return []events.Cause{{Reason: events.ComparisonNoKey, Message: "it has no key, so a backfill would double its rows"}}
+	}
 	if rows > 0 && len(s.representation()) > 0 && !s.Rules.Insist {
 		causes = append(causes, events.Cause{
 			Reason: events.ComparisonRepresentation, Message: "a backfill does not change a representation",
@@ -112,6 +115,8 @@ func (s State) whyNotByKey() []events.Cause {
 		return []events.Cause{{
 			Reason: events.ComparisonNotBigQuery, Message: "the copy is not in BigQuery, which the script is for",
 		}}
+	case s.Subject.isKeyless():
+		return []events.Cause{{Reason: events.ComparisonNoKey, Message: "it has no key to name a row by"}}
 	case !s.Subject.OwnKey:
 		return []events.Cause{{
 			Reason:  events.ComparisonOtherKey,

@@ -36,7 +36,7 @@ type encoder struct {
 func (e *encoder) sum(row Row) (key []byte, digest uint64, keyHasNull bool) {
 	text := append(e.text[:0], e.prefix...)
 	values := row.Values
-	keyEnd := 0
+	keyEnd := len(e.prefix)
 	for i := range e.side.fields {
 		f := &e.side.fields[i]
 		start, isNull := len(text), true

@@ -100,7 +100,7 @@ type Difference struct {
 // estimated, it returns none, since a sample would pass for them all.
 func (c *Comparison) Wrong() iter.Seq2[WrongRow, error] {
 	// While a second scan runs, the records are still those of the first.
-	listed := !c.state.mismatched() && !c.state.Sums.Sampled && c.state.Tally.wrong() > 0
+	listed := !c.state.mismatched() && !c.state.Sums.Sampled && !c.state.Subject.isKeyless() && c.state.Tally.wrong() > 0
 	return selectRows(c.records, c.wrongRow, func(r *record) bool { return listed && r.isWrong() })
 }
 

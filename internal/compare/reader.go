@@ -27,7 +27,8 @@ type Reader interface {
 type Query struct {
 	// Source is the table whose column names Where uses.
 	Source Table
-	// Fields are the columns to read, and Key counts those at their start that tell rows apart.
+	// Fields are the columns to read, and Key counts those at their start that tell rows apart. If there are
+	// none, Keys only says that this is a second look, and a copy gives every change of its rows.
 	Fields []Field
 	Key    int
 	// Identity is the source's own key, if that is not the Key. A copy that keeps every version of a
@@ -99,6 +100,8 @@ type Row struct {
 	Version []byte
 	// Stamp is the row's source_timestamp, in a read by keys of a table that is Stamped.
 	Stamp int64
+	// Retracts is true for a change that takes an equal row away.
+	Retracts bool
 }
 
 // Table describes a table.
@@ -116,6 +119,8 @@ type Table struct {
 	Rows int64
 	// Stamped is true for a table that Datastream writes in BigQuery.
 	Stamped bool
+	// KeepsOldRows is true for a copy without a key that does not tell an update from an insert.
+	KeepsOldRows bool
 	// Staleness is how far behind its own changes the table may be shown.
 	Staleness time.Duration
 }

@@ -20,6 +20,9 @@ func (s State) Result() events.Comparison {
 		Requests:  s.Repair.Requests[:min(len(s.Repair.Requests), maxRequestsNamed)],
 		StartedAt: s.StartedAt.UTC(), ObservedAt: s.ObservedAt.UTC(),
 	}
+	if s.Subject.isKeyless() {
+		r.Key, r.Compared = nil, s.Subject.Counted
+	}
 	for _, c := range s.Subject.Skipped {
 		r.NotCompared = append(r.NotCompared, events.ColumnNotCompared{Column: c.Column, Reason: c.Reason})
 	}
@@ -41,6 +44,10 @@ func (s State) addRows(r *events.Comparison) {
 		Rows: s.Scan.Rows, Changed: s.scaled(t.Changed), Missing: s.scaled(t.Missing), Extra: s.scaled(t.Extra),
 		Repaired: t.Repaired, Changing: s.scaled(t.Changing),
 		Undecided: s.scaled(t.Undecided + t.Suspects - t.Unconfirmed + s.Scan.NullKeys),
+	}
+	if s.Subject.KeepsOldRows {
+		r.Undecided += r.Extra
+		r.Extra = 0
 	}
 	if s.Sums.Sampled {
 		r.Estimated = true
@@ -78,7 +85,7 @@ func (s State) addRows(r *events.Comparison) {
 			Message: "an earlier repair did not heal " + countRows(t.Unhealed) + ". Look for a value that Datastream changes",
 		})
 	}
-	if t.Extra == 0 {
+	if r.Extra == 0 {
 		return
 	}
 	r.NotDeletable = s.whyNotGone()
@@ -105,6 +112,10 @@ func (s State) whyIncomplete() *events.Cause {
 		return nil
 	case s.Phase != Done && s.ObservedAt.IsZero(), t.Suspects > 0, s.Sums.Sampled:
 		return new(Interrupted)
+	case s.Subject.KeepsOldRows && t.Extra > 0:
+		cause.Reason = events.ComparisonNoKey
+		cause.Message = "it has no primary key, and its copy has " + countRows(t.Extra) + " more, which updates may have " +
+			"left behind. Only an append-only stream says which row an update has replaced"
 	case t.Undecided > 0:
 		cause.Message = countRows(t.Undecided) + " changed during the run, and the copy was not seen to catch up. Compare again"
 	case s.Scan.NullKeys > 0:

@@ -66,7 +66,8 @@ func (c *Comparison) Resume(from io.Reader) error {
 		return fmt.Errorf("reading a saved comparison: %w", err)
 	}
 	saved := header.State.Subject
-	if !slices.Equal(saved.Fields, c.state.Subject.Fields) || saved.Key != c.state.Subject.Key {
+	if !slices.Equal(saved.Fields, c.state.Subject.Fields) || saved.Key != c.state.Subject.Key ||
+		!slices.Equal(saved.Counted, c.state.Subject.Counted) {
 		return ErrChanged
 	}
 	if err := c.readRecords(r, header.Records); err != nil {

@@ -81,15 +81,18 @@ type Subject struct {
 	// Fields names the source's columns that are compared, and Key counts those at their start that tell rows apart.
 	Fields []string `json:"fields"`
 	Key    int      `json:"key"`
+	// Counted is set for a table without a key. It names the columns that are compared, and Fields names none.
+	Counted []string `json:"counted,omitzero"`
 	// OwnKey is false if the source has a key, and rows are told apart by another.
 	OwnKey  bool      `json:"ownKey,omitzero"`
 	Skipped []Skipped `json:"skipped,omitzero"`
 	// Scope is nil for the whole table, and Estimate is the number of rows in that.
 	Scope    *events.ComparisonScope `json:"scope,omitzero"`
 	Estimate int64                   `json:"estimate,omitzero"`
-	// Stamped and Staleness are those of the copy's [Table].
-	Stamped   bool          `json:"stamped,omitzero"`
-	Staleness time.Duration `json:"staleness,omitzero"`
+	// KeepsOldRows, Stamped and Staleness are those of the copy's [Table].
+	KeepsOldRows bool          `json:"keepsOldRows,omitzero"`
+	Stamped      bool          `json:"stamped,omitzero"`
+	Staleness    time.Duration `json:"staleness,omitzero"`
 }
 
 // State is all that a comparison knows, but for the records of single rows. It is stored.

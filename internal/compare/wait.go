@@ -37,6 +37,8 @@ const (
 	maxSampledRows = 200_000
 	// A busy row is called wrong only after all but spareSamples have been taken, however long that takes.
 	spareSamples = 8
+	// keylessSamples are taken of a large table without a key, of which each reads every row.
+	keylessSamples = 4
 	// usualWriteTime only spaces the samples of a first wait.
 	usualWriteTime = 30 * time.Second
 )
@@ -57,6 +59,9 @@ func (s State) newWait(o Observation) Wait {
 		w.Log = o.Position.Log
 	}
 	w.SamplesLeft = int(min(maxSamples, maxSampledRows/max(1, s.Tally.Suspects)))
+	if s.Subject.isKeyless() {
+		w.SamplesLeft = min(w.SamplesLeft, max(keylessSamples, int(maxSampledRows/max(1, s.Scan.Rows))))
+	}
 	w.SampleEvery = max(minPoll, expected/time.Duration(w.SamplesLeft+1))
 	w.SampleAt = o.At.Add(w.SampleEvery)
 	return w

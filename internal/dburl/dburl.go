@@ -1,11 +1,11 @@
-// Package dburl reads the URL of a PostgreSQL or MySQL database, and keeps its password out of messages.
+// Package dburl reads the URL of a database server, and keeps its password out of messages.
 package dburl
 
 import (
 	"cmp"
 	"errors"
-	"net"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -15,12 +15,15 @@ import (
 
 const connectTimeout = 10 * time.Second
 
-// Server says how to connect to a database. It has one of the two configurations.
+// Server says how to connect to a database. It has one of the three configurations.
 type Server struct {
 	// Name is the URL without its password and parameters.
 	Name       string
 	PostgreSQL *pgx.ConnConfig
-	MySQL      *mysql.Config
+	// MySQL is also for MariaDB.
+	MySQL *mysql.Config
+	// Spanner is the full name of a database.
+	Spanner string
 }
 
 // Parse checks a URL without connecting. Its errors never quote the URL.
@@ -42,15 +45,27 @@ func Parse(text string) (Server, error) {
 	switch u.Scheme {
 	case "postgres", "postgresql":
 		s.PostgreSQL, err = postgresConfig(u)
-	case "mysql":
+	case "mysql", "mariadb":
 		s.MySQL, err = mysqlConfig(u)
+	case "spanner":
+		s.Spanner, err = spannerName(u)
 	default:
-		err = errors.New("the URL must begin with postgres://, postgresql:// or mysql://")
+		err = errors.New("the URL must begin with postgres://, mysql://, mariadb:// or spanner://")
 	}
 	if err != nil {
 		return Server{}, err
 	}
 	return s, nil
+}
+
+var spannerDatabase = regexp.MustCompile(`^spanner://(projects/[\w.:-]+/instances/[\w-]+/databases/[\w-]+)/?$`)
+
+func spannerName(u *url.URL) (string, error) {
+	name := spannerDatabase.FindStringSubmatch(u.String())
+	if name == nil {
+		return "", errors.New("the URL is not of the form spanner://projects/P/instances/I/databases/D")
+	}
+	return name[1], nil
 }
 
 func postgresConfig(u *url.URL) (*pgx.ConnConfig, error) {
@@ -59,24 +74,5 @@ func postgresConfig(u *url.URL) (*pgx.ConnConfig, error) {
 		return nil, errors.New("the URL has a port or a parameter that PostgreSQL's driver refuses: check sslmode and any certificate files")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	return config, nil
-}
-
-func mysqlConfig(u *url.URL) (*mysql.Config, error) {
-	config := mysql.NewConfig()
-	config.Net, config.Addr = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
-	config.User, config.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
-	config.Passwd, _ = u.User.Password()
-	config.Timeout, config.Logger = connectTimeout, &mysql.NopLogger{}
-	if u.Hostname() == "" || config.DBName == "" {
-		return nil, errors.New("the URL must name a host and a database, as in mysql://USER:PASSWORD@HOST/DATABASE")
-	}
-	// The driver would run any parameter that it does not know as a SET statement.
-	parameters := u.Query()
-	config.TLSConfig = cmp.Or(parameters.Get("tls"), "preferred")
-	parameters.Del("tls")
-	if _, err := mysql.NewConnector(config); err != nil || len(parameters) > 0 {
-		return nil, errors.New("the only parameter of a MySQL URL is tls, which is true, false, skip-verify or preferred")
-	}
 	return config, nil
 }

@@ -34,6 +34,21 @@ type KeyColumn struct {
 // Stamp is the last column in the result of [Scan.Keys]. It is the row's source_timestamp.
 var Stamp = Column{Name: "source_timestamp", Type: Int64}
 
+// Sign is the last column in the result of [Scan.Changes]. It is 1 for a change that adds a row, -1 for one that takes
+// an equal row away, and 0 for one that has replaced a row without saying which.
+var Sign = Column{Name: "sign", Type: Int64}
+
+// Changes returns a scan that gives every version of a table without a key.
+func (s Scan) Changes() Scan {
+	s.Computed = []string{map[Versions]string{
+		NewestOnly:   "1",
+		ByIsDeleted:  "IF(IFNULL(" + metadata + ".is_deleted, FALSE), -1, 1)",
+		ByChangeType: "CASE " + metadata + ".change_type WHEN 'DELETE' THEN -1 WHEN 'UPDATE-DELETE' THEN -1 WHEN 'UPDATE' THEN 0 ELSE 1 END",
+	}[s.Table.Versions]}
+	s.Table.Versions = NewestOnly
+	return s
+}
+
 // Where returns the query for the rows that a condition on a source's columns may select.
 func (s Scan) Where(source *schema.Table, where filter.Condition) (Query, error) {
 	c, blocked := translator{source: *source, table: s.Table}.condition(where)

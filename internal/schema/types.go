@@ -124,9 +124,12 @@ type Type struct {
 func (d Dialect) TypeOf(declared string) Type {
 	t := Type{Dialect: d, Name: typeName(declared)}
 	element, isArray := strings.CutSuffix(t.Name, "[]")
-	if isArray && d == PostgreSQL {
+	switch {
+	case isArray && d == PostgreSQL:
 		t.Kind = arrayOf(d.kindOf(strings.TrimSpace(element)))
-	} else {
+	case d == Spanner && strings.Contains(t.Name, "<"):
+		t.Kind = composedOf(t.Name)
+	default:
 		t.Kind = d.kindOf(t.Name)
 	}
 	return t
@@ -152,6 +155,14 @@ func arrayOf(element Kind) Kind {
 		return BinaryArray
 	case element == BitString:
 		return BitArray
+	}
+	return JSON
+}
+
+// composedOf returns the kind of a Spanner array, proto or enum.
+func composedOf(name string) Kind {
+	if strings.Contains(name, "proto<") || strings.Contains(name, "enum<") {
+		return NotCopied
 	}
 	return JSON
 }

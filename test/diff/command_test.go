@@ -190,8 +190,7 @@ func (r *report) readSummary(t *testing.T, line []byte, wrong map[string][]wrong
 		for _, c := range s.NotCompared {
 			f.NotCompared = append(f.NotCompared, c.Column)
 		}
-		_, name, _ := strings.Cut(s.Table, ".")
-		r.tables[name] = f
+		r.tables[s.Table[strings.Index(s.Table, ".")+1:]] = f
 		r.queries += s.Queries
 		delete(wrong, s.Table)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,6 +21,8 @@ type engine string
 const (
 	postgres engine = "PostgreSQL"
 	mysql    engine = "MySQL"
+	// spanner is only ever a source.
+	spanner engine = "Spanner"
 )
 
 var engines = []engine{postgres, mysql}
@@ -34,13 +37,19 @@ const (
 
 type pair [2]engine
 
-var pairs = []pair{{postgres, postgres}, {mysql, mysql}, {postgres, mysql}, {mysql, postgres}}
+var pairs = []pair{{postgres, postgres}, {mysql, mysql}, {postgres, mysql}, {mysql, postgres}, {spanner, postgres}}
 
 func (p pair) String() string { return fmt.Sprintf("%s to %s", p[sourceSide], p[copySide]) }
 
 const postgresTypesSQL = `
 	CREATE EXTENSION citext;
-	CREATE COLLATION folding (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+	DO $$ BEGIN
+		CREATE COLLATION folding (provider = icu, locale = 'und-u-ks-level1', deterministic = false);
+	EXCEPTION WHEN feature_not_supported THEN -- This server was built without ICU.
+		CREATE COLLATION folding FROM "C";
+		CREATE COLLATION "en-US-x-icu" FROM "C";
+		CREATE COLLATION "sv-x-icu" FROM "C";
+	END $$;
 	CREATE TYPE size AS ENUM (` + sizes + `);
 	CREATE DOMAIN amount AS numeric(12,2);
 	CREATE DOMAIN price AS amount;
@@ -52,12 +61,20 @@ type database struct {
 	*sql.DB
 	url    url.URL
 	schema string
+	// spanner takes the place of DB.
+	spanner *testenv.SpannerDatabase
 }
 
 var databaseCount atomic.Int64
 
 func newDatabase(t *testing.T, e engine) database {
 	t.Helper()
+	if e == spanner {
+		db := testenv.Spanner(t)
+		u, err := url.Parse(db.URL)
+		must(t, err)
+		return database{url: *u, spanner: db}
+	}
 	if e == mysql {
 		name := fmt.Sprint("shop", databaseCount.Add(1))
 		server := open(t, "mysql", testenv.MySQL(t))
@@ -65,7 +82,8 @@ func newDatabase(t *testing.T, e engine) database {
 		t.Cleanup(func() { execute(t, server, "DROP DATABASE "+name) })
 		u := withDatabase(t, testenv.MySQLURL(t), name)
 		// This mode allows zero dates, and still refuses a value that does not fit.
-		return database{open(t, "mysql", "root@tcp("+u.Host+")/"+name+"?time_zone='%2B00:00'&sql_mode='STRICT_ALL_TABLES'"), u, name}
+		db := open(t, "mysql", "root@tcp("+u.Host+")/"+name+"?time_zone='%2B00:00'&sql_mode='STRICT_ALL_TABLES'")
+		return database{DB: db, url: u, schema: name}
 	}
 	return newPostgres(t, testenv.Postgres(t))
 }
@@ -75,11 +93,22 @@ func newPostgres(t *testing.T, serverURL string) database {
 	name := fmt.Sprint("shop", databaseCount.Add(1))
 	server := open(t, "pgx", serverURL)
 	execute(t, server, "CREATE DATABASE "+name)
-	t.Cleanup(func() { execute(t, server, "DROP DATABASE "+name+" WITH (FORCE)") })
 	u := withDatabase(t, serverURL, name)
-	db := database{open(t, "pgx", u.String()+"&timezone=UTC"), u, "public"}
+	db := database{DB: open(t, "pgx", u.String()+"&timezone=UTC"), url: u, schema: "public"}
 	execute(t, db.DB, postgresTypesSQL)
 	return db
+}
+
+// env is what the program needs to reach the database.
+func (db database) env() []string {
+	if db.spanner == nil {
+		return nil
+	}
+	return []string{db.spanner.Env}
+}
+
+func (db database) qualified(table string) string {
+	return strings.TrimPrefix(db.schema+"."+table, ".")
 }
 
 func withDatabase(t *testing.T, address, name string) url.URL {
@@ -100,7 +129,7 @@ func open(t *testing.T, driver, dsn string) *sql.DB {
 
 func execute(t *testing.T, db *sql.DB, statement string) {
 	t.Helper()
-	if _, err := db.Exec(statement); err != nil {
+	if _, err := db.Exec(testenv.Collations(statement)); err != nil {
 		t.Fatalf("%v\nin %.500s", err, statement)
 	}
 }
@@ -108,9 +137,10 @@ func execute(t *testing.T, db *sql.DB, statement string) {
 func (db database) load(t *testing.T, s side, tables []*table) {
 	t.Helper()
 	for _, tb := range tables {
-		execute(t, db.DB, tb.createSQL(s))
-		if rows := slices.DeleteFunc(slices.Clone(tb.rows), func(r row) bool { return r[s] == nil }); len(rows) > 0 {
-			execute(t, db.DB, tb.insertSQL(s, rows...))
+		db.run(t, tb.createSQL(s))
+		rows := slices.DeleteFunc(slices.Clone(tb.rows), func(r row) bool { return r[s] == nil })
+		for some := range slices.Chunk(rows, 500) {
+			db.run(t, tb.insertSQL(s, some...))
 		}
 	}
 }
@@ -134,17 +164,20 @@ func (both databases) diff(t *testing.T, tables []*table, args ...string) report
 	if !slices.Contains(args, "--settle") {
 		line = append(line, "--settle=1ms")
 	}
-	return runDiff(t, nil, slices.Concat(line, both[sourceSide].tableFlags(tables), args)...)
+	return runDiff(t, both[sourceSide].env(), slices.Concat(line, both[sourceSide].tableFlags(tables), args)...)
 }
 
 func (db database) tableFlags(tables []*table) (flags []string) {
 	for _, tb := range tables {
-		flags = append(flags, "--table", db.schema+"."+tb.name)
+		flags = append(flags, "--table", db.qualified(tb.name))
 	}
 	return flags
 }
 
 func quoted(e engine, text string) string {
+	if e == spanner {
+		return strconv.Quote(text)
+	}
 	if e == mysql {
 		text = strings.ReplaceAll(text, `\`, `\\`)
 	}

@@ -62,10 +62,16 @@ func TestPlantedDifferences(t *testing.T) {
 						tables = append(tables, g.keyedBy(kind, ((seed-1)/3+seed+uint64(i))%3 == 0))
 					}
 				}
-				unique := g.keyedByUniqueIndex()
-				both := newDatabases(t, p, append(tables, unique)...)
+				both := newDatabases(t, p, tables...)
 				for _, method := range []string{"rows", "sums"} {
 					both.check(t, tables, append(g.scope.flags(), "--method", method, "--readers=2")...)
+				}
+				if p[sourceSide] == spanner { // Every table has a primary key there.
+					return
+				}
+				unique := g.keyedByUniqueIndex()
+				for s, db := range both {
+					db.load(t, side(s), []*table{unique})
 				}
 				both.check(t, []*table{unique}, append(g.scope.flags(), "--key-columns", unique.keyNames())...)
 			})

@@ -17,7 +17,7 @@ import (
 // that on the source's own server the repair selects the damaged rows and no others.
 func TestRepair(t *testing.T) {
 	t.Parallel()
-	for _, e := range engines {
+	for _, e := range append(engines, spanner) {
 		t.Run(string(e), func(t *testing.T) {
 			t.Parallel()
 			seed := seeds()[0]
@@ -31,6 +31,9 @@ func TestRepair(t *testing.T) {
 			}
 			source := newDatabase(t, e)
 			source.load(t, sourceSide, tables)
+			for _, tb := range tables {
+				source.run(t, fmt.Sprintf("CREATE UNIQUE INDEX %[1]s_place ON %[1]s (a_smallint)", tb.name))
+			}
 			s := startDev(t, source)
 			damaged := map[*table][]int{}
 			for _, tb := range tables {
@@ -80,7 +83,6 @@ func (r report) checkRepaired(t *testing.T, copied *sql.DB, tb *table, damaged [
 // writing its key. That column is unique, so that a repair can too.
 func (g generator) numbered(kind keyKind) *table {
 	tb := g.table(kind.tableName(), kind, []*columnType{typeNamed("smallint")}, 20)
-	tb.constraints[sourceSide] += ", UNIQUE (a_smallint)"
 	for i, r := range tb.rows {
 		for s := range r {
 			r[s][tb.place("a_smallint")] = value(strconv.Itoa(i))
@@ -119,4 +121,30 @@ func rewritten(t *testing.T, copied *sql.DB, tb *table) (places []int) {
 	must(t, json.Unmarshal(list, &places))
 	slices.Sort(places)
 	return places
+}
+
+// TestRepairOfEveryType has a row for each type in which that column alone is wrong in BigQuery.
+func TestRepairOfEveryType(t *testing.T) {
+	t.Parallel()
+	for _, e := range []engine{mysql, spanner} {
+		t.Run(string(e), func(t *testing.T) {
+			t.Parallel()
+			g := generator{Rand: rand.New(rand.NewPCG(seeds()[0], 1)), pair: pair{e, e}}
+			types := slices.DeleteFunc(g.types(), func(c *columnType) bool { return c.opaque || c.copiedAs != nil && e == mysql })
+			tb := g.table("t", keyKind{"integer"}, types, 4*len(types))
+			source := newDatabase(t, e)
+			source.load(t, sourceSide, []*table{tb})
+			s := startDev(t, source)
+			for _, method := range []string{"rows", "sums"} {
+				var want []wrongRow
+				for i, at := range tb.valuePlaces() {
+					rows := tb.rows[4*i : 4*i+4]
+					r := rows[max(0, slices.IndexFunc(rows, func(r row) bool { return r[sourceSide][at] != null }))][sourceSide]
+					execute(t, s.copied, fmt.Sprintf("UPDATE t SET %s = NULL WHERE k1 + 0 = %s", tb.columns[at].name, r[tb.key[0]]))
+					want = append(want, repaired(tb.keyOf(r), tb.columns[at].name))
+				}
+				wantRows(t, s.diff(t, "t", "--repair", "--max-repair-percent=100", "--method", method), "match", want)
+			}
+		})
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -47,7 +48,14 @@ func newStreamed(t *testing.T, e engine, script ...string) streamed {
 func (db database) run(t *testing.T, script ...string) {
 	t.Helper()
 	for _, statement := range script {
-		execute(t, db.DB, statement)
+		switch {
+		case db.spanner == nil:
+			execute(t, db.DB, statement)
+		case strings.HasPrefix(statement, "CREATE"):
+			db.spanner.Define(statement)
+		default:
+			db.spanner.Exec(statement)
+		}
 	}
 }
 
@@ -58,6 +66,7 @@ func startDev(t *testing.T, source database, flags ...string) streamed {
 		"BACKFILLER_REQUESTED_BY=on-call", "BACKFILLER_POLL=20ms", "BACKFILLER_COOLDOWN=0s",
 		"BACKFILLER_MAX_RUNNING=50", "BACKFILLER_API_BUDGET=1000000",
 	}
+	env = append(env, source.env()...)
 	line := []string{"dev", "--json", "--port=0", "--job-time=10ms", "--dir", t.TempDir(), "--source", source.url.String()}
 	cmd := command(t, env, append(line, flags...)...)
 	cmd.Stderr = os.Stderr
@@ -83,7 +92,7 @@ func (s streamed) line(table string, args ...string) []string {
 	if !slices.Contains(args, "--source") {
 		args = append(args, "--source", s.source.url.String())
 	}
-	return append(args, "--table", s.source.schema+"."+table)
+	return append(args, "--table", s.source.qualified(table))
 }
 
 func (s streamed) diff(t *testing.T, table string, args ...string) findings {
@@ -94,7 +103,7 @@ func (s streamed) diff(t *testing.T, table string, args ...string) findings {
 // backfill has the rows of t that meet a condition copied.
 func (s streamed) backfill(t *testing.T, where string) {
 	t.Helper()
-	submit := command(t, s.env, "submit", "--wait", "--timeout=5m", "--table", s.source.schema+".t", "--where", where)
+	submit := command(t, s.env, "submit", "--wait", "--timeout=5m", "--table", s.source.qualified("t"), "--where", where)
 	if out, err := submit.CombinedOutput(); err != nil {
 		t.Fatalf("backfilling %s: %v\n%s", where, err, out)
 	}

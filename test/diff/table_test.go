@@ -64,6 +64,9 @@ func (tb *table) createSQL(s side) string {
 		declarations := c.declarations(tb.pair[s])
 		definitions = append(definitions, c.name+" "+declarations[c.variant[s]%len(declarations)])
 	}
+	if tb.pair[s] == spanner {
+		return fmt.Sprintf("CREATE TABLE %s (%s) PRIMARY KEY (%s)", tb.name, strings.Join(definitions, ", "), tb.keyNames())
+	}
 	return fmt.Sprintf("CREATE TABLE %s (%s%s)", tb.name, strings.Join(definitions, ", "), tb.constraints[s])
 }
 
@@ -75,7 +78,11 @@ func (tb *table) insertSQL(s side, rows ...row) string {
 		}
 		tuples[i] = "(" + strings.Join(literals, ", ") + ")"
 	}
-	return "INSERT INTO " + tb.name + " VALUES " + strings.Join(tuples, ", ")
+	var names []string
+	for _, c := range tb.columns {
+		names = append(names, c.name)
+	}
+	return "INSERT INTO " + tb.name + " (" + strings.Join(names, ", ") + ") VALUES " + strings.Join(tuples, ", ")
 }
 
 func (tb *table) inScope(values []value) bool {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,8 +33,8 @@ const (
 // columnType is a type of one server, and the type that its copy has on the other.
 type columnType struct {
 	name string
-	// postgres and mysql have a declaration for each collation or character set, with | between them.
-	postgres, mysql string
+	// These have a declaration for each collation or character set, with | between them.
+	postgres, mysql, spanner string
 	// from is the only server whose source has this type, if both do not.
 	from engine
 	form form
@@ -52,14 +53,11 @@ type columnType struct {
 }
 
 func (c *columnType) declarations(e engine) []string {
-	if e == mysql {
-		return strings.Split(c.mysql, "|")
-	}
-	return strings.Split(c.postgres, "|")
+	return strings.Split(map[engine]string{postgres: c.postgres, mysql: c.mysql, spanner: c.spanner}[e], "|")
 }
 
 func (c *columnType) fits(p pair) bool {
-	return (c.from == "" || c.from == p[sourceSide]) && c.declarations(p[copySide])[0] != ""
+	return (c.from == "" || c.from == p[sourceSide]) && c.declarations(p[sourceSide])[0] != "" && c.declarations(p[copySide])[0] != ""
 }
 
 func (c *columnType) copied(v value) value {
@@ -82,6 +80,8 @@ func (c *columnType) literal(e engine, v value) string {
 	switch text := string(v); {
 	case v == null:
 		return "NULL"
+	case e == spanner:
+		return c.spannerLiteral(text)
 	case c.form == asBool, c.form == asNumber && e == mysql, c.form == asSQL && e == c.from:
 		return text
 	case c.form == asHex && e == mysql:
@@ -94,6 +94,24 @@ func (c *columnType) literal(e engine, v value) string {
 		return quoted(e, text)
 	}
 }
+
+func (c *columnType) spannerLiteral(text string) string {
+	switch {
+	case c.form == asHex:
+		return "FROM_HEX('" + text + "')"
+	case c.form == asInstant:
+		return "TIMESTAMP '" + text + "+00'"
+	case c.spanner == "JSON":
+		return "JSON " + quoted(spanner, text)
+	case c.spanner == "ARRAY<BYTES(MAX)>":
+		return "ARRAY<BYTES>" + regexp.MustCompile(`"[^"]*"`).ReplaceAllString(text, "FROM_BASE64($0)")
+	case c.form == asArray:
+		return sized.ReplaceAllString(c.spanner, "") + text
+	}
+	return "CAST(" + quoted(spanner, text) + " AS " + sized.ReplaceAllString(c.spanner, "") + ")"
+}
+
+var sized = regexp.MustCompile(`\(.*\)`)
 
 // inKey returns a value as a message for a source on this server has it.
 func (c *columnType) inKey(source engine, v value) any {

@@ -101,6 +101,10 @@ func (d *diffReader) addSummary(l diffLine) error {
 			return fmt.Errorf("%s had too many wrong rows for diff to list them: backfill the whole table, "+
 				"or run diff again with --max-repair-percent 100", quote(t.Table))
 		}
+		if len(result.Key) == 0 && len(result.Compared) > 0 && result.Wrong() > 0 {
+			d.warn(noLine, quote(t.Table)+" has no key, so its wrong rows cannot be repaired")
+			continue
+		}
 		s.add(result)
 		d.counted += result.Wrong()
 		if t.Result == events.VerdictUnknown {

@@ -119,6 +119,7 @@ func (r *Reader) Table() compare.Table {
 	table := compare.Table{
 		Schema: id.Project + "." + id.Dataset, Name: id.Table, Dialect: schema.BigQuery, Stamped: true,
 		Key: slices.Clone(r.table.PrimaryKey), Rows: r.rows, Staleness: r.table.MaxStaleness,
+		KeepsOldRows: r.table.Versions == destination.ByIsDeleted,
 	}
 	for _, c := range r.table.Columns {
 		table.Columns = append(table.Columns, compare.Column{Name: c.Name, Type: schema.BigQuery.TypeOf(string(c.Type))})
@@ -163,7 +164,7 @@ func (r *Reader) Estimate(ctx context.Context, q compare.Query) (bytes int64, er
 // newest, unless that is a delete. It reads every row if BigQuery cannot be asked for q.Keys.
 func (r *Reader) Read(ctx context.Context, q compare.Query, emit func(compare.Row) error) error {
 	// Of a far larger table, several queries cost less than all its rows would.
-	if q.Keys == nil || q.Keys.Count <= destination.MaxKeys || q.Keys.Count > r.rows/4 {
+	if q.Keys == nil || q.Key == 0 || q.Keys.Count <= destination.MaxKeys || q.Keys.Count > r.rows/4 {
 		return r.read(ctx, q, emit)
 	}
 	for all, first := *q.Keys, int64(0); first < all.Count; first += destination.MaxKeys {
@@ -182,8 +183,13 @@ func (r *Reader) read(ctx context.Context, q compare.Query, emit func(compare.Ro
 	}
 	return r.fetchRows(ctx, query, columns, func(values [][]byte) error {
 		row := compare.Row{Values: values[:len(q.Fields)]}
-		if q.Keys != nil {
-			row.Stamp, _ = strconv.ParseInt(string(values[len(q.Fields)]), 10, 64) // It is 0 if there is none.
+		switch last := values[len(values)-1]; {
+		case q.Key == 0 && string(last) == "0":
+			return compare.ErrNoOldRows
+		case q.Key == 0:
+			row.Retracts = string(last) == "-1"
+		case q.Keys != nil:
+			row.Stamp, _ = strconv.ParseInt(string(last), 10, 64) // It is 0 if there is none.
 		}
 		return emit(row)
 	})
@@ -222,6 +228,10 @@ func (r *Reader) query(q compare.Query) (query destination.Query, columns []dest
 	if err != nil {
 		return query, nil, err
 	}
+	if q.Key == 0 {
+		query, err = selectWhere(scan.Changes(), q)
+		return query, append(scan.Columns, destination.Sign), err
+	}
 	if q.Keys != nil {
 		query, err = scan.Keys(q.Keys.Count, q.Keys.All)
 		return query, append(scan.Columns, destination.Stamp), err
@@ -239,9 +249,6 @@ func selectWhere(scan destination.Scan, q compare.Query) (destination.Query, err
 }
 
 func scanOf(table destination.Table, q compare.Query) (destination.Scan, error) {
-	if q.Key == 0 || q.Key > len(q.Fields) {
-		return destination.Scan{}, fmt.Errorf("reading %s: the columns to read must begin with a key", table.ID)
-	}
 	var columns []destination.KeyColumn
 	for _, f := range slices.Concat(q.Fields, q.Identity) {
 		at := slices.IndexFunc(table.Columns, func(c destination.Column) bool { return c.Name == f.Name })

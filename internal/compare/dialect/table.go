@@ -26,6 +26,8 @@ type Table struct {
 	Rows    int64
 	// Version is the expression for a row's version, if there is one.
 	Version string
+	// MaxOperators bounds those of one statement, if the database does.
+	MaxOperators int
 }
 
 // Index is a unique index.
@@ -45,6 +47,8 @@ type Column struct {
 	Nullable bool
 	// Operand is the column as it is ordered and compared, and Value as it is read.
 	Operand, Value string
+	// Searched replaces Operand in a search for a key, if Value gives less than the column holds.
+	Searched string
 	// Literal takes a value in a form that the column's kind describes. Unsearchable is true if that
 	// may not find every row that has the value.
 	Literal      Literal

@@ -73,7 +73,7 @@ func (f fixture) must(err error) {
 
 func (f fixture) exec(statement string, args ...any) {
 	f.Helper()
-	_, err := f.admin.ExecContext(f.Context(), statement, args...)
+	_, err := f.admin.ExecContext(f.Context(), testenv.Collations(statement), args...)
 	f.must(err)
 }
 

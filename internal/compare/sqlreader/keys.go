@@ -1,6 +1,7 @@
 package sqlreader
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,7 +79,7 @@ func (p *pass) lookUp(ctx context.Context, keys *compare.Keys) error {
 		for _, literal := range literals {
 			bytes += len(literal)
 		}
-		if len(batch) >= min(maxBatchKeys, p.db.options.MaxChunkRows) || bytes >= maxBatchBytes {
+		if len(batch) >= p.batchSize() || bytes >= maxBatchBytes {
 			if err := p.readBatch(ctx, batch); err != nil {
 				return err
 			}
@@ -87,6 +88,17 @@ func (p *pass) lookUp(ctx context.Context, keys *compare.Keys) error {
 	}
 	return p.readBatch(ctx, batch)
 }
+
+// batchSize allows a composite key two operators for each column, and one to join them.
+func (p *pass) batchSize() int {
+	size := min(maxBatchKeys, p.db.options.MaxChunkRows)
+	if p.table.MaxOperators > 0 && len(p.key) > 1 {
+		return min(size, p.table.MaxOperators/(2*len(p.key)+1))
+	}
+	return size
+}
+
+func searched(c dialect.Column) string { return cmp.Or(c.Searched, c.Operand) }
 
 // keyLiterals returns for each column of a key the list of literals that it may equal.
 func (p *pass) keyLiterals(key []events.Value) ([]string, bool) {
@@ -146,12 +158,12 @@ func (p *pass) readBatch(ctx context.Context, batch [][]string) error {
 
 func (p *pass) anyOf(batch [][]string) string {
 	if len(p.key) == 1 {
-		return p.key[0].Operand + " IN (" + strings.Join(slices.Concat(batch...), ", ") + ")"
+		return searched(p.key[0]) + " IN (" + strings.Join(slices.Concat(batch...), ", ") + ")"
 	}
 	return strings.Join(each(batch, func(literals []string) string {
 		tests := make([]string, len(literals))
 		for i, c := range p.key {
-			tests[i] = c.Operand + " IN (" + literals[i] + ")"
+			tests[i] = searched(c) + " IN (" + literals[i] + ")"
 		}
 		return strings.Join(tests, " AND ")
 	}), " OR ")

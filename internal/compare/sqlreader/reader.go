@@ -82,9 +82,6 @@ func (r *reader) Cut(ctx context.Context, q compare.Query) (compare.Cursor, erro
 }
 
 func (r *reader) newPass(q compare.Query, emit func(compare.Row) error) (*pass, error) {
-	if q.Key == 0 || len(q.Fields) < q.Key {
-		return nil, fmt.Errorf("%s has no key to read by", q.Source)
-	}
 	p := &pass{
 		reader: r, retry: retrier{db: r.db}, emit: emit, hold: q.Hold, within: q.Range, reached: q.Reached,
 		fields: len(q.Fields),
@@ -107,6 +104,9 @@ func (r *reader) read(ctx context.Context, q compare.Query, emit func(compare.Ro
 	if err != nil {
 		return err
 	}
+	if q.Key == 0 {
+		return p.readAtOnce(ctx, q)
+	}
 	if q.Keys == nil {
 		where, err := r.condition(q.Where, q.Source)
 		if err != nil {
@@ -122,6 +122,20 @@ func (r *reader) read(ctx context.Context, q compare.Query, emit func(compare.Ro
 		return nil
 	}
 	return p.readKeys(ctx, q.Fields[:q.Key], q.Keys)
+}
+
+// readAtOnce is for rows that have no place to go on from. So it tries again only until it has given one.
+func (p *pass) readAtOnce(ctx context.Context, q compare.Query) error {
+	where, err := p.condition(q.Where, q.Source)
+	statement := fmt.Sprintf("%s LIMIT %d", selection(p.selected, p.table.From, where), compare.MaxKeylessRows+1)
+	for err == nil {
+		_, err = p.run(ctx, chunk{statement: statement, rows: int(p.table.Rows), each: p.give})
+		if err == nil || p.emitted > 0 {
+			return err
+		}
+		err = p.retry.wait(ctx, err)
+	}
+	return err
 }
 
 func (r *reader) warnOnce(message string) {

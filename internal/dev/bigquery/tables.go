@@ -94,7 +94,7 @@ var typeRules = []struct {
 
 func columnType(d emulator.Database, c emulator.Column) string {
 	switch name := strings.ToUpper(c.Type); {
-	case c.Precision == 0 && (name == "NUMBER" || name == "NUMERIC" && d == emulator.PostgreSQL):
+	case c.Precision == 0 && (name == "NUMBER" || name == "NUMERIC" && (d == emulator.PostgreSQL || d == emulator.Spanner)):
 		return "STRING"
 	case name == "NUMBER" && c.Scale == 0 && c.Precision <= 18, d == emulator.MySQL && (strings.HasPrefix(name, "BOOL") || name == "BIT"):
 		return "INTEGER"

@@ -21,38 +21,55 @@ const queryTimeout = time.Minute
 
 // serverSource is a database on a PostgreSQL or MySQL server.
 type serverSource struct {
-	dialect   dialect
-	connector driver.Connector
-	db        *sql.DB
+	serverCopy
+	dialect dialect
+	db      *sql.DB
 	// name is the URL without its secrets. The whole URL must never be in an error.
 	name string
-	// databaseName is empty for MySQL, whose connection profile names no database.
-	databaseName string
 }
 
 // RedactURL checks a value for [Stream.SourceURL] without connecting, and returns it without its
 // password and parameters. Its errors never quote the URL.
 func RedactURL(sourceURL string) (string, error) {
-	s, err := newServerSource(sourceURL)
-	return s.name, err
-}
-
-func newServerSource(sourceURL string) (serverSource, error) {
 	server, err := dburl.Parse(sourceURL)
 	if err != nil {
-		return serverSource{}, fmt.Errorf("the source: %w", err)
+		return "", fmt.Errorf("the source: %w", err)
 	}
-	if server.MySQL != nil {
+	return server.Name, nil
+}
+
+// openServer sets the stream's source and its kind of database.
+func (s *stream) openServer() error {
+	server, err := dburl.Parse(s.SourceURL)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the source: %w", err)
+	case server.Spanner != "":
+		s.Database, s.databaseName = Spanner, server.Spanner
+		s.source, err = openSpanner(server.Spanner)
+		return err
+	case server.MySQL != nil: // Its connection profile names no database.
 		connector, err := mysql.NewConnector(server.MySQL)
-		return serverSource{dialect: mysqlDialect, connector: connector, name: server.Name}, err
+		s.Database, s.source = MySQL, newServerSource(mysqlDialect, connector, server.Name)
+		return err
 	}
 	delete(server.PostgreSQL.RuntimeParams, "timezone") // From PGTZ. Filters are read in the server's own zone.
-	return serverSource{
-		dialect:      postgresDialect,
-		connector:    stdlib.GetConnector(*server.PostgreSQL),
-		name:         server.Name,
-		databaseName: cmp.Or(server.PostgreSQL.Database, server.PostgreSQL.User), // As the server defaults it
-	}, nil
+	s.Database, s.source = PostgreSQL, newServerSource(postgresDialect, stdlib.GetConnector(*server.PostgreSQL), server.Name)
+	s.databaseName = cmp.Or(server.PostgreSQL.Database, server.PostgreSQL.User) // As the server defaults it
+	return nil
+}
+
+func newServerSource(d dialect, connector driver.Connector, name string) serverSource {
+	db := sql.OpenDB(connector)
+	db.SetConnMaxIdleTime(time.Second)
+	return serverSource{dialect: d, db: db, name: name}
+}
+
+func unreadable(server string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w %s: %w", errSourceUnreadable, server, err)
 }
 
 // query is the only way to the server. It makes its connection read-only first.
@@ -70,13 +87,6 @@ func (s serverSource) query(each func(*sql.Rows) error, query string, args ...an
 	return eachRow(ctx, conn, each, query, args...)
 }
 
-func (s serverSource) unreadable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%w %s: %w", errSourceUnreadable, s.name, err)
-}
-
 func (s serverSource) tables() ([]Table, error) {
 	var tables []Table
 	err := s.query(func(rows *sql.Rows) error {
@@ -85,7 +95,7 @@ func (s serverSource) tables() ([]Table, error) {
 		tables = append(tables, t)
 		return err
 	}, s.dialect.tables)
-	return tables, s.unreadable(err)
+	return tables, unreadable(s.name, err)
 }
 
 func (s serverSource) columns(t Table) ([]Column, error) {
@@ -98,7 +108,7 @@ func (s serverSource) columns(t Table) ([]Column, error) {
 		columns = append(columns, c)
 		return err
 	}, s.dialect.columns, t.Schema, t.Name)
-	return columns, s.unreadable(err)
+	return columns, unreadable(s.name, err)
 }
 
 func (s serverSource) copyName(t Table) string {
@@ -110,17 +120,23 @@ func (s serverSource) copyName(t Table) string {
 
 func (s serverSource) close() error { return s.db.Close() }
 
-// copyColumns makes every column text.
-func (serverSource) copyColumns(columns []Column) (asText []Column) {
+// serverCopy makes every column of the copy text.
+type serverCopy struct{}
+
+func (serverCopy) copyColumns(columns []Column) (asText []Column) {
 	for _, c := range columns {
 		asText = append(asText, Column{Name: c.Name, Type: "TEXT", Key: c.Key})
 	}
 	return asText
 }
 
-func (s serverSource) copyRows(p copyPlan, to destination) (copied int64, err error) {
+func (s serverSource) copyRows(p copyPlan, to destination) (int64, error) {
+	return copyFromServer(s, s.name, p, to)
+}
+
+func copyFromServer(s source, server string, p copyPlan, to destination) (copied int64, err error) {
 	if len(p.columns) == 0 {
-		return 0, fmt.Errorf("%s has no table %s that its user may read", s.name, p.table.displayName())
+		return 0, fmt.Errorf("%s has no table %s that its user may read", server, p.table.displayName())
 	}
 	err = to.write(s.copyName(p.table), s.copyColumns(p.columns), func(w *rowWriter) error {
 		err := s.readRows(p, w.backfill)
@@ -157,7 +173,7 @@ func (s serverSource) ownRows(t Table) (string, error) {
 		from = "ONLY " + from
 		return nil
 	}, s.dialect.parent, t.Schema, t.Name)
-	return from, s.unreadable(err)
+	return from, unreadable(s.name, err)
 }
 
 // selection is the query for a job's rows. The filter is in it exactly as it was sent.
@@ -167,13 +183,17 @@ func (s serverSource) selection(p copyPlan, from string) string {
 	for i, c := range p.columns {
 		values[i] = s.dialect.asText(quote(c.Name), c.Type)
 	}
-	query := "SELECT " + strings.Join(values, ", ") + " FROM " + from
+	return "SELECT " + strings.Join(values, ", ") + " FROM " + from + p.where.clauses()
+}
+
+// clauses returns what follows the table's name in a query.
+func (c condition) clauses() (sql string) {
 	// An alias hides the table's own name, so only a filter that uses it gets one.
-	if p.where.usesAlias {
-		query += " AS " + alias
+	if c.usesAlias {
+		sql = " AS " + alias
 	}
-	if p.where.text != "" {
-		query += " WHERE " + p.where.text
+	if c.text != "" {
+		sql += " WHERE " + c.text
 	}
-	return query
+	return sql
 }

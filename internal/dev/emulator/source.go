@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
 )
 
 var errSourceUnreadable = errors.New("cannot read the source database")
@@ -47,14 +46,7 @@ func (s *stream) findSource() error {
 	case (s.SourceFile == "" && s.SourceURL == "") != (s.DestinationFile == ""):
 		return errors.New("it needs both a source and a destination file, or neither")
 	case s.SourceURL != "":
-		server, err := newServerSource(s.SourceURL)
-		if err != nil {
-			return err
-		}
-		server.db = sql.OpenDB(server.connector)
-		server.db.SetConnMaxIdleTime(time.Second)
-		s.source, s.Database = server, server.dialect.database
-		s.databaseName = server.databaseName
+		return s.openServer()
 	case s.SourceFile == "":
 		s.source = noSource{}
 	case s.SourceFile == s.DestinationFile || sameFile(s.SourceFile, s.DestinationFile):

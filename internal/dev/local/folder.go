@@ -60,7 +60,7 @@ func locate(source string) (string, error) {
 	}
 	// The error leaves out the path, which may be a connection string with a password.
 	if _, err := os.Stat(source); err != nil {
-		return "", fmt.Errorf("the source must be a SQLite file, or a postgres:// or mysql:// URL: %w", errors.Unwrap(err))
+		return "", fmt.Errorf("the source must be a SQLite file, or a postgres://, mysql://, mariadb:// or spanner:// URL: %w", errors.Unwrap(err))
 	}
 	return filepath.Abs(source)
 }

@@ -42,7 +42,7 @@ const (
 type Options struct {
 	// Dir holds all that outlives the process.
 	Dir string
-	// Source is a SQLite file, or the URL of a PostgreSQL or MySQL database. Default: the sample.
+	// Source is a SQLite file, or the URL of a database server. Default: the sample.
 	Source string
 	// Destination is a SQLite file. Default: one in Dir. If it is new, it starts filled for a URL, or to Follow.
 	Destination string

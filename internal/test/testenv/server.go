@@ -89,7 +89,7 @@ func (s server) startIn(dir string) (string, error) {
 
 func (s server) prepareIn(dir string) error {
 	for name, content := range s.files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
 			return err
 		}
 	}

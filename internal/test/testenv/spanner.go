@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,9 +18,12 @@ const spannerProject = "projects/test"
 
 // SpannerDatabase is a GoogleSQL database in Google's Spanner emulator.
 type SpannerDatabase struct {
-	t        testing.TB
-	sessions *spanner.ProjectsInstancesDatabasesSessionsService
-	session  string
+	t         testing.TB
+	sessions  *spanner.ProjectsInstancesDatabasesSessionsService
+	session   string
+	databases *spanner.ProjectsInstancesDatabasesService
+	// URL names it for Backfiller, which also needs the variable Env.
+	URL, Env string
 }
 
 var spannerInstances atomic.Int64
@@ -27,9 +31,9 @@ var spannerInstances atomic.Int64
 // Spanner returns a new database, made by the DDL statements, that is the test's alone.
 func Spanner(t testing.TB, ddl ...string) *SpannerDatabase {
 	t.Helper()
-	address, err := spannerGateway()
+	emulator, err := spannerGateway()
 	require(t, err)
-	api, err := spanner.NewService(t.Context(), option.WithEndpoint("http://"+address), option.WithHTTPClient(new(http.Client)))
+	api, err := spanner.NewService(t.Context(), option.WithEndpoint("http://"+emulator.rest), option.WithHTTPClient(new(http.Client)))
 	require(t, err)
 	instances := api.Projects.Instances
 
@@ -44,7 +48,18 @@ func Spanner(t testing.TB, ddl ...string) *SpannerDatabase {
 	require(t, err)
 	session, err := instances.Databases.Sessions.Create(instance+"/databases/test", &spanner.CreateSessionRequest{}).Context(t.Context()).Do()
 	require(t, err)
-	return &SpannerDatabase{t: t, sessions: instances.Databases.Sessions, session: session.Name}
+	return &SpannerDatabase{
+		t: t, sessions: instances.Databases.Sessions, session: session.Name, databases: instances.Databases,
+		URL: "spanner://" + instance + "/databases/test", Env: "SPANNER_EMULATOR_HOST=" + emulator.grpc,
+	}
+}
+
+// Define runs a DDL statement. An error ends the test.
+func (d *SpannerDatabase) Define(ddl string) {
+	d.t.Helper()
+	request := &spanner.UpdateDatabaseDdlRequest{Statements: []string{ddl}}
+	_, err := d.databases.UpdateDdl(strings.TrimPrefix(d.URL, "spanner://"), request).Context(d.t.Context()).Do()
+	require(d.t, err)
 }
 
 // Exec runs and commits a DML statement. An error ends the test.
@@ -81,18 +96,22 @@ func (d *SpannerDatabase) Run(request *spanner.ExecuteSqlRequest) ([][]string, e
 	return rows, nil
 }
 
+type spannerAddresses struct{ rest, grpc string }
+
 // spannerGateway starts the emulator's REST gateway, which starts the emulator.
-var spannerGateway = sync.OnceValues(func() (string, error) {
+var spannerGateway = sync.OnceValues(func() (a spannerAddresses, _ error) {
 	folder := filepath.Join(cloudSDK(), "bin", "cloud_spanner_emulator")
 	gateway, err := exec.LookPath(filepath.Join(folder, "gateway_main"))
 	if err != nil {
-		return "", missingComponent("cloud-spanner-emulator")
+		return a, missingComponent("cloud-spanner-emulator")
 	}
 	grpcPort, err := freePort()
 	if err != nil {
-		return "", err
+		return a, err
 	}
-	return server{ready: "gRPC server listening", signal: "KILL", command: func(_, port string) []string {
+	a.grpc = loopback + ":" + grpcPort
+	a.rest, err = server{ready: "gRPC server listening", signal: "KILL", command: func(_, port string) []string {
 		return []string{gateway, "--hostname", loopback, "--http_port", port, "--grpc_port", grpcPort, "--grpc_binary", filepath.Join(folder, "emulator_main")}
 	}}.start()
+	return a, err
 })

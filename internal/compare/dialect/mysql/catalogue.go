@@ -12,20 +12,22 @@ import (
 )
 
 // IdentitySQL gives no name for the database, since a stream reads a whole server.
-func (conn) IdentitySQL() string {
+func (Conn) IdentitySQL() string {
 	return "SELECT CONCAT(@@server_uuid, ' ', DATABASE()), '', DATABASE()"
 }
 
 const relationsSQL = `
-	SELECT table_schema AS table_schema, table_name AS table_name, table_type = 'BASE TABLE' AS is_table
+	SELECT table_schema AS table_schema, table_name AS table_name, table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AS is_table
 	FROM information_schema.tables
 	WHERE table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')`
 
-func (conn) Tables(ctx context.Context, ask dialect.Catalogue) ([]compare.Table, error) {
+// Tables implements [dialect.Conn].
+func (Conn) Tables(ctx context.Context, ask dialect.Catalogue) ([]compare.Table, error) {
 	return ask.Relations(ctx, relationsSQL, "is_table")
 }
 
-func (conn) Find(ctx context.Context, ask dialect.Catalogue, wanted compare.Table) ([]compare.Table, error) {
+// Find implements [dialect.Conn].
+func (Conn) Find(ctx context.Context, ask dialect.Catalogue, wanted compare.Table) ([]compare.Table, error) {
 	return ask.Relations(ctx, relationsSQL, dialect.NamedLike(wanted, quoteText))
 }
 
@@ -35,16 +37,28 @@ const (
 	columnsSQL = `
 		SELECT column_name, is_nullable, data_type FROM information_schema.columns WHERE %s
 		ORDER BY ordinal_position`
+	// Each server runs the comments that have a version of its own up to the one that it has. MariaDB's begin with M.
 	indexesSQL = `
 		SELECT index_name, index_name = 'PRIMARY', non_unique = 0, column_name, '',
-			sub_part IS NOT NULL OR is_visible = 'NO'
-				OR collation != FIRST_VALUE(collation) OVER (PARTITION BY index_name ORDER BY seq_in_index)
+			sub_part IS NOT NULL /*!80000 OR is_visible = 'NO' */ /*M!100600 OR ignored = 'YES' */
+				/*!80000 OR collation != FIRST_VALUE(collation) OVER (PARTITION BY index_name ORDER BY seq_in_index) */
+				/*M!100800 OR collation != FIRST_VALUE(collation) OVER (PARTITION BY index_name ORDER BY seq_in_index) */
+				OR index_type != 'BTREE'
 		FROM information_schema.statistics
-		WHERE %s AND (non_unique = 0 OR is_visible = 'YES' AND index_type IN ('BTREE', 'HASH'))
+		WHERE %s AND (non_unique = 0 OR index_type IN ('BTREE', 'HASH')
+			/*!80000 AND is_visible = 'YES' */ /*M!100600 AND ignored = 'NO' */)
 		ORDER BY 2 DESC, 3 DESC, 1, seq_in_index`
 )
 
-func (conn) Describe(ctx context.Context, ask dialect.Catalogue, found compare.Table) (t dialect.Table, err error) {
+// Describe implements [dialect.Conn].
+func (Conn) Describe(ctx context.Context, ask dialect.Catalogue, found compare.Table) (dialect.Table, error) {
+	return Describe(ctx, ask, found, schema.MySQL.TypeOf)
+}
+
+// Describe is for a server that may have types of its own.
+func Describe(
+	ctx context.Context, ask dialect.Catalogue, found compare.Table, typeOf func(string) schema.Type,
+) (t dialect.Table, err error) {
 	isTable := "table_schema = " + quoteText(found.Schema) + " AND table_name = " + quoteText(found.Name)
 	results, err := ask.Each(ctx, isTable, tableSQL, columnsSQL, indexesSQL)
 	if err != nil {
@@ -56,7 +70,7 @@ func (conn) Describe(ctx context.Context, ask dialect.Catalogue, found compare.T
 	t.From = backquote(found.Schema) + "." + backquote(found.Name) + " AS " + dialect.Alias
 	t.Rows, _ = strconv.ParseInt(results[0][0][0], 10, 64)
 	for _, row := range results[1] {
-		c := column(row[0], schema.MySQL.TypeOf(row[2]))
+		c := column(row[0], typeOf(row[2]))
 		c.Nullable = row[1] == "YES"
 		t.Columns = append(t.Columns, c)
 	}

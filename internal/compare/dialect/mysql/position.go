@@ -25,7 +25,7 @@ func isRefusal(err error, number uint16) bool {
 }
 
 // Position says only whether the server is a replica, since nothing on it shows how far Datastream has read.
-func (conn) Position(ctx context.Context, ask dialect.Catalogue, _ string) (p compare.Position, err error) {
+func (Conn) Position(ctx context.Context, ask dialect.Catalogue, _ string) (p compare.Position, err error) {
 	channels, err := ask(ctx, "SHOW REPLICA STATUS")
 	if isRefusal(err, syntaxError) { // Before 8.0.22
 		channels, err = ask(ctx, "SHOW SLAVE STATUS")
