@@ -2,6 +2,7 @@ package compare
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/backfiller/backfiller/events"
@@ -96,10 +97,13 @@ func (m multiset) count(ctx context.Context, q Query) (map[uint64]int64, error) 
 	e := &encoder{side: m.rows, prefix: m.c.state.digestPrefix()}
 	err := m.rows.Read(ctx, m.query(q), func(row Row) error {
 		_, digest, _ := e.sum(row)
-		if row.Retracts {
-			counts[digest]--
-		} else {
+		switch {
+		case !row.Retracts:
 			counts[digest]++
+		case slices.ContainsFunc(row.Values, func(value []byte) bool { return value != nil }):
+			counts[digest]--
+		default: // It may stand for a row of NULLs, or for any row.
+			return ErrNoOldRows
 		}
 		if counts[digest] == 0 {
 			delete(counts, digest)

@@ -88,7 +88,7 @@ func (s State) again(since, now time.Time, longest time.Duration) State {
 }
 
 func (s State) afterError(o Observation) State {
-	if s.FailingSince.IsZero() {
+	if s.FailingSince.IsZero() && IsPassing(o.Err) {
 		s.FailingSince = o.At
 	}
 	if !IsPassing(o.Err) || o.At.Sub(s.FailingSince) >= maxFailing {

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // MySQL compares a TIMESTAMP on its session's clock, which shows an hour twice when it is set back.
@@ -70,52 +68,4 @@ func ambiguity(instant time.Time) (most time.Duration) {
 		}
 	}
 	return most
-}
-
-// ambiguous returns a typed value's instant and its ambiguity, which is 0 if the column has none.
-func (c *tableColumn) ambiguous(v literal) (time.Time, time.Duration) {
-	if c.Dialect != schema.MySQL || c.Kind != schema.ZonedTimestamp || v.kind != kindText {
-		return time.Time{}, 0
-	}
-	instant, hasOffset, ok := schema.ParseTime(v.text())
-	if !ok || !hasOffset {
-		return time.Time{}, 0
-	}
-	return instant, ambiguity(instant)
-}
-
-// widened returns a test that selects at least the rows that the given one means, or nil if that needs no help.
-func (c *tableColumn) widened(v literal, test op) *node {
-	instant, by := c.ambiguous(v)
-	if by == 0 {
-		return nil
-	}
-	from := leaf(c.sql, atLeast, instantLiteral(instant.Add(-by)))
-	upTo := leaf(c.sql, atMost, instantLiteral(instant.Add(by)))
-	switch test {
-	case equal:
-		return draft(and, from, upTo)
-	case unequal:
-		return leaf(c.sql, isNotNull)
-	case less, atMost:
-		return upTo
-	default:
-		return from
-	}
-}
-
-// widenedEdges moves the ends of a range outward, and leaves out the cuts that are ambiguous.
-func (c *tableColumn) widenedEdges(edges []literal) (widened []literal) {
-	for i, edge := range edges {
-		instant, by := c.ambiguous(edge)
-		switch {
-		case by == 0:
-			widened = append(widened, edge)
-		case i == 0:
-			widened = append(widened, instantLiteral(instant.Add(-by)))
-		case i == len(edges)-1:
-			widened = append(widened, instantLiteral(instant.Add(by)))
-		}
-	}
-	return widened
 }

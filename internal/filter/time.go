@@ -54,9 +54,11 @@ func checkYears(times ...time.Time) *Error {
 	return nil
 }
 
-// instantLiteral spells the offset in digits, because MySQL does not read Z.
-func instantLiteral(instant time.Time) literal {
-	return textLiteral(instant.UTC().Format("2006-01-02T15:04:05.999999999-07:00"))
+func instantLiteral(instant time.Time) literal { return clockLiteral(instant.UTC()) }
+
+// clockLiteral spells the offset in digits, because MySQL does not read Z.
+func clockLiteral(instant time.Time) literal {
+	return textLiteral(instant.Format("2006-01-02T15:04:05.999999999-07:00"))
 }
 
 func loadZone(name string) (*time.Location, bool) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/schema"
+	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
 var typedSeed = flag.Uint64("typed.seed", 1, "the seed of the typed requests that run on real databases")
@@ -342,9 +343,12 @@ func TestEverydaySQLSelectsWhatTheSourceSelects(t *testing.T) {
 func TestEveryKeywordOfASourceCanNameAColumn(t *testing.T) {
 	for dialect, list := range map[schema.Dialect]string{
 		schema.PostgreSQL: "SELECT word FROM pg_get_keywords()",
-		schema.MySQL:      "SELECT lower(word) FROM information_schema.keywords",
+		schema.MySQL:      "SELECT DISTINCT lower(word) FROM information_schema.keywords WHERE word REGEXP '^[A-Z]'",
 	} {
 		t.Run(string(dialect), func(t *testing.T) {
+			if dialect == schema.MySQL && testenv.KindOfMySQL() == testenv.MySQL57 { // It lists them only in its help.
+				list = "SELECT lower(name) FROM mysql.help_keyword WHERE name REGEXP '^[A-Z_0-9]+$'"
+			}
 			var words, columns []string
 			for _, row := range newSource(t, dialect, "words", []string{"c int"}, []string{"1"}).rows(list) {
 				words, columns = append(words, row[0]), append(columns, quoteIn(dialect, row[0])+" int")

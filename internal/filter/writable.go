@@ -40,6 +40,8 @@ func (c *tableColumn) canName(v literal) bool {
 		return false
 	case c.Dialect.EscapesByBackslash() && strings.Contains(c.sql+v.sql, `\`):
 		return false
+	case c.Dialect == schema.Spanner && v.kind == kindText && strings.Contains(v.text(), "'"):
+		return false // GoogleSQL refuses a doubled quote, and would fail the job for the other keys too.
 	}
 	return c.checkKey(v) == nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"net/url"
 	"os"
 	"os/exec"
@@ -106,4 +107,27 @@ func (s streamed) results(t *testing.T) []events.Comparison {
 	list, err := ledger.Results{Store: store, Now: time.Now()}.List(t.Context(), ledger.ResultQuery{PageSize: ledger.MaxPageSize})
 	must(t, err)
 	return list.Comparisons
+}
+
+func TestAnAuditHealsTheCopyOfEachOtherKindOfSource(t *testing.T) {
+	t.Parallel()
+	for _, e := range []engine{mysql, spanner} {
+		t.Run(string(e), func(t *testing.T) {
+			t.Parallel()
+			g := generator{Rand: rand.New(rand.NewPCG(1, 0)), pair: pair{e, e}}
+			tb := g.numbered(keyKind{"integer"})
+			source := newDatabase(t, e)
+			source.load(t, sourceSide, []*table{tb})
+			s := startDev(t, source)
+			execute(t, s.copied, "DELETE FROM "+tb.name+" WHERE rowid = 7")
+			policy := filepath.Join(t.TempDir(), "audit.yaml")
+			must(t, os.WriteFile(policy, fmt.Appendf(nil, `streams: [{stream: %s, sourceUrlEnv: SHOP, settle: 0s,
+  tables: [{match: "*", every: 1d, repair: true}]}]`, local.Stream), 0o600))
+			said, err := command(t, append(s.env, "SHOP="+source.url.String()), "audit", "run", "--policy", policy).CombinedOutput()
+			got := s.results(t)
+			if err != nil || len(got) != 1 || got[0].Result != events.VerdictMatch || got[0].Repaired != 1 {
+				t.Errorf("got %+v (%v), after\n%s", got, err, said)
+			}
+		})
+	}
 }

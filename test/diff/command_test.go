@@ -26,6 +26,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		os.Exit(cli.Main())
 	}
+	fitTypesToServers()
 	testenv.Main(m)
 }
 

@@ -82,7 +82,8 @@ func newDatabase(t *testing.T, e engine) database {
 		t.Cleanup(func() { execute(t, server, "DROP DATABASE "+name) })
 		u := withDatabase(t, testenv.MySQLURL(t), name)
 		// This mode allows zero dates, and still refuses a value that does not fit.
-		db := open(t, "mysql", "root@tcp("+u.Host+")/"+name+"?time_zone='%2B00:00'&sql_mode='STRICT_ALL_TABLES'")
+		db := open(t, "mysql", "root@tcp("+u.Host+")/"+name+"?time_zone='%2B00:00'&sql_mode='STRICT_ALL_TABLES'"+
+			"&explicit_defaults_for_timestamp=ON")
 		return database{DB: db, url: u, schema: name}
 	}
 	return newPostgres(t, testenv.Postgres(t))

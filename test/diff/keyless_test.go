@@ -23,7 +23,8 @@ func TestATableWithoutAKeyIsCountedAndNeverRepaired(t *testing.T) {
 				{"a row is doubled", change(`"change_type": "INSERT"`, "'2', NULL"), "differ", counts{Rows: 5, Extra: 1}},
 				{"a value is wrong", "UPDATE t SET v = 'b' WHERE rowid = 1", "differ", counts{Rows: 5, Missing: 1, Extra: 1}},
 				{"a row has come and gone", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "'9', 'z'"), "match", counts{Rows: 5}},
-				{"a delete has no old row", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "NULL, NULL"), "unknown NO_KEY", counts{Rows: 5, Undecided: 1}},
+				{"a delete has no old row", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "NULL, NULL"), "unknown NO_KEY", counts{}},
+				{"a delete has part of its row", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "'9', NULL"), "unknown NO_KEY", counts{Rows: 5, Undecided: 1}},
 				{"an update has no old row", change(updated, "'1', 'a'"), "unknown NO_KEY", counts{}},
 			},
 			"merge": {
@@ -59,7 +60,7 @@ func TestALateRowOfATableWithoutAKeyIsNotMissing(t *testing.T) {
 	s.source.run(t, "INSERT INTO t VALUES (1), (3)")
 	arrived := false
 	r := watchDiff(t, s.env, func(note string) {
-		if strings.Contains(note, "aiting") && !arrived {
+		if strings.Contains(note, "to look at") && !arrived {
 			arrived = true
 			execute(t, s.copied, "INSERT INTO t (n) VALUES ('1')")
 		}

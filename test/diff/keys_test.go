@@ -13,7 +13,7 @@ func TestKeysOfMySQLThatNoFilterCanName(t *testing.T) {
 		"CREATE TABLE uuids (id binary(16) PRIMARY KEY, n int NOT NULL UNIQUE, v int)",
 		"INSERT INTO uuids VALUES (UNHEX(REPEAT('01', 16)), 1, 1), (UNHEX(REPEAT('02', 16)), 2, 1)",
 		"CREATE TABLE spaced (`order no` int PRIMARY KEY, shop int, common int, v int, KEY (common), KEY (shop))",
-		"INSERT INTO spaced WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < 200) SELECT i, i DIV 2, 0, 1 FROM s",
+		"INSERT INTO spaced SELECT i, i DIV 2, 0, 1 FROM "+mysqlSeries(200),
 		"CREATE TABLE days (id int, d date, v int, PRIMARY KEY (id, d))",
 		"INSERT INTO days VALUES (1, '0000-00-00', 1), (2, '2026-01-01', 1)")
 
@@ -56,7 +56,7 @@ func TestKeysOfMySQLThatNoFilterCanName(t *testing.T) {
 // The server's clock shows the hour from 08:00Z again from 09:00Z.
 func TestTheHourThatMySQLsClockRepeats(t *testing.T) {
 	t.Parallel()
-	const rows = "('2026-11-01 08:00:00', 1), ('2026-11-01 08:30:00', 2), ('2026-11-01 09:30:00', 3), ('2026-11-01 20:00:00', 4)"
+	const rows = "('2026-11-01 08:00:00', 1), ('2026-11-01 08:30:00', 2), ('2026-11-01 09:30:00', 3), ('2026-11-03 00:00:00', 4)"
 	s := newStreamed(t, mysql,
 		"CREATE TABLE z (at timestamp, id int PRIMARY KEY)", "INSERT INTO z VALUES "+rows,
 		"CREATE TABLE keyed (at timestamp PRIMARY KEY, id int)", "INSERT INTO keyed VALUES "+rows)

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"math/big"
 	"net/url"
 	"os"
@@ -58,6 +59,56 @@ func TestThroughPgBouncerInTransactionMode(t *testing.T) {
 			"--table=public.t", "--settle=1ms", "--readers=4", "--method", method)
 		wantRows(t, r.tables["t"], "differ", []wrongRow{changed(keyOf("id", 77), "at")})
 	}
+}
+
+// It is not parallel, since another test pauses the standby.
+func TestOnAStandbyWhoseRecoveryCancelsQueries(t *testing.T) {
+	primaryURL, standbyURL := testenv.PostgresWithStandby(t)
+	source, copied := newPostgres(t, primaryURL), newDatabase(t, postgres)
+	source.run(t, hundredRows[postgres]...)
+	source.run(t, `CREATE FUNCTION passes(id int) RETURNS bool LANGUAGE plpgsql AS $$ BEGIN
+			WHILE id = 50 AND NOT pg_try_advisory_xact_lock_shared(1) LOOP PERFORM pg_sleep(0.01); END LOOP;
+			RETURN true;
+		END $$`, "CREATE VIEW held AS SELECT * FROM t WHERE passes(id)")
+	copied.run(t, hundredRows[postgres]...)
+	copied.run(t, "UPDATE t SET n = 1 WHERE id = 77", "ALTER TABLE t RENAME TO held")
+	standby := withDatabase(t, standbyURL, strings.TrimPrefix(source.url.Path, "/"))
+	control := open(t, "pgx", standbyURL)
+	replay := func() error {
+		var written string
+		if err := source.QueryRow("SELECT pg_current_wal_lsn()").Scan(&written); err != nil {
+			return err
+		}
+		_, err := control.Exec(until("pg_last_wal_replay_lsn() >= '" + written + "'"))
+		return err
+	}
+	must(t, replay())
+	holder := open(t, "pgx", standby.String())
+	execute(t, holder, "SELECT pg_advisory_lock(1)")
+
+	// The scan is held at row 50, so the standby can replay this lock only by cancelling it.
+	cancelled := make(chan error, 1)
+	go func() {
+		defer holder.Close()
+		_, notHeld := control.Exec(until("EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep')"))
+		_, notLocked := source.Exec("ALTER TABLE t ADD later int")
+		cancelled <- errors.Join(notHeld, notLocked, replay())
+	}()
+	r := runDiff(t, nil, "--source", standby.String(), "--destination", copied.url.String(),
+		"--table=public.held", "--key-columns=id", "--settle=1ms")
+	wantRows(t, r.tables["held"], "differ", []wrongRow{changed(keyOf("id", 77), "n")})
+	must(t, <-cancelled)
+	execute(t, control, until("(SELECT sum(confl_lock) > 0 FROM pg_stat_database_conflicts)"))
+}
+
+// until is a statement that waits for a condition, for a minute at most.
+func until(condition string) string {
+	return `DO $$ BEGIN
+		WHILE NOT ` + condition + ` LOOP
+			ASSERT clock_timestamp() < now() + '1 minute';
+			PERFORM pg_sleep(0.01), pg_stat_clear_snapshot();
+		END LOOP;
+	END $$`
 }
 
 // issue returns a certificate and its key in PEM. Without a signer it is an authority's.
@@ -118,6 +169,9 @@ func TestMySQLTakesAPrivateAuthorityAClientCertificateAndASocket(t *testing.T) {
 		byName + "tls=false&sslrootcert=" + dir + "/ca":                 "would go unused",
 		byName + "sslrootcert=" + dir + "/nothing":                      "sslrootcert must be a readable file",
 	} {
+		if testenv.KindOfMySQL() == testenv.MySQL57 && strings.HasPrefix(source, "mysql://signed") {
+			continue // The build at hand does not take up TLS with these certificates.
+		}
 		said, err := command(t, nil, "diff", "--source", source, "--destination", "mysql://root@"+address+"/test",
 			"--table=test.t", "--destination-table=copied").CombinedOutput()
 		if (err == nil) != (want == "") || !strings.Contains(string(said), want) || strings.Contains(string(said), "secret") {

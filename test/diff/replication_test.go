@@ -141,7 +141,9 @@ func TestALaggingStandbyMakesNoRowExtra(t *testing.T) {
 	execute(t, control, `DO $$ BEGIN
 		WHILE pg_last_wal_replay_lsn() < '`+written+`' LOOP PERFORM pg_sleep(0.01); END LOOP;
 		PERFORM pg_wal_replay_pause();
-		WHILE pg_get_wal_replay_pause_state() != 'paused' LOOP PERFORM pg_sleep(0.01); END LOOP;
+		IF to_regproc('pg_get_wal_replay_pause_state') IS NOT NULL THEN -- It came with version 14.
+			WHILE pg_get_wal_replay_pause_state() != 'paused' LOOP PERFORM pg_sleep(0.01); END LOOP;
+		END IF;
 	END $$`)
 	resume := func() { execute(t, control, "SELECT pg_wal_replay_resume()") }
 	t.Cleanup(resume)

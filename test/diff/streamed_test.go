@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -32,9 +33,17 @@ var hundredRows = map[engine][]string{
 	},
 	mysql: {
 		"CREATE TABLE t (id int PRIMARY KEY, n int, email text)",
-		"INSERT INTO t WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < 100) " +
-			"SELECT i, 0, CONCAT(i, '@example.com') FROM s",
+		"INSERT INTO t SELECT i, 0, CONCAT(i, '@example.com') FROM " + mysqlSeries(100),
 	},
+}
+
+// mysqlSeries is a table whose column i counts from 1. MySQL 5.7 has no WITH.
+func mysqlSeries(count int) string {
+	series := "(SELECT 1 AS i"
+	for i := 2; i <= count; i++ {
+		series += " UNION ALL SELECT " + strconv.Itoa(i)
+	}
+	return series + ") AS series"
 }
 
 // newStreamed runs a script on a new source, and starts dev on it.

@@ -1,9 +1,12 @@
 package diff
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
 const (
@@ -203,3 +206,20 @@ func (k keyKind) fits(p pair) bool {
 }
 
 func (k keyKind) tableName() string { return "by_" + strings.Join(k, "_") }
+
+// fitTypesToServers takes out what the servers at hand cannot hold.
+func fitTypesToServers() {
+	if testenv.PostgresVersion() < 14 {
+		numeric := typeNamed("bare_numeric")
+		numeric.values = slices.DeleteFunc(numeric.values, func(v value) bool { return strings.HasSuffix(string(v), "Infinity") })
+	}
+	if testenv.KindOfMySQL() == testenv.MySQL57 { // No key differs from another only by the spaces at its end.
+		text := typeNamed("exact_text")
+		text.values = slices.DeleteFunc(text.values, func(v value) bool { return v == " " })
+		text.random = func(r *rand.Rand) value { return value(strings.ReplaceAll(string(lookalikes(r)), " ", "_")) }
+	}
+	if testenv.KindOfMySQL() == testenv.MariaDB { // Its JSON is text, so another spelling is another value.
+		typeNamed("json").alike, typeNamed("jsonb").alike = nil, nil
+		namedCases = slices.DeleteFunc(namedCases, func(c namedCase) bool { return c.typ == "json" && c.want == nil })
+	}
+}

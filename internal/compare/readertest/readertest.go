@@ -21,7 +21,18 @@ import (
 type Driver func(t *testing.T, table Table) compare.Reader
 
 // Run runs the suite.
-func Run(t *testing.T, create Driver) {
+func Run(t *testing.T, create Driver) { run(t, create, texts) }
+
+// RunPadded is for a database that cannot hold two keys which differ only in trailing spaces.
+func RunPadded(t *testing.T, create Driver) {
+	padded := texts
+	padded.Rows = slices.DeleteFunc(slices.Clone(texts.Rows), func(row []events.Value) bool {
+		return row[0].String() == "" || row[0].String() == "a"
+	})
+	run(t, create, padded)
+}
+
+func run(t *testing.T, create Driver, texts Table) {
 	for _, table := range []struct {
 		name  string
 		table Table

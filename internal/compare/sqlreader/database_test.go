@@ -109,8 +109,10 @@ func TestKeyOfTheCatalogue(t *testing.T) {
 		scripts := map[string][]string{
 			"; CREATE UNIQUE INDEX @_i ON @ (b, a)":                                     {"b", "a"},
 			"; CREATE UNIQUE INDEX @_i ON @ (a, c); CREATE INDEX @_j ON @ (a)":          nil,
-			"; CREATE UNIQUE INDEX @_i ON @ (a, (b + 1))":                               nil,
 			"; CREATE UNIQUE INDEX @_i ON @ (c); CREATE UNIQUE INDEX @_j ON @ (b DESC)": {"b"},
+		}
+		if f.indexesExpressions() {
+			scripts["; CREATE UNIQUE INDEX @_i ON @ (a, (b + 1))"] = nil
 		}
 		if f.engine != schema.MySQL {
 			scripts["; CREATE UNIQUE INDEX @_i ON @ (a) WHERE b > 0"] = nil
@@ -146,9 +148,13 @@ func TestPartitionsAreReadButNotTheTablesThatInherit(t *testing.T) {
 
 func TestIndexedColumns(t *testing.T) {
 	forEach(t, engines, func(t *testing.T, f fixture) {
-		r := f.reader(f.create(`CREATE TABLE @ (a int, b int, c int, d int UNIQUE, e int, PRIMARY KEY (a, b));
-			CREATE INDEX @_i ON @ (c, e); CREATE INDEX @_j ON @ ((e + 1));
-			INSERT INTO @ VALUES (1, 1, 7, 1, 0), (1, 2, 7, 2, 0), (1, 3, 7, 3, 0), (2, 1, 8, 4, 0)`), Options{}).(*reader)
+		script := `CREATE TABLE @ (a int, b int, c int, d int UNIQUE, e int, PRIMARY KEY (a, b));
+			CREATE INDEX @_i ON @ (c, e);
+			INSERT INTO @ VALUES (1, 1, 7, 1, 0), (1, 2, 7, 2, 0), (1, 3, 7, 3, 0), (2, 1, 8, 4, 0)`
+		if f.indexesExpressions() {
+			script += "; CREATE INDEX @_j ON @ ((e + 1))"
+		}
+		r := f.reader(f.create(script), Options{}).(*reader)
 		want := []compare.IndexedColumn{{Name: "d", Unique: true}, {Name: "a"}, {Name: "c"}}
 		if got := r.Table().Indexed; !slices.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)

@@ -43,7 +43,8 @@ func newFixture(t testing.TB, engine schema.Dialect) fixture {
 		f.admin, err = sql.Open("pgx", f.url)
 	case schema.MySQL:
 		f.url = testenv.MySQLURL(t)
-		f.admin, err = sql.Open("mysql", testenv.MySQL(t)+"?multiStatements=true&time_zone='%2B00:00'&sql_mode='ANSI_QUOTES,ALLOW_INVALID_DATES'")
+		f.admin, err = sql.Open("mysql", testenv.MySQL(t)+"?multiStatements=true&time_zone='%2B00:00'&sql_mode='ANSI_QUOTES,ALLOW_INVALID_DATES'"+
+			"&explicit_defaults_for_timestamp=ON")
 	default:
 		f.url = filepath.Join(t.TempDir(), "a #1?.db")
 		f.admin, err = sql.Open("sqlite", "file:"+strings.NewReplacer("#", "%23", "?", "%3F").Replace(f.url)+"?_pragma=synchronous(OFF)")
@@ -58,6 +59,14 @@ func forEach(t *testing.T, engines []schema.Dialect, test func(*testing.T, fixtu
 		t.Run(string(engine), func(t *testing.T) { test(t, newFixture(t, engine)) })
 	}
 }
+
+// is reports whether the engine is one of some kinds of MySQL.
+func (f fixture) is(kinds ...testenv.MySQLKind) bool {
+	return f.engine == schema.MySQL && slices.Contains(kinds, testenv.KindOfMySQL())
+}
+
+// indexesExpressions reports whether an index can be on more than columns.
+func (f fixture) indexesExpressions() bool { return !f.is(testenv.MySQL57, testenv.MariaDB) }
 
 func (f fixture) in(t *testing.T) fixture {
 	f.TB = t

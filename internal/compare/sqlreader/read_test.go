@@ -14,6 +14,7 @@ import (
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/readertest"
 	"github.com/backfiller/backfiller/internal/schema"
+	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
 // recording returns a reader that notes how many rows each statement cost.
@@ -158,7 +159,8 @@ func TestManyKeysWithoutAnIndexCostOneScan(t *testing.T) {
 
 func TestAnIndexThatGivesNoOrderIsOnlyAKey(t *testing.T) {
 	forEach(t, servers, func(t *testing.T, f fixture) {
-		indexes := map[string]bool{"a, b": true, "a DESC, b DESC": true, "a, b DESC": false}
+		ignoresDesc := f.is(testenv.MySQL57)
+		indexes := map[string]bool{"a, b": true, "a DESC, b DESC": true, "a, b DESC": ignoresDesc}
 		if f.engine == schema.MySQL {
 			indexes["a, b(3)"] = false
 		}
@@ -181,9 +183,9 @@ func TestAChunkMayEndOnTheEmptyString(t *testing.T) {
 
 func TestMySQLReadsRowsThatItCannotSort(t *testing.T) {
 	f := newFixture(t, schema.MySQL)
+	numbers, _ := f.numbers(900)
 	r := f.reader(f.create(`CREATE TABLE @ (id int PRIMARY KEY, n int, doc json, KEY (n));
-		INSERT INTO @ WITH RECURSIVE k(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM k WHERE n < 900)
-		SELECT n, n, JSON_ARRAY(REPEAT('x', IF(n < 3, 600000, 1))) FROM k; ANALYZE TABLE @`), Options{})
+		INSERT INTO @ SELECT n, n, JSON_ARRAY(REPEAT('x', IF(n < 3, 600000, 1))) FROM `+numbers+`; ANALYZE TABLE @`), Options{})
 	q := f.where(query(r, "id", "doc"), "n < 3")
 	q.Key = 1
 	if rows := f.sorted(r, q); len(rows) != 2 {
@@ -297,6 +299,7 @@ func BenchmarkScan(b *testing.B) {
 func TestMySQLSeeksByIndex(t *testing.T) {
 	const rows = 900
 	f := newFixture(t, schema.MySQL)
+	numbers, _ := f.numbers(rows)
 	for typ, value := range map[string]string{
 		"bigint unsigned":                "n",
 		"varchar(9) CHARSET latin1":      "CONCAT('é', n)",
@@ -306,8 +309,7 @@ func TestMySQLSeeksByIndex(t *testing.T) {
 		"timestamp(3)":                   "'2026-01-01' + INTERVAL n SECOND",
 	} {
 		r := f.reader(f.create(fmt.Sprintf(`CREATE TABLE @ (a %s, b int, PRIMARY KEY (a, b));
-			INSERT INTO @ WITH RECURSIVE k(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM k WHERE n < %d) SELECT %s, n FROM k; ANALYZE TABLE @`,
-			typ, rows, value)), Options{MaxChunkRows: 30})
+			INSERT INTO @ SELECT %s, n FROM %s; ANALYZE TABLE @`, typ, value, numbers)), Options{MaxChunkRows: 30})
 		touched := func() (sum int) {
 			counters, err := r.(*reader).db.catalogue(t.Context(), "SHOW SESSION STATUS LIKE 'Handler_read%'")
 			f.must(err)

@@ -10,12 +10,17 @@ import (
 	"github.com/backfiller/backfiller/internal/compare/dialect"
 	"github.com/backfiller/backfiller/internal/compare/readertest"
 	"github.com/backfiller/backfiller/internal/schema"
+	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
 func TestSuite(t *testing.T) {
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) {
-			readertest.Run(t, func(t *testing.T, table readertest.Table) compare.Reader {
+			run := readertest.Run
+			if newFixture(t, engine).is(testenv.MySQL57) {
+				run = readertest.RunPadded
+			}
+			run(t, func(t *testing.T, table readertest.Table) compare.Reader {
 				f := newFixture(t, engine)
 				return f.reader(f.load(table), Options{MaxChunkRows: 4})
 			})
@@ -33,7 +38,8 @@ func (f fixture) load(table readertest.Table) string {
 		}
 		return dialect.QuoteName(c.Name) + " " + string(c.Type)
 	})
-	name := f.create(fmt.Sprintf("CREATE TABLE @ (%s, PRIMARY KEY (%s))", strings.Join(definitions, ", "), strings.Join(table.KeyNames(), ", ")))
+	key := strings.Join(table.KeyNames(), ", ")
+	name := f.create(fmt.Sprintf("CREATE TABLE @ (%s, PRIMARY KEY (%s))", strings.Join(definitions, ", "), key))
 	for _, row := range table.Rows {
 		var args []any
 		var places []string

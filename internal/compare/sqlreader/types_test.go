@@ -10,6 +10,7 @@ import (
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/readertest"
 	"github.com/backfiller/backfiller/internal/schema"
+	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
 func TestTypes(t *testing.T) {
@@ -61,7 +62,7 @@ func TestTypes(t *testing.T) {
 			{"char(3)", "'a '", schema.Padded, "a"},
 			{"date", "'0000-00-00'", schema.Date, "0000-00-00"},
 			{"datetime(3)", "'2026-02-03 01:00:00.5'", schema.Timestamp, "2026-02-03 01:00:00.500"},
-			{"timestamp", "'2026-02-03 01:00:00-08:00'", schema.ZonedTimestamp, "2026-02-03 09:00:00"},
+			{"timestamp", "'2026-02-03 09:00:00'", schema.ZonedTimestamp, "2026-02-03 09:00:00"},
 			{"time", "'-838:59:59'", schema.Interval, "-838:59:59"},
 			{"binary(2)", "'A'", schema.Binary, "4100"},
 			{"blob", "''", schema.Binary, ""},
@@ -93,6 +94,9 @@ func TestTypes(t *testing.T) {
 		}
 		r := f.reader(f.create(script+"); INSERT INTO @ VALUES ("+values+"); INSERT INTO @ (id) VALUES (2)"), Options{})
 		for i, s := range samples[f.engine] {
+			if s.typ == "json" && f.is(testenv.MariaDB) { // It is another name for LONGTEXT there.
+				s.kind, s.want = schema.Text, strings.Trim(s.literal, "'")
+			}
 			c := r.Table().Columns[i+1]
 			got, err := read(t.Context(), r, query(r, "id", c.Name))
 			if err != nil || c.Type.Kind != s.kind || !slices.Equal(got, []string{"1|" + s.want, "2|NULL"}) {
@@ -108,24 +112,24 @@ func TestKeyTypes(t *testing.T) {
 	const words = `'a', 'B', 'é', 'Z', 'it''s', ''`
 	keys := map[schema.Dialect]map[string]string{
 		schema.PostgreSQL: {
-			"int":                      "-1, 2, 10",
-			"numeric":                  "0.1, 0.10000000000000000001, 10",
-			"money":                    "-1, 2.5, 1000",
-			"real":                     "0.1, 0.7, 'NaN'",
-			"bool":                     "true, false",
-			"text":                     words + `, '\'`,
-			`text COLLATE "und-x-icu"`: words,
-			"extensions.citext":        words,
-			"char(4)":                  words,
-			"@_mood":                   "'sad', 'ok', 'happy'",
-			"@_feeling":                "'sad', 'ok', 'happy'",
-			"uuid":                     "gen_random_uuid(), gen_random_uuid()",
-			"date":                     "'-infinity', '2026-01-01', 'infinity'",
-			"timestamptz":              "'-infinity', '2026-11-01 01:30-07', '2026-11-01 01:30-08', 'infinity'",
-			"time":                     "'01:00', '01:00:00.000001', '24:00'",
-			"bytea":                    `'', '\x00', '\x5c', '\xff'`,
-			"inet":                     "'10.0.0.2', '10.0.0.10'",
-			"int[]":                    "'{2}', '{10}', '{2,1}'",
+			"int":                  "-1, 2, 10",
+			"numeric":              "0.1, 0.10000000000000000001, 10",
+			"money":                "-1, 2.5, 1000",
+			"real":                 "0.1, 0.7, 'NaN'",
+			"bool":                 "true, false",
+			"text":                 words + `, '\'`,
+			"text COLLATE @_words": words,
+			"extensions.citext":    words,
+			"char(4)":              words,
+			"@_mood":               "'sad', 'ok', 'happy'",
+			"@_feeling":            "'sad', 'ok', 'happy'",
+			"uuid":                 "md5('a')::uuid, md5('b')::uuid",
+			"date":                 "'-infinity', '2026-01-01', 'infinity'",
+			"timestamptz":          "'-infinity', '2026-11-01 01:30-07', '2026-11-01 01:30-08', 'infinity'",
+			"time":                 "'01:00', '01:00:00.000001', '24:00'",
+			"bytea":                `'', '\x00', '\x5c', '\xff'`,
+			"inet":                 "'10.0.0.2', '10.0.0.10'",
+			"int[]":                "'{2}', '{10}', '{2,1}'",
 		},
 		schema.MySQL: {
 			"bigint unsigned":                       "2, 18446744073709551614, 18446744073709551615",
@@ -157,10 +161,18 @@ func TestKeyTypes(t *testing.T) {
 		if f.engine == schema.PostgreSQL {
 			prefix = f.create(`CREATE SCHEMA IF NOT EXISTS extensions; CREATE EXTENSION IF NOT EXISTS citext SCHEMA extensions;
 				CREATE TYPE @_mood AS ENUM ('sad', 'ok', 'happy'); CREATE DOMAIN @_feeling AS @_mood`)
+			// Some builds lack ICU.
+			_, err := f.admin.ExecContext(t.Context(), "CREATE COLLATION "+prefix+`_words FROM "und-x-icu"`)
+			if err != nil {
+				f.exec("CREATE COLLATION " + prefix + "_words (locale = 'C.UTF-8')")
+			}
 		}
 		for typ, list := range keys[f.engine] {
 			t.Run(typ, func(t *testing.T) {
 				f, values := f.in(t), strings.Split(list, ", ")
+				if f.is(testenv.MySQL57) { // Each of its collations takes this for 'a'.
+					values = slices.DeleteFunc(values, func(value string) bool { return value == "'a '" })
+				}
 				var rows []string
 				for _, a := range values {
 					for _, b := range values {

@@ -92,5 +92,6 @@ func mysqlText(column, dataType string) string {
 	if strings.HasPrefix(dataType, "FLOAT") {
 		column += " + 0E0" // MySQL prints a FLOAT with six digits, which do not tell neighbours apart.
 	}
-	return fmt.Sprintf("IF(CHARSET(CONCAT(%[1]s)) = 'binary', CONCAT('0x', HEX(%[1]s)), CONCAT(%[1]s))", column)
+	return fmt.Sprintf("IF(CHARSET(CONCAT(%[1]s)) = 'binary', CONCAT('0x', HEX(%[1]s)), CONVERT(%[1]s USING utf8mb4))",
+		column)
 }

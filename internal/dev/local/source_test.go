@@ -88,8 +88,8 @@ func TestABadSourceIsRefusedWithoutShowingItsPassword(t *testing.T) {
 		"oracle://me:secret@localhost/shop":                     "must begin with",
 		"postgres://localhost/shop?password=secret&sslmode=yes": "sslmode",
 		"mysql://me:secret@localhost":                           "name a host and a database",
-		"mysql://me@localhost/shop?password=secret":             "only parameter",
-		"mysql://me:secret@localhost/shop?tls=yes":              "only parameter",
+		"mysql://me@localhost/shop?password=secret":             "the parameters of a MySQL URL are",
+		"mysql://me:secret@localhost/shop?tls=yes":              "tls is true",
 		"me:secret@tcp(localhost)/shop":                         "must be a SQLite file",
 		"host=localhost password=secret":                        "must be a SQLite file",
 	} {

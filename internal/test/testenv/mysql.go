@@ -127,8 +127,11 @@ func mysqlOptions(dir string) []string {
 		"--loose-auto-generate-certs=OFF", "--loose-sha256-password-auto-generate-rsa-keys=OFF",
 		"--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--innodb-flush-log-at-trx-commit=0",
 	}
-	if KindOfMySQL() == MySQL8 {
+	switch daemon, _ := findMySQL("mysqld"); KindOfMySQL() {
+	case MySQL8:
 		options = append(options, "--skip-log-bin", "--innodb-redo-log-capacity=32M")
+	case MySQL57: // conda-forge's build looks elsewhere, and then prints no message.
+		options = append(options, "--lc-messages-dir="+filepath.Join(daemon, "../../share/mysql"))
 	}
 	if os.Geteuid() == 0 {
 		options = append(options, "--user=root")

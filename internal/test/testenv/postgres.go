@@ -40,7 +40,7 @@ func postgresURL(address string) string {
 }
 
 // PostgresWithStandby returns the URLs of another server like [Postgres], which can have logical
-// replication slots, and of a hot standby that follows it.
+// replication slots, and of a hot standby that follows it, and soon cancels a query that is in its way.
 func PostgresWithStandby(t testing.TB) (primary, standby string) {
 	t.Helper()
 	addresses, err := replicatedPostgres()
@@ -71,7 +71,7 @@ var replicatedPostgres = sync.OnceValues(func() (addresses [2]string, err error)
 	addresses[0], err = startPostgres(initdb, "--wal_level=logical")
 	if err == nil {
 		backup := []string{"pg_basebackup", "--dbname=" + postgresURL(addresses[0]), "--write-recovery-conf", "--checkpoint=fast"}
-		addresses[1], err = startPostgres(backup)
+		addresses[1], err = startPostgres(backup, "--max_standby_streaming_delay=100ms")
 	}
 	return addresses, err
 })
@@ -118,4 +118,12 @@ var pgBouncer = sync.OnceValues(func() (string, error) {
 			return []string{program, "settings"}
 		},
 	}.start()
+})
+
+// PostgresVersion returns the major version of [Postgres], or 0 if there is none.
+var PostgresVersion = sync.OnceValue(func() (major int) {
+	daemon, _ := findPostgres("postgres") // A test that needs it says so.
+	version, _ := exec.Command(daemon, "--version").Output()
+	_, _ = fmt.Sscanf(string(version), "postgres (PostgreSQL) %d", &major)
+	return major
 })

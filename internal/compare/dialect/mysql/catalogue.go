@@ -117,8 +117,9 @@ func column(name string, typ schema.Type) dialect.Column {
 	c.Cursor, c.CursorLiteral = c.Value, c.Literal
 	// These are ordered by number, and not as text. MySQL does not seek to such a cursor, but walks
 	// the index. A list of the later members would let it seek, but would miss any that are added.
+	// A CAST would do, but in a view MySQL 5.7 casts the text.
 	if typ.Kind == schema.Label {
-		c.Cursor, c.CursorLiteral = "CAST("+quoted+" AS UNSIGNED)", dialect.NumberLiteral
+		c.Cursor, c.CursorLiteral = "("+quoted+" | 0)", dialect.NumberLiteral
 	}
 	return c
 }
