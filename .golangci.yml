@@ -13,6 +13,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - makezero
     - modernize
     - nilerr
@@ -25,6 +26,10 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    gocritic:
+      enabled-checks:
+        - initClause # No side effect in the head of an if.
+        - sloppyReassign
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -32,6 +37,8 @@ linters:
     presets:
       - std-error-handling # Close, Flush, Remove and the print functions
     rules:
+      - linters: [lll]
+        source: '^\s*// \{"' # An example's output is one line.
       - linters: [staticcheck]
         text: unknown `embed` tag option # The stored records use the json package that has it.
 

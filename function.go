@@ -25,12 +25,14 @@ import (
 )
 
 func init() {
-	register("Backfill", &function{load: config.Load, wire: func(cfg config.Config, s store.Store, log *slog.Logger) (http.Handler, error) {
-		return app.NewWorker(context.Background(), cfg, s, log)
-	}})
-	register("Status", &function{load: config.LoadReader, wire: func(_ config.Config, s store.Store, log *slog.Logger) (http.Handler, error) {
-		return app.NewStatus(s, log), nil
-	}})
+	register("Backfill",
+		&function{load: config.Load, wire: func(cfg config.Config, s store.Store, log *slog.Logger) (http.Handler, error) {
+			return app.NewWorker(context.Background(), cfg, s, log)
+		}})
+	register("Status", &function{load: config.LoadReader,
+		wire: func(_ config.Config, s store.Store, log *slog.Logger) (http.Handler, error) {
+			return app.NewStatus(s, log), nil
+		}})
 }
 
 // register uses functions.HTTP because the framework's CloudEvent receiver hangs after a burst.
@@ -79,7 +81,8 @@ func (f *function) ready() (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := firestore.Open(context.Background(), cfg.Project, cfg.Database, gcp.FirestoreOptions(cfg.FirestoreEmulator)...)
+	s, err := firestore.Open(context.Background(), cfg.Project, cfg.Database,
+		gcp.FirestoreOptions(cfg.FirestoreEmulator)...)
 	if err != nil {
 		return nil, err
 	}

@@ -80,7 +80,8 @@ func checkTestsComeFirst(t *testing.T, build *cloudbuildpb.Build) {
 func checkSubstitutions(t *testing.T, build *cloudbuildpb.Build) {
 	used := map[string]bool{}
 	for _, step := range build.Steps {
-		for _, match := range regexp.MustCompile(`\$\{?(\w+)`).FindAllStringSubmatch(strings.Join(slices.Concat(step.Env, step.Args), " "), -1) {
+		for _, match := range regexp.MustCompile(`\$\{?(\w+)`).FindAllStringSubmatch(strings.Join(slices.Concat(step.Env,
+			step.Args), " "), -1) {
 			used[match[1]] = true
 			if _, declared := build.Substitutions[match[1]]; !declared && match[1] != "PROJECT_ID" && match[1] != "BUILD_ID" {
 				t.Errorf("%s is not declared", match[1])

@@ -60,7 +60,8 @@ func lint(t *testing.T, commands []string) []verdict {
 	check(t, err)
 	file := filepath.Join(t.TempDir(), "commands.json")
 	check(t, os.WriteFile(file, text, 0o600))
-	check(t, json.Unmarshal([]byte(output(t, testenv.Gcloud(t, "meta", "lint-gcloud-commands", "--commands-file="+file))), &verdicts))
+	check(t, json.Unmarshal([]byte(output(t, testenv.Gcloud(t, "meta", "lint-gcloud-commands", "--commands-file="+file))),
+		&verdicts))
 	if len(verdicts) != len(questions) {
 		t.Fatalf("%d commands got %d verdicts", len(questions), len(verdicts))
 	}
@@ -74,7 +75,8 @@ func TestGcloudAcceptsEveryCommandThatWeShow(t *testing.T) {
 		t.Fatalf("found %d commands in the docs and %d in Terraform's outputs", len(documented), len(printed))
 	}
 	const misspelt = "gcloud functions deploy f --no-such-flag" // Shows that the linter can refuse.
-	commands := slices.Concat(documented, printed, commandsIn(parseBuild(t, auditBuild).Steps[2].Script), []string{misspelt})
+	commands := slices.Concat(documented, printed,
+		commandsIn(parseBuild(t, auditBuild).Steps[2].Script), []string{misspelt})
 	for _, v := range lint(t, commands) {
 		if v.Success == (v.Command == misspelt) {
 			t.Errorf("%s\nsuccess: %t; %s", v.Command, v.Success, v.Problem)

@@ -53,7 +53,9 @@ func (r *recorder) RunQuery(request *pb.RunQueryRequest, _ pb.Firestore_RunQuery
 	return nil
 }
 
-func (r *recorder) RunAggregationQuery(request *pb.RunAggregationQueryRequest, stream pb.Firestore_RunAggregationQueryServer) error {
+func (r *recorder) RunAggregationQuery(
+	request *pb.RunAggregationQueryRequest, stream pb.Firestore_RunAggregationQueryServer,
+) error {
 	query := request.GetStructuredAggregationQuery()
 	r.queries <- query.GetStructuredQuery()
 	zero := map[string]*pb.Value{query.GetAggregations()[0].GetAlias(): {}}
@@ -109,7 +111,8 @@ func (l layout) wantServed(t *testing.T, query *pb.StructuredQuery) {
 	}
 	fields = slices.Compact(fields)
 	from := query.GetFrom()[0]
-	if len(fields) != 1 || !ascending || from.GetAllDescendants() || l[store.Kind(from.GetCollectionId())][fields[0]] != indexed {
+	if len(fields) != 1 || !ascending || from.GetAllDescendants() ||
+		l[store.Kind(from.GetCollectionId())][fields[0]] != indexed {
 		t.Errorf("no deployed index serves %v", query)
 	}
 }
@@ -173,7 +176,8 @@ func TestTheManualCountsTheOverridesAndNamesEveryCollection(t *testing.T) {
 			count[treatment]++
 		}
 	}
-	want := fmt.Sprintf("%d field overrides, %d of them with a TTL policy", count[exempt]+count[indexed]+count[ttl], count[ttl])
+	want := fmt.Sprintf("%d field overrides, %d of them with a TTL policy",
+		count[exempt]+count[indexed]+count[ttl], count[ttl])
 	if !strings.Contains(manual, want) {
 		t.Errorf("docs/deployment.md must say %q", want)
 	}

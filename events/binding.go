@@ -21,7 +21,8 @@ const (
 	defaultSource = "backfiller"
 )
 
-// Subject returns the ID of the request, the pause, the batch or the comparison that the event is about. It can be empty.
+// Subject returns the ID of the request, the pause, the batch or the comparison that the event is about. It can be
+// empty.
 func (e Event) Subject() string {
 	switch {
 	case e.Request != nil:

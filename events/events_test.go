@@ -24,18 +24,32 @@ func TestEveryKindOfEventIsValidAndComesBackWhole(t *testing.T) {
 			Digest: "d", Stream: "s", Table: "t", Object: "o", Progress: events.Progress{Total: 2},
 			Job: events.Job{StartedAt: noon, EndedAt: noon}, Reason: events.ReasonJobFailed, Message: "m",
 			Errors:   []events.Error{{Reason: "r", Message: "m", UUID: "u", Time: noon}},
-			Warnings: []events.Warning{events.WarningRepeated}, DuplicateOf: "b", Batch: "\x00", Labels: map[string]string{"k": ""},
+			Warnings: []events.Warning{events.WarningRepeated}, DuplicateOf: "b", Batch: "\x00",
+			Labels: map[string]string{"k": ""},
 		}},
-		{Type: events.StateRejected.Type(), Request: &events.Request{ID: "a", Sequence: 1, State: events.StateRejected, Final: true, Reason: events.ReasonInvalidRequest}},
+		{
+			Type: events.StateRejected.Type(), Request: &events.Request{
+				ID: "a", Sequence: 1, State: events.StateRejected, Final: true, Reason: events.ReasonInvalidRequest,
+			},
+		},
 		{Type: events.TypeComparisonFinished, Comparison: &events.Comparison{
 			ID: "c", Trigger: events.TriggerRecovery, Every: "7d", FinishedAt: noon, Version: "v3", Table: "t", Stream: "s",
 			Result: events.VerdictDiffer, Evidence: events.EvidenceSlot, RowCounts: events.RowCounts{Rows: 9, Changed: 1},
-			Requests: []string{"r"}, RepairedColumns: []string{"a"}, KeysKept: 1, Scope: &events.ComparisonScope{Comparison: "b"},
+			Requests: []string{"r"}, RepairedColumns: []string{"a"}, KeysKept: 1,
+			Scope:       &events.ComparisonScope{Comparison: "b"},
 			NotRepaired: []events.Cause{{Reason: events.ComparisonUnhealed, Message: "m"}},
 		}},
 		{Type: events.TypeConflict, Request: &events.Request{ID: "a"}},
-		{Type: events.TypePaused, Control: &events.Control{ID: "p", Sequence: 1, Scope: events.Scope{Stream: "s", Table: "t"}, Stop: true, Note: "n"}},
-		{Type: events.TypeControlRejected, Control: &events.Control{Action: events.ActionPause, Reason: events.ReasonNotAllowed, Message: "m"}},
+		{
+			Type: events.TypePaused, Control: &events.Control{
+				ID: "p", Sequence: 1, Scope: events.Scope{Stream: "s", Table: "t"}, Stop: true, Note: "n",
+			},
+		},
+		{
+			Type: events.TypeControlRejected, Control: &events.Control{
+				Action: events.ActionPause, Reason: events.ReasonNotAllowed, Message: "m",
+			},
+		},
 	} {
 		e.ID, e.Time, e.Source = "e1", noon, "//backfiller/projects/acme"
 		data, err := e.Data()
@@ -51,7 +65,11 @@ func TestEveryKindOfEventIsValidAndComesBackWhole(t *testing.T) {
 }
 
 func TestAttributesHoldNoForbiddenCharacter(t *testing.T) {
-	e := events.Event{ID: "e", Type: events.StateCompleted.Type(), Time: noon, Request: &events.Request{ID: "é/5%\r\n\u0085\uffff\xff", Batch: "b\t", Final: true}}
+	e := events.Event{
+		ID: "e", Type: events.StateCompleted.Type(), Time: noon, Request: &events.Request{
+			ID: "é/5%\r\n\u0085\uffff\xff", Batch: "b\t", Final: true,
+		},
+	}
 	want := map[string]string{
 		"ce-specversion": "1.0", "ce-id": "e", "ce-source": "backfiller", "ce-type": "backfiller.request.v1.completed",
 		"ce-time": "2026-12-25T12:00:00.000000005Z", "content-type": "application/json",
@@ -80,7 +98,8 @@ func TestAnEventHasExactlyOneKindOfData(t *testing.T) {
 const fromTheFuture = `{"id":"a","sequence":9,"state":"archived","final":true,"reason":"NEW","rows":3}`
 
 func TestParseToleratesLaterAdditions(t *testing.T) {
-	e, err := events.Parse(map[string]string{"ce-id": "e", "ce-type": "backfiller.request.v1.archived"}, []byte(fromTheFuture))
+	e, err := events.Parse(map[string]string{"ce-id": "e", "ce-type": "backfiller.request.v1.archived"},
+		[]byte(fromTheFuture))
 	if err != nil || e.Request.State != "archived" || !e.Request.Final {
 		t.Errorf("a new state: %+v, %v", e, err)
 	}
@@ -129,11 +148,13 @@ func parseJSON(t *testing.T, text []byte) any {
 
 func TestFlatKeysAreKeysOfOneColumnWithEveryDigit(t *testing.T) {
 	var keys events.Keys
-	if err := json.Unmarshal([]byte(`{"columns":["id"],"values":[90071992547409931234.50, "007", null, [true]]}`), &keys); err != nil {
+	if err := json.Unmarshal([]byte(`{"columns":["id"],"values":[90071992547409931234.50, "007", null, [true]]}`),
+		&keys); err != nil {
 		t.Fatal(err)
 	}
 	got, err := json.Marshal(keys)
-	if want := `{"columns":["id"],"values":[[90071992547409931234.50],["007"],[null],[true]]}`; err != nil || string(got) != want {
+	if want := `{"columns":["id"],"values":[[90071992547409931234.50],["007"],[null],[true]]}`; err != nil ||
+		string(got) != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
 	if err := json.Unmarshal([]byte(`{"values":[{}]}`), &keys); err == nil {

@@ -86,7 +86,8 @@ func (in *instance) expect(t *testing.T, unavailable int, handled ...string) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if !slices.Equal(in.handled, handled) || in.statuses[http.StatusServiceUnavailable] != unavailable {
-		t.Fatalf("the worker got %v, and the answers are %v; want %v, and %d of 503", in.handled, in.statuses, handled, unavailable)
+		t.Fatalf("the worker got %v, and the answers are %v; want %v, and %d of 503", in.handled,
+			in.statuses, handled, unavailable)
 	}
 }
 

@@ -25,7 +25,9 @@ type Worker interface {
 // worker has the message, 503 to have it delivered again, and 4xx only for what is no delivery.
 // The timeout covers the whole of one delivery, its wait for the budget included. The worker is
 // called with the memory for its command already claimed, and must not claim it again.
-func Backfill(w Worker, budget *memory.Budget, opts message.Options, timeout time.Duration, now func() time.Time, log *slog.Logger) http.Handler {
+func Backfill(
+	w Worker, budget *memory.Budget, opts message.Options, timeout time.Duration, now func() time.Time, log *slog.Logger,
+) http.Handler {
 	return &receiver{worker: w, budget: budget, opts: opts, timeout: timeout, now: now, log: log, bodies: newBodies()}
 }
 
@@ -57,7 +59,8 @@ func (h *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if err != nil {
-		h.log.ErrorContext(ctx, "could not take a delivery; Pub/Sub will send it again", "error", err.Error(), "messageId", messageID)
+		h.log.ErrorContext(ctx, "could not take a delivery; Pub/Sub will send it again", "error", err.Error(),
+			"messageId", messageID)
 		http.Error(w, "could not take the delivery: send it again", http.StatusServiceUnavailable)
 		return
 	}

@@ -38,7 +38,8 @@ func (w worker) Handle(ctx context.Context, c backfill.Command) error { return w
 
 func newBackfill(w worker, logs io.Writer) http.Handler {
 	opts := message.Options{Project: "acme", MaxFilterBytes: 32768}
-	return handler.Backfill(w, memory.NewBudget(), opts, time.Minute, func() time.Time { return now }, logging.New(logs, "acme"))
+	return handler.Backfill(w, memory.NewBudget(), opts, time.Minute, func() time.Time { return now },
+		logging.New(logs, "acme"))
 }
 
 func encode(data string) string { return base64.StdEncoding.EncodeToString([]byte(data)) }
@@ -60,7 +61,8 @@ var structuredHeader = http.Header{"Content-Type": {"application/cloudevents+jso
 // deliver posts a body to a real server. The command is nil if the worker was not called.
 func deliver(t *testing.T, path string, header http.Header, body string) (status int, got *backfill.Command) {
 	t.Helper()
-	server := httptest.NewServer(newBackfill(func(_ context.Context, c backfill.Command) error { got = &c; return nil }, io.Discard))
+	server := httptest.NewServer(newBackfill(func(_ context.Context, c backfill.Command) error { got = &c; return nil },
+		io.Discard))
 	defer server.Close()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+path, strings.NewReader(body))
 	if err != nil {
@@ -86,16 +88,18 @@ func post(body string) *http.Request {
 }
 
 func TestEveryKindOfDeliveryReachesTheWorker(t *testing.T) {
-	const envelope = `{"specversion":"1.0","id":"m1","source":"//pubsub","type":"` + eventarcType + `","datacontenttype":"application/json",`
+	const envelope = `{"specversion":"1.0","id":"m1","source":"//pubsub","type":"` + eventarcType +
+		`","datacontenttype":"application/json",`
 	for name, c := range map[string]struct {
 		header http.Header
 		body   string
 	}{
-		"push":                 {http.Header{}, push(repair)},
-		"escaped base64":       {http.Header{}, strings.NewReplacer("=", `\u003d`, "/", `\/`).Replace(push(repair))},
-		"URL-safe base64":      {http.Header{}, strings.NewReplacer("=", "", "/", "_", "+", "-").Replace(push(repair))},
-		"binary":               {binaryHeader(eventarcType), push(repair)},
-		"binary, bare message": {binaryHeader(eventarcType), `{"message":{"attributes":{"ce-id":"ce1"},"data":"` + encode(repair) + `"}}`},
+		"push":            {http.Header{}, push(repair)},
+		"escaped base64":  {http.Header{}, strings.NewReplacer("=", `\u003d`, "/", `\/`).Replace(push(repair))},
+		"URL-safe base64": {http.Header{}, strings.NewReplacer("=", "", "/", "_", "+", "-").Replace(push(repair))},
+		"binary":          {binaryHeader(eventarcType), push(repair)},
+		"binary, bare message": {binaryHeader(eventarcType), `{"message":{"attributes":{"ce-id":"ce1"},"data":"` +
+			encode(repair) + `"}}`},
 		"structured":           {structuredHeader, envelope + `"data":` + push(repair) + `}`},
 		"structured in base64": {structuredHeader, envelope + `"data_base64":"` + encode(push(repair)) + `"}`},
 	} {
@@ -108,7 +112,8 @@ func TestEveryKindOfDeliveryReachesTheWorker(t *testing.T) {
 }
 
 func TestOnlyTheControlPathIsControl(t *testing.T) {
-	for path, want := range map[string]bool{"/control": true, "/control?a=b": true, "/": false, "/x/control": false, "/controls": false} {
+	for path, want := range map[string]bool{"/control": true, "/control?a=b": true, "/": false,
+		"/x/control": false, "/controls": false} {
 		if _, got := deliver(t, path, http.Header{}, push(`{"action":"pause"}`)); got == nil || got.Control != want {
 			t.Errorf("%s: got %+v", path, got)
 		}
@@ -128,7 +133,8 @@ func TestOversizedDataIsRefusedUnderItsIDAndAcknowledged(t *testing.T) {
 	const cancel = `{"action":"cancel","id":"r1"}`
 	for size, refused := range map[int]bool{events.MaxDataBytes: false, events.MaxDataBytes + 1: true, 10 << 20: true} {
 		status, got := deliver(t, "/", http.Header{}, push(cancel+strings.Repeat(" ", size-len(cancel))))
-		if status != http.StatusNoContent || got.ID != "r1" || (got.Refusal != nil) != refused || refused && got.Refusal.Reason != events.ReasonLimitExceeded {
+		if status != http.StatusNoContent || got.ID != "r1" || (got.Refusal != nil) != refused ||
+			refused && got.Refusal.Reason != events.ReasonLimitExceeded {
 			t.Errorf("%d bytes: got %d, %+v", size, status, got)
 		}
 	}
@@ -170,7 +176,8 @@ func TestAWorkerThatRunsOutOfTimeGets503AndATracedLogLine(t *testing.T) {
 		if status := serve(h, r); status != http.StatusServiceUnavailable || time.Since(start) != time.Minute {
 			t.Errorf("got %d after %v", status, time.Since(start))
 		}
-		for _, want := range []string{"the store is slow", `"kind":"error"`, "projects/acme/traces/" + trace, `"messageId":"m1"`} {
+		for _, want := range []string{"the store is slow", `"kind":"error"`,
+			"projects/acme/traces/" + trace, `"messageId":"m1"`} {
 			if !strings.Contains(logs.String(), want) {
 				t.Errorf("%s lacks %s", &logs, want)
 			}

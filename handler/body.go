@@ -34,7 +34,9 @@ func newBodies() bodies { return bodies{semaphore.NewWeighted(roomBytes)} }
 
 // read waits for room, and returns the body with the function that gives the room back, which
 // may be called more than once.
-func (b bodies) read(ctx context.Context, w http.ResponseWriter, r *http.Request) (body []byte, release func(), err error) {
+func (b bodies) read(
+	ctx context.Context, w http.ResponseWriter, r *http.Request,
+) (body []byte, release func(), err error) {
 	if r.ContentLength > maxBodyBytes {
 		return nil, nil, errTooLarge
 	}
@@ -49,7 +51,8 @@ func (b bodies) read(ctx context.Context, w http.ResponseWriter, r *http.Request
 	}
 	release = func() {}
 	if buffer.Len() > smallBodyBytes {
-		if release, err = b.readRest(ctx, &buffer, source, r.ContentLength); err != nil {
+		release, err = b.readRest(ctx, &buffer, source, r.ContentLength)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -57,7 +60,9 @@ func (b bodies) read(ctx context.Context, w http.ResponseWriter, r *http.Request
 	return buffer.Bytes(), release, nil
 }
 
-func (b bodies) readRest(ctx context.Context, buffer *bytes.Buffer, source io.Reader, length int64) (release func(), err error) {
+func (b bodies) readRest(
+	ctx context.Context, buffer *bytes.Buffer, source io.Reader, length int64,
+) (release func(), err error) {
 	size := length
 	if size < 0 || size > roomBytes {
 		size = roomBytes

@@ -45,7 +45,9 @@ func delivery(ctx context.Context, header http.Header, body []byte) (message.Del
 	}
 	event, err := binding.ToEvent(ctx, wrapped)
 	if err != nil || event.Context == nil || event.Type() != eventarcType {
-		return message.Delivery{}, strayError{http.StatusBadRequest, "a CloudEvent must be well formed, and of the type " + eventarcType}
+		return message.Delivery{}, strayError{
+			http.StatusBadRequest, "a CloudEvent must be well formed, and of the type " + eventarcType,
+		}
 	}
 	return pushed(event.Data(), event.ID(), event.Time())
 }
@@ -54,7 +56,10 @@ func delivery(ctx context.Context, header http.Header, body []byte) (message.Del
 func pushed(body []byte, eventID string, eventTime time.Time) (message.Delivery, error) {
 	var p push
 	if json.Unmarshal(body, &p) != nil || p.Message == nil {
-		return message.Delivery{}, strayError{http.StatusBadRequest, `the body must be {"message": {"messageId": ID, "data": BASE64}}; turn payload unwrapping off`}
+		return message.Delivery{}, strayError{
+			http.StatusBadRequest,
+			`the body must be {"message": {"messageId": ID, "data": BASE64}}; turn payload unwrapping off`,
+		}
 	}
 	m := p.Message
 	d := message.Delivery{
@@ -86,7 +91,8 @@ func (p *payload) UnmarshalJSON(quoted []byte) error {
 	}
 	digits = bytes.TrimRight(digits, "=")
 	encoding := base64.RawStdEncoding
-	if p.tooLarge = encoding.DecodedLen(len(digits)) > events.MaxDataBytes; p.tooLarge {
+	p.tooLarge = encoding.DecodedLen(len(digits)) > events.MaxDataBytes
+	if p.tooLarge {
 		digits = digits[:salvageDigits]
 	}
 	if bytes.ContainsAny(digits, "-_") {

@@ -131,14 +131,18 @@ func (h statusHandler) pauses(ctx context.Context) (events.Pauses, error) {
 	return pauses, err
 }
 
-func lookUp[T any](ctx context.Context, noun, id string, maxBytes int, read func(context.Context, string) (T, bool, error)) (T, error) {
+func lookUp[T any](
+	ctx context.Context, noun, id string, maxBytes int, read func(context.Context, string) (T, bool, error),
+) (T, error) {
 	if id != "" && len(id) <= maxBytes && utf8.ValidString(id) {
 		if answer, found, err := read(ctx, id); found || err != nil {
 			return answer, err
 		}
 	}
 	var none T
-	return none, statusError{http.StatusNotFound, "no " + noun + " has this ID: it may still be on its way, or be past its retention"}
+	return none, statusError{
+		http.StatusNotFound, "no " + noun + " has this ID: it may still be on its way, or be past its retention",
+	}
 }
 
 func writeJSON(w http.ResponseWriter, code int, body any) {

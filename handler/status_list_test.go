@@ -33,7 +33,8 @@ func TestAListNamesItsBadParameter(t *testing.T) {
 		"batch=100%":          "percent-encode",
 		"batch=a;b":           "percent-encode",
 	} {
-		if code, a := ask(t, h, http.MethodGet, "/requests?"+query); code != http.StatusBadRequest || !strings.Contains(a.Error.Message, want) {
+		if code, a := ask(t, h, http.MethodGet, "/requests?"+query); code != http.StatusBadRequest ||
+			!strings.Contains(a.Error.Message, want) {
 			t.Errorf("%s: got %d, %+v", query, code, a.Error)
 		}
 	}

@@ -56,7 +56,8 @@ func ask(t *testing.T, h http.Handler, method, path string) (int, answer) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	for name, want := range map[string]string{"Content-Type": "application/json", "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"} {
+	for name, want := range map[string]string{"Content-Type": "application/json", "Cache-Control": "no-store",
+		"X-Content-Type-Options": "nosniff"} {
 		if got := response.Header.Get(name); got != want {
 			t.Errorf("%s: %s is %q", path, name, got)
 		}
@@ -97,7 +98,8 @@ func TestStatusErrorsAreJSON(t *testing.T) {
 	h := handler.Status(reader{}, logging.New(io.Discard, ""))
 	for call, want := range map[string]int{
 		"GET /requests/unknown": 404, "GET /batches/unknown": 404, "GET /requests/": 404, "GET /pauses/a": 404,
-		"GET /requests/%ff": 404, "GET /requests/" + strings.Repeat("a", 257): 404, "POST /pauses": 405, "DELETE /requests/a": 405,
+		"GET /requests/%ff": 404, "GET /requests/" + strings.Repeat("a", 257): 404, "POST /pauses": 405,
+		"DELETE /requests/a": 405,
 	} {
 		method, path, _ := strings.Cut(call, " ")
 		if status, a := ask(t, h, method, path); status != want || a.Error.Code != want || a.Error.Message == "" {
@@ -109,8 +111,10 @@ func TestStatusErrorsAreJSON(t *testing.T) {
 func TestAStoreErrorIsLoggedAndNotShown(t *testing.T) {
 	for _, path := range []string{"/requests/unknown", "/batches/a", "/pauses"} {
 		var logs bytes.Buffer
-		status, a := ask(t, handler.Status(reader{err: errors.New("inner detail")}, logging.New(&logs, "")), http.MethodGet, path)
-		if status != http.StatusServiceUnavailable || strings.Contains(a.Error.Message, "inner") || !strings.Contains(logs.String(), "inner detail") {
+		status, a := ask(t, handler.Status(reader{err: errors.New("inner detail")}, logging.New(&logs, "")), http.MethodGet,
+			path)
+		if status != http.StatusServiceUnavailable || strings.Contains(a.Error.Message, "inner") ||
+			!strings.Contains(logs.String(), "inner detail") {
 			t.Errorf("%s: got %d, %+v, and logged %s", path, status, a, &logs)
 		}
 	}

@@ -16,7 +16,8 @@ import (
 
 // The rows are as wide as DVT's own, and no two keys are neighbours, so none fold into a range.
 const (
-	reportHeader = "validation_name,validation_type,aggregation_type,source_table_name,source_column_name,source_agg_value," +
+	reportHeader = "validation_name,validation_type,aggregation_type,source_table_name,source_column_name," +
+		"source_agg_value," +
 		"target_table_name,target_column_name,target_agg_value,group_by_columns,primary_keys,num_random_rows,difference," +
 		"pct_difference,pct_threshold,validation_status,run_id,labels,start_time,end_time\n"
 	reportRow = `hash__all,Row,,public.orders,hash__all,%064[1]x,acme.lake.orders,hash__all,%064[1]d,KEY,,,,0.0,fail,` +

@@ -98,6 +98,7 @@ func createTopic(ts *testscript.TestScript, _ bool, args []string) {
 	client, err := pubsub.NewClient(context.Background(), "acme", gcp.ClientOptions(ts.Getenv("PUBSUB_EMULATOR_HOST"))...)
 	ts.Check(err)
 	defer client.Close()
-	_, err = client.TopicAdminClient.CreateTopic(context.Background(), &pubsubpb.Topic{Name: "projects/acme/topics/" + args[0]})
+	_, err = client.TopicAdminClient.CreateTopic(context.Background(),
+		&pubsubpb.Topic{Name: "projects/acme/topics/" + args[0]})
 	ts.Check(err)
 }

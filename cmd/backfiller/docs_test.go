@@ -44,7 +44,8 @@ func accepted(t *testing.T, data []byte) backfill.Command {
 	t.Helper()
 	schematest.Message(t, data)
 	published := time.Date(2026, time.December, 25, 1, 0, 0, 0, time.UTC)
-	c := message.Read(message.Delivery{ID: "1", PublishedAt: published, Data: data}, message.Options{MaxFilterBytes: config.Defaults().MaxFilterBytes})
+	c := message.Read(message.Delivery{ID: "1", PublishedAt: published, Data: data},
+		message.Options{MaxFilterBytes: config.Defaults().MaxFilterBytes})
 	if c.Refusal != nil {
 		t.Fatalf("%s: %v", data, c.Refusal)
 	}

@@ -109,7 +109,8 @@ func (s server) newTable(r *rand.Rand, kind keyKind, e export) keyedTable {
 	column := s.nameQuote + table.column() + s.nameQuote
 	table.create = fmt.Sprintf("CREATE TABLE %s (%s %s PRIMARY KEY, n int); INSERT INTO %[1]s VALUES %[4]s;\n",
 		table.name, column, s.typeOf(kind), strings.Join(rows, ", "))
-	table.query = fmt.Sprintf("%s FROM %s WHERE n IN (%s) ORDER BY n", cmp.Or(kind.selection, "SELECT "+column), table.name, strings.Join(numbers, ", "))
+	table.query = fmt.Sprintf("%s FROM %s WHERE n IN (%s) ORDER BY n", cmp.Or(kind.selection, "SELECT "+column),
+		table.name, strings.Join(numbers, ", "))
 	return table
 }
 
@@ -156,7 +157,8 @@ func (s server) tryEveryKind(t *testing.T, seed uint64) {
 
 func (s server) try(t *testing.T, stack dev, table keyedTable) {
 	file := s.run(t, fmt.Sprintf(cmp.Or(table.export.statement, "%s"), table.query), table.export.flags...)
-	submit := exec.CommandContext(t.Context(), "backfiller", "submit", "--table", s.schema+"."+table.name, "--keys=-", "--wait", "--timeout=2m")
+	submit := exec.CommandContext(t.Context(), "backfiller", "submit", "--table", s.schema+"."+table.name, "--keys=-",
+		"--wait", "--timeout=2m")
 	if table.export.headerless {
 		submit.Args = append(submit.Args, "--key-columns", table.column())
 	}
@@ -166,7 +168,8 @@ func (s server) try(t *testing.T, stack dev, table keyedTable) {
 	exact := err == nil && slices.Equal(copied, table.wanted)
 	excused := table.export.among(table.kind.excusedIn) && regexp.MustCompile(table.kind.excuse).Match(said)
 	if !exact && !excused {
-		t.Errorf("copied the rows %v, want %v\n%sThe file:\n%s\nsubmit (%v):\n%s", copied, table.wanted, table.create, file, err, said)
+		t.Errorf("copied the rows %v, want %v\n%sThe file:\n%s\nsubmit (%v):\n%s", copied, table.wanted,
+			table.create, file, err, said)
 	}
 }
 
@@ -177,9 +180,13 @@ func startDevOn(t *testing.T, url string) (stack dev) {
 	if err := os.WriteFile(emptyCopy, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	command := exec.CommandContext(t.Context(), "backfiller", "dev", "--json", "--port=0", "--job-time=0s", "--dir", t.TempDir(),
+	command := exec.CommandContext(t.Context(), "backfiller", "dev", "--json", "--port=0",
+		"--job-time=0s", "--dir", t.TempDir(),
 		"--source", url, "--destination", emptyCopy)
-	command.Env = []string{"BACKFILLER_POLL=50ms", "BACKFILLER_MAX_ATTEMPTS=1", "BACKFILLER_MAX_RUNNING=8", "BACKFILLER_API_BUDGET=100000", fmt.Sprint("BACKFILLER_DISCOVER=", *discover)}
+	command.Env = []string{
+		"BACKFILLER_POLL=50ms", "BACKFILLER_MAX_ATTEMPTS=1", "BACKFILLER_MAX_RUNNING=8", "BACKFILLER_API_BUDGET=100000",
+		fmt.Sprint("BACKFILLER_DISCOVER=", *discover),
+	}
 	command.Stderr = os.Stderr
 	output, err := command.StdoutPipe()
 	if err == nil {

@@ -43,7 +43,8 @@ var keyKinds = []keyKind{
 	)},
 	{
 		name: "separator_text", postgres: "text", mysql: "varchar(9)", value: oneOf("a,1", "a;1", "a|1", "a", "b", "c", "1"),
-		excuse: `columns, not 1|has 1 of 2 columns|--key-columns`, excusedIn: "psql_aligned psql_bare mysql_batch mysql_boxed mysql_bare",
+		excuse:    `columns, not 1|has 1 of 2 columns|--key-columns`,
+		excusedIn: "psql_aligned psql_bare mysql_batch mysql_boxed mysql_bare",
 	},
 	{
 		name: "quoted_text", postgres: "text", mysql: "varchar(9)", value: oneOf(`"a"`, "a", `"b"`, "b"),
@@ -64,7 +65,9 @@ var keyKinds = []keyKind{
 		return quoted(fmt.Sprintf("%08x-0000-4000-8000-%012x", r.Uint32(), r.Uint64()>>16))
 	}},
 	{name: "enum", postgres: "digit_enum", mysql: "enum('5','3','1','2','4')", value: oneOf("1", "2", "3", "4", "5")},
-	{name: "boolean", postgres: "boolean", mysql: "boolean", value: func(r *rand.Rand) string { return strconv.FormatBool(r.IntN(2) == 0) }},
+	{name: "boolean", postgres: "boolean", mysql: "boolean", value: func(r *rand.Rand) string {
+		return strconv.FormatBool(r.IntN(2) == 0)
+	}},
 	{name: "decimal", postgres: "numeric(20,2)", mysql: "decimal(20,2)", value: func(r *rand.Rand) string {
 		return fmt.Sprintf("%s.%02d", []string{"0", "-1", "12", "123456789012345678"}[r.IntN(4)], r.IntN(5)*10+r.IntN(2))
 	}},
@@ -81,7 +84,10 @@ var keyKinds = []keyKind{
 	},
 	{name: "mixed_case_name", column: "orderId", postgres: "integer", mysql: "int", value: smallInteger},
 	{name: "reserved_name", column: "order", postgres: "integer", mysql: "int", value: smallInteger},
-	{name: "function_name", column: "current_user", postgres: "text", mysql: "varchar(9)", value: oneOf("postgres", "root", "ann", "bo")},
+	{
+		name: "function_name", column: "current_user", postgres: "text", mysql: "varchar(9)",
+		value: oneOf("postgres", "root", "ann", "bo"),
+	},
 	{
 		name: "spaced_name", column: "Item No", postgres: "integer", mysql: "int", value: smallInteger,
 		excuse: "needs quotes", excusedIn: "mysql_batch mysql_boxed mysql_bare",

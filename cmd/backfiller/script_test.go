@@ -114,9 +114,12 @@ func startDev(ts *testscript.TestScript, _ bool, args []string) {
 	if !slices.Contains(args, "--job-time") {
 		args = append(args, "--job-time=40ms")
 	}
-	command := exec.CommandContext(context.Background(), "backfiller", append([]string{"dev", "--json", "--port=0"}, args...)...)
+	command := exec.CommandContext(context.Background(), "backfiller",
+		append([]string{"dev", "--json", "--port=0"}, args...)...)
 	command.Dir, command.Stderr = ts.MkAbs("."), os.Stderr
-	for _, name := range []string{"GORACE", "GOCOVERDIR", "BACKFILLER_POLL", "BACKFILLER_ALLOW_FULL", "BACKFILLER_DISCOVER", "BACKFILLER_MAX_FILTER_BYTES", "BACKFILLER_MAX_ATTEMPTS", "BACKFILLER_VERIFY", "BACKFILLER_VERIFY_WAIT"} {
+	for _, name := range []string{"GORACE", "GOCOVERDIR", "BACKFILLER_POLL", "BACKFILLER_ALLOW_FULL",
+		"BACKFILLER_DISCOVER", "BACKFILLER_MAX_FILTER_BYTES", "BACKFILLER_MAX_ATTEMPTS", "BACKFILLER_VERIFY",
+		"BACKFILLER_VERIFY_WAIT"} {
 		command.Env = append(command.Env, name+"="+ts.Getenv(name))
 	}
 	pipe, err := command.StdoutPipe()
@@ -154,7 +157,8 @@ func call(ts *testscript.TestScript, _ bool, args []string) {
 	if len(args) > 1 {
 		method = http.MethodPost
 	}
-	request, err := http.NewRequestWithContext(context.Background(), method, devOf(ts).URL+args[0], strings.NewReader(strings.Join(args[1:], "")))
+	request, err := http.NewRequestWithContext(context.Background(), method, devOf(ts).URL+args[0],
+		strings.NewReader(strings.Join(args[1:], "")))
 	ts.Check(err)
 	response, err := http.DefaultClient.Do(request)
 	ts.Check(err)

@@ -43,15 +43,17 @@ func NewWorker(ctx context.Context, cfg config.Config, s store.Store, log *slog.
 	budget := memory.NewBudget()
 	cfg.QueryProject = cfg.Project
 	e := &engine.Engine{
-		Settings: cfg.Settings, Store: s, Datastream: datastream, Publisher: publisher, BigQuery: gcp.NewBigQuery(ctx, cfg.BigQueryEmulator),
-		Runtime: engine.System{}, Memory: budget, Log: log,
+		Settings: cfg.Settings, Store: s, Datastream: datastream, Publisher: publisher,
+		BigQuery: gcp.NewBigQuery(ctx, cfg.BigQueryEmulator),
+		Runtime:  engine.System{}, Memory: budget, Log: log,
 	}
 	// A worker whose stream is emulated must not ask the real Cloud Monitoring after it.
 	if cfg.MonitoringEmulator != "" || cfg.DatastreamEmulator+cfg.BigQueryEmulator == "" {
 		e.Monitoring = gcp.NewMonitoring(ctx, time.Now, cfg.MonitoringEmulator)
 	}
 	options := message.Options{Project: cfg.Project, MaxFilterBytes: cfg.MaxFilterBytes}
-	return &Worker{handler.Backfill(e, budget, options, cfg.Watch+grace, time.Now, log), []io.Closer{datastream, publisher}}, nil
+	return &Worker{handler.Backfill(e, budget, options, cfg.Watch+grace, time.Now, log),
+		[]io.Closer{datastream, publisher}}, nil
 }
 
 // Close closes the worker's clients, but not its store.

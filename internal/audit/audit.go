@@ -70,8 +70,8 @@ type task struct {
 
 	pauses     []events.Pause
 	pausesRead time.Time
-	// troubles are the errors that did not stop the run, and still make it a failure.
-	troubles []error
+	// errs are the errors that did not stop the run, and still make it a failure.
+	errs []error
 }
 
 // stream is one of the policy's, as this run found it.
@@ -102,7 +102,7 @@ func Run(ctx context.Context, c Config) ([]events.TableStanding, error) {
 	defer cancel()
 	standings := t.ledger.Standings(t.now())
 	t.logStandings(ctx, standings, err)
-	return standings, errors.Join(append(t.troubles, err, t.publish(ctx))...)
+	return standings, errors.Join(append(t.errs, err, t.publish(ctx))...)
 }
 
 func (t *task) now() time.Time { return t.Store.Now().UTC() }

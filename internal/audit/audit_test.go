@@ -53,17 +53,21 @@ func start(t *testing.T, stream string) *fixture {
 	s, err := sqlitestore.Open(t.Context(), f.StoreFile)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
-	settings, err := config.Load([]string{"GOOGLE_CLOUD_PROJECT=" + local.Project, "BACKFILLER_EVENTS_TOPIC=" + local.EventsTopic})
+	settings, err := config.Load([]string{
+		"GOOGLE_CLOUD_PROJECT=" + local.Project, "BACKFILLER_EVENTS_TOPIC=" + local.EventsTopic,
+	})
 	must(t, err)
 	settings.PubSubEmulator, settings.BigQueryEmulator = f.PubSubAddr, f.BigQuery.Addr()
 	settings.DatastreamEmulator, settings.MonitoringEmulator = f.Datastream.Addr(), f.Datastream.RESTAddr()
 	reader := status.Reader{Store: s, Now: time.Now, Log: noLog}
 	cloud, err := audit.Connect(t.Context(), audit.Deployment{
-		Settings: settings, RequestsTopic: local.RequestsTopic, Store: reader, URLs: map[string]string{local.Stream: f.Source}, Log: noLog,
+		Settings: settings, RequestsTopic: local.RequestsTopic, Store: reader,
+		URLs: map[string]string{local.Stream: f.Source}, Log: noLog,
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, cloud.Close()) })
-	rules, err := policy.Read(strings.NewReader(fmt.Sprintf("streams: [{stream: %s, settle: 0s, %s}]", local.Stream, stream)))
+	rules, err := policy.Read(strings.NewReader(fmt.Sprintf("streams: [{stream: %s, settle: 0s, %s}]",
+		local.Stream, stream)))
 	must(t, err)
 	f.config = audit.Config{
 		Policy: rules, Store: reader, Outside: cloud, Retention: time.Hour, Lease: time.Minute,
@@ -131,15 +135,18 @@ func TestEachSignalOfLossMakesOneComparison(t *testing.T) {
 }
 
 func TestAStreamThatCannotBeComparedGetsTheWindowsBackfillAfterALoss(t *testing.T) {
-	f := start(t, `tables: [{match: public.orders, every: 7d, repair: true, recent: {columns: [nope, updated_at]}}, {match: "*", every: 7d}]`)
+	f := start(t, `tables: [{match: public.orders, every: 7d, repair: true, recent: {columns: `+
+		`[nope, updated_at]}}, {match: "*", every: 7d}]`)
 	f.wantRun()
 	f.Datastream.Recover(local.StreamID)
-	for _, c := range f.wantRun("public.customers recovery unknown SOURCE_NOT_COMPARABLE", "public.orders recovery unknown SOURCE_NOT_COMPARABLE") {
+	for _, c := range f.wantRun("public.customers recovery unknown SOURCE_NOT_COMPARABLE",
+		"public.orders recovery unknown SOURCE_NOT_COMPARABLE") {
 		if (len(c.Requests) == 1) != (c.Table == "public.orders") {
 			t.Errorf("%s has the requests %q", c.Table, c.Requests)
 		}
 		for _, id := range c.Requests {
-			if r := f.awaitEnd(id); r.State != events.StateCompleted || r.Verification == nil || r.Priority != events.PriorityLow {
+			if r := f.awaitEnd(id); r.State != events.StateCompleted || r.Verification == nil ||
+				r.Priority != events.PriorityLow {
 				t.Errorf("got %+v", r)
 			}
 		}
@@ -165,7 +172,8 @@ func (f *fixture) wantMetrics(names ...string) {
 		_, line, found := strings.Cut(f.log.String(), kind)
 		line, _, _ = strings.Cut(line, "\n")
 		for _, extractor := range metrics[name].Labels {
-			found = found && strings.Contains(line, `"`+strings.TrimSuffix(strings.TrimPrefix(extractor, "EXTRACT(jsonPayload."), ")")+`":`)
+			found = found &&
+				strings.Contains(line, `"`+strings.TrimSuffix(strings.TrimPrefix(extractor, "EXTRACT(jsonPayload."), ")")+`":`)
 		}
 		if !found || kind == "" {
 			f.Errorf("no line fits %s: %s", name, &f.log)

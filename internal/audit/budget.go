@@ -31,7 +31,8 @@ func (c *comparison) charge(ctx context.Context, reserved int64, cutShort bool) 
 	c.charged = c.table.Result()
 	billed := c.charged.BytesBilled - before.BytesBilled
 	counted := billed
-	if s := c.table.State(); c.charged.Queries > before.Queries && (cutShort || s.Failure != nil || !s.FailingSince.IsZero()) {
+	if s := c.table.State(); c.charged.Queries > before.Queries &&
+		(cutShort || s.Failure != nil || !s.FailingSince.IsZero()) {
 		counted = reserved
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)

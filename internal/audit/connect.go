@@ -61,7 +61,8 @@ func Connect(ctx context.Context, d Deployment) (_ *Cloud, err error) {
 	c.clients = append(c.clients, sender)
 	c.runner.Store = &d.Store
 	c.runner.Repairs = runner.Repairs{
-		Client: &client.Client{Sender: sender, RequestsTopic: d.RequestsTopic, Store: d.Store}, MaxFilterBytes: s.MaxFilterBytes,
+		Client:         &client.Client{Sender: sender, RequestsTopic: d.RequestsTopic, Store: d.Store},
+		MaxFilterBytes: s.MaxFilterBytes,
 	}
 	c.publisher, err = gcp.NewPublisher(ctx, s.EventsTopic, "", gcp.ClientOptions(s.PubSubEmulator)...)
 	if err != nil {

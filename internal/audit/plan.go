@@ -87,7 +87,9 @@ type planner struct {
 }
 
 // NewPlan opens every table that the policy compares, for its size and for BigQuery's estimate.
-func NewPlan(ctx context.Context, p *policy.Policy, outside Outside, known *ledger.Ledger, now time.Time) (Plan, error) {
+func NewPlan(
+	ctx context.Context, p *policy.Policy, outside Outside, known *ledger.Ledger, now time.Time,
+) (Plan, error) {
 	all := &planner{outside: outside, known: known, now: now}
 	all.Plan = Plan{MaxBytesPerDay: p.MaxBytesPerDay, Misfits: []string{}, Warnings: []string{}}
 	for _, s := range p.Streams {
@@ -96,7 +98,8 @@ func NewPlan(ctx context.Context, p *policy.Policy, outside Outside, known *ledg
 		}
 	}
 	if all.BytesPerDay > p.MaxBytesPerDay {
-		all.Misfits = append(all.Misfits, "A day's queries would bill more than maxBytesPerDay. Raise that, or compare less often.")
+		all.Misfits = append(all.Misfits,
+			"A day's queries would bill more than maxBytesPerDay. Raise that, or compare less often.")
 	}
 	return all.Plan, nil
 }
@@ -174,11 +177,13 @@ func (p *planner) estimate(
 	for _, cost := range []*Cost{&p.Cost, &stream.Cost} {
 		cost.add(scansPerComparison*plan.Bytes, took, rule.Every, true)
 		if r := rule.Recent; r != nil && r.Every > 0 && r.Every < rule.Every {
-			cost.add(scansPerComparison*plan.Bytes, tableTime, time.Duration(1/(1/float64(r.Every)-1/float64(rule.Every))), false)
+			cost.add(scansPerComparison*plan.Bytes, tableTime, time.Duration(1/(1/float64(r.Every)-1/float64(rule.Every))),
+				false)
 		}
 	}
 	if r := rule.Recent; r != nil && !hasAny(table.Source(), r.Columns) {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("%s has none of the columns of recent, so only all its rows are compared.", target.Table))
+		p.Warnings = append(p.Warnings,
+			fmt.Sprintf("%s has none of the columns of recent, so only all its rows are compared.", target.Table))
 	}
 	return nil
 }

@@ -89,7 +89,9 @@ func (c *comparison) keys(result *events.Comparison) (wrong, unhealed *ledger.Ke
 }
 
 // record stores a result and schedules the table's next comparison, unless check refuses.
-func (t *task) record(ctx context.Context, j job, result *events.Comparison, check func(*ledger.Tx, *ledger.Table) error) error {
+func (t *task) record(
+	ctx context.Context, j job, result *events.Comparison, check func(*ledger.Tx, *ledger.Table) error,
+) error {
 	result.FinishedAt, result.Version, result.Every = t.now(), t.Version, config.FormatDuration(j.rule.Every)
 	err := t.change(ctx, j.Shard(), func(tx *ledger.Tx, _ *ledger.Task) error {
 		table := tx.Table(j.Name)

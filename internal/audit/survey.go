@@ -60,7 +60,9 @@ func (t *task) survey(ctx context.Context) error {
 }
 
 // surveyStream adds a stream's tables to found. A stream that cannot be read does not stop the others.
-func (t *task) surveyStream(ctx context.Context, p *policy.Stream, found map[ledger.Name]finding) (*ledger.Stream, error) {
+func (t *task) surveyStream(
+	ctx context.Context, p *policy.Stream, found map[ledger.Name]finding,
+) (*ledger.Stream, error) {
 	state := *cmp.Or(t.ledger.Streams[p.Name], &ledger.Stream{})
 	state.Hours, state.Problem = p.Hours.String(), ""
 	began, since := t.now(), state.SurveyedAt
@@ -70,7 +72,7 @@ func (t *task) surveyStream(ctx context.Context, p *policy.Stream, found map[led
 	survey, err := t.Outside.Survey(ctx, p, since)
 	if err != nil {
 		state.Problem = "The stream could not be read: " + err.Error()
-		t.troubles = append(t.troubles, fmt.Errorf("surveying %s: %w", p.Name, err))
+		t.errs = append(t.errs, fmt.Errorf("surveying %s: %w", p.Name, err))
 		return &state, ctx.Err()
 	}
 	signals, err := t.readSignals(ctx, survey, since, cmp.Or(state.HealthyAt, state.SurveyedAt))
@@ -209,7 +211,8 @@ func (t *task) apply(table *ledger.Table, f finding) bool {
 		s := t.streams[table.Stream]
 		table.DueAt, _ = Next(table, s.RuleFor(table.Table), s.Hours)
 	}
-	return !wasCovered || table.Paused != before.Paused || table.Signal != before.Signal || !table.DueAt.Equal(before.DueAt)
+	return !wasCovered || table.Paused != before.Paused || table.Signal != before.Signal ||
+		!table.DueAt.Equal(before.DueAt)
 }
 
 // isForgotten is true once a table that is gone has no results left.

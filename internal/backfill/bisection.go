@@ -58,7 +58,10 @@ func (d *decision) suspectsFirst(t *Table, ready []*Request, runs priorRuns) ([]
 	suspects, suspectRuns := d.selectReady(d.suspects(t))
 	if len(suspects) == 0 {
 		t.Bisection = nil
-	} else if suspects = withPriority(suspects, ready[0].QueuePriority()); len(suspects) > 0 {
+		return ready, runs
+	}
+	suspects = withPriority(suspects, ready[0].QueuePriority())
+	if len(suspects) > 0 {
 		return suspects, suspectRuns
 	}
 	return ready, runs
@@ -140,7 +143,8 @@ func (d *decision) strike(t *Table, r *Request, f failure) (sick bool) {
 	if b := t.Bisection; !b.Healthy {
 		b.Suspects = without(b.Suspects, r)
 		slices.Reverse(b.Suspects) // Bad requests come in runs, so try the other end next.
-		if b.Strikes++; b.Strikes < maxStrikes {
+		b.Strikes++
+		if b.Strikes < maxStrikes {
 			return false
 		}
 		for _, other := range d.suspects(t) {

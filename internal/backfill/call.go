@@ -138,8 +138,10 @@ type FindDestination struct {
 func (FindDestination) Cost() (Share, int) { return Share{}, 0 }
 
 // Then returns the task that acts on the table, or on why there is none.
-func (c FindDestination) Then(table destination.Table, obstacle *destination.Obstacle, callErr *datastream.CallError) Task {
-	return destinationWasSought{c.verifier, table, obstacle, callErr}
+func (c FindDestination) Then(
+	table destination.Table, unverifiable *destination.Unverifiable, callErr *datastream.CallError,
+) Task {
+	return destinationWasSought{c.verifier, table, unverifiable, callErr}
 }
 
 // ReadMetrics asks Cloud Monitoring how far behind a stream is.

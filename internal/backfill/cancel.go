@@ -104,7 +104,8 @@ func (d *decision) sweepCancel(b *Batch) {
 	for _, r := range members {
 		d.applyCancels(r)
 	}
-	if b.CancelAfter, b.CancelDue = next, d.soon(); next == "" {
+	b.CancelAfter, b.CancelDue = next, d.soon()
+	if next == "" {
 		b.CancelDue = time.Time{}
 	}
 }

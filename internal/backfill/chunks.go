@@ -27,7 +27,8 @@ func (d *decision) storeTexts(name string, texts []string) (refs []ChunkRef, ok 
 	var chunks [][]string
 	size := chunkBytes
 	for at, text := range texts {
-		if size += len(text); size > chunkBytes {
+		size += len(text)
+		if size > chunkBytes {
 			refs = append(refs, ChunkRef{Hash(name, strconv.Itoa(at)), at})
 			chunks, size = append(chunks, nil), len(text)
 		}

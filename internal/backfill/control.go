@@ -83,7 +83,8 @@ func (d *decision) control(task Deliver) {
 // controlRefusal returns why a message that is no backfill request changes nothing, or nil.
 func controlRefusal(c Command) *Refusal {
 	if !c.Control && (c.Action == events.ActionPause || c.Action == events.ActionResume) {
-		return &Refusal{events.ReasonNotAllowed, "action: pause and resume count only on the control topic. Publish this message there."}
+		return refusef(events.ReasonNotAllowed,
+			"action: pause and resume count only on the control topic. Publish this message there.")
 	}
 	return c.Refusal
 }
@@ -119,7 +120,8 @@ func (d *decision) locate(task Deliver) (at located, ok bool) {
 		return *task.located, true
 	case c.Source != "":
 		var known bool
-		if call.Sources, known = d.sourceNames(c.Source); len(call.Sources) == 0 {
+		call.Sources, known = d.sourceNames(c.Source)
+		if len(call.Sources) == 0 {
 			return located{scope: c.scope(), unconfirmed: !known}, true
 		}
 	case c.Ref.Stream == "":
@@ -148,7 +150,8 @@ func (d *decision) sourceNames(source string) (names []string, known bool) {
 		return []string{source}, false
 	}
 	slices.Sort(names)
-	if names = slices.Compact(names); len(names) > maxLocations {
+	names = slices.Compact(names)
+	if len(names) > maxLocations {
 		return nil, false
 	}
 	return names, false

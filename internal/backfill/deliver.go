@@ -170,6 +170,8 @@ func (d *decision) answerConflict(r *Request, c Command) {
 // conflict returns the event for a request that is never stored, because its ID is taken.
 func (r *Request) conflict(eventID, otherFault string) events.Event {
 	data := r.describe("")
-	data.Progress, data.Message = events.Progress{}, "This ID belongs to a request for another table or other rows, which is untouched. Send this one with a new ID."+otherFault
+	data.Progress, data.Message = events.Progress{},
+		"This ID belongs to a request for another table or other rows, which is untouched. Send this one with a new ID."+
+			otherFault
 	return events.Event{ID: eventID, Type: events.TypeConflict, Time: r.PublishedAt, Request: &data}
 }

@@ -26,7 +26,8 @@ func TestTheDesignPageDrawsExactlyTheTransitions(t *testing.T) {
 	for i, want := range [][]string{arrows(requestTransitions, "[*]"), arrows(tableTransitions, "idle")} {
 		drawn := regexp.MustCompile(`\S+ --> \w+`).FindAllString(diagrams[i], -1)
 		slices.Sort(drawn)
-		if slices.Sort(want); !slices.Equal(drawn, want) {
+		slices.Sort(want)
+		if !slices.Equal(drawn, want) {
 			t.Errorf("diagram %d has %q, and the code %q", i+1, drawn, want)
 		}
 	}

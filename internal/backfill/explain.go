@@ -75,23 +75,33 @@ func (d *decision) tableWaitReason(t *Table) events.Reason {
 
 // reasonMessages and stateMessages give a person the cause, and what to do.
 var reasonMessages = map[events.Reason]string{
-	events.ReasonTableBusy:        "The table runs one backfill at a time. This request starts by itself when its turn comes.",
-	events.ReasonSourceBusy:       "The source is running as many jobs as BACKFILLER_MAX_RUNNING allows. This request starts when a slot frees.",
+	events.ReasonTableBusy: "The table runs one backfill at a time. " +
+		"This request starts by itself when its turn comes.",
+	events.ReasonSourceBusy: "The source is running as many jobs as BACKFILLER_MAX_RUNNING allows. " +
+		"This request starts when a slot frees.",
 	events.ReasonStreamNotRunning: "The stream is not running. Start or recover it, and this request goes on by itself.",
 	events.ReasonPaused:           "An operator has paused backfills here. This request goes on after the resume.",
-	events.ReasonCooldown:         "These rows were repaired a short while ago, and will be read again after the cool-down. A request with force skips it.",
-	events.ReasonRetrying:         "The last try did not succeed. Another follows by itself.",
-	events.ReasonVerifying:        "The source has been read. The request ends once its rows have been looked for in the destination.",
-	events.ReasonJobFailed:        "The job failed on its last attempt. Fix what the errors name, then retry the request.",
-	events.ReasonOutcomeUnknown:   "On the last attempt, the job was replaced or lost before its end was seen. Find out who else starts backfills on this table, then retry the request.",
-	events.ReasonStartRefused:     "Datastream refused to start the job. Check the filter's columns, and that the stream has partial backfill, then retry the request, or correct it and send it with a new ID.",
-	events.ReasonPermissionDenied: "Datastream denied access. Grant the function's account its Datastream role in the stream's project, then retry the request.",
-	events.ReasonStreamFailed:     "The stream has failed permanently. Recover it, then retry the request.",
-	events.ReasonTableGone:        "The table or its stream no longer exists in Datastream. If it is added again, retry the request.",
+	events.ReasonCooldown: "These rows were repaired a short while ago, " +
+		"and will be read again after the cool-down. A request with force skips it.",
+	events.ReasonRetrying: "The last try did not succeed. Another follows by itself.",
+	events.ReasonVerifying: "The source has been read. The request ends once its rows have been looked for in the " +
+		"destination.",
+	events.ReasonJobFailed: "The job failed on its last attempt. Fix what the errors name, then retry the request.",
+	events.ReasonOutcomeUnknown: "On the last attempt, the job was replaced or lost before its end was seen. " +
+		"Find out who else starts backfills on this table, then retry the request.",
+	events.ReasonStartRefused: "Datastream refused to start the job. " +
+		"Check the filter's columns, and that the stream has partial backfill, then retry the request, " +
+		"or correct it and send it with a new ID.",
+	events.ReasonPermissionDenied: "Datastream denied access. Grant the function's account its Datastream role in the " +
+		"stream's project, then retry the request.",
+	events.ReasonStreamFailed: "The stream has failed permanently. Recover it, then retry the request.",
+	events.ReasonTableGone: "The table or its stream no longer exists in Datastream. " +
+		"If it is added again, retry the request.",
 }
 
 var stateMessages = map[events.State]string{
-	events.StateStopped:     "Someone else stopped the job, so it is not restarted. To run what is left, retry the request.",
+	events.StateStopped: "Someone else stopped the job, so it is not restarted. " +
+		"To run what is left, retry the request.",
 	events.StateUnsupported: "Datastream cannot backfill a table of this structure.",
 	events.StateCancelled:   "A cancel ended the request. Rows that were already read stay repaired.",
 	events.StateExpired:     "The request was still waiting when it expired. To run what is left, retry it.",

@@ -61,7 +61,9 @@ func (d *decision) listTables(r *Request, task ReconcileRequests) {
 	default:
 		f.ClaimedUntil = d.Now.Add(LookUpTimeout + d.Poll)
 		r.WakeAt, r.Why, r.LookingUp.Key = f.ClaimedUntil, "", ""
-		d.result.Call = ListTables{stream, f.PageToken, Share{ForLookingUp, r.Ref.Stream}, tablesWereListed{key: r.Key(), claim: f.ClaimedUntil}}
+		d.result.Call = ListTables{
+			stream, f.PageToken, Share{ForLookingUp, r.Ref.Stream}, tablesWereListed{key: r.Key(), claim: f.ClaimedUntil},
+		}
 	}
 }
 
@@ -118,7 +120,8 @@ func (d *decision) addPage(r *Request, page datastream.TablePage) {
 		return
 	}
 	d.DropChunks(keysOf(f.Names))
-	if f.Names, ok = d.storeTexts(Hash(r.Token, r.Message, "tables", strconv.Itoa(f.Pages)), names); !ok {
+	f.Names, ok = d.storeTexts(Hash(r.Token, r.Message, "tables", strconv.Itoa(f.Pages)), names)
+	if !ok {
 		d.reject(r, tooManyTables())
 	} else if page.NextToken == "" {
 		d.beginRound(r, len(names))
@@ -133,7 +136,8 @@ func (d *decision) beginRound(r *Request, tables int) {
 	case d.goesOn(b, r):
 		d.reject(r, sizesDisagree("id", b))
 	case tables*len(r.filterChunkKeys()) > maxFilterCopies:
-		d.reject(r, &Refusal{events.ReasonLimitExceeded, "tables: the filter is too large to send to so many tables. Send several messages, with fewer tables each."})
+		d.reject(r, refusef(events.ReasonLimitExceeded,
+			"tables: the filter is too large to send to so many tables. Send several messages, with fewer tables each."))
 	default:
 		b.Round = Round{Number: b.Round.Number + 1, Size: tables, SizedAt: r.PublishedAt, Parent: r.Token}
 		d.keep(b, r)
@@ -164,7 +168,8 @@ func (d *decision) expand(r *Request) {
 		step = d.pace(r, names[:f.Made], step)
 	}
 	names = names[f.Made:min(len(names), f.Made+step)]
-	if f.Made += len(names); f.Made == f.Progress.Total {
+	f.Made += len(names)
+	if f.Made == f.Progress.Total {
 		d.enter(r, Collecting)
 	} else if over {
 		d.result.Again = ReconcileRequests{Keys: []string{r.Key()}}
@@ -201,16 +206,21 @@ func (d *decision) tableRequests(parent *Request, tables []string) []*Request {
 func (d *decision) admitTable(parent *Request, b *Batch, table string) {
 	id, ref, f := TableRequestID(parent.ID, table), datastream.Ref{Stream: parent.Ref.Stream, Table: table}, parent.Fanout
 	made := Request{
-		ID: id, Message: parent.Message, Token: Hash(id, parent.Token), Digest: digest(ref, f.RowsDigest), Spelling: parent.Spelling,
-		Batch: parent.ID, InBatch: Membership{Round: b.Round.Number, Parent: parent.Token, Count: ToCount},
-		Labels: parent.Labels, Force: parent.Force, Verify: parent.Verify, Ref: ref, Priority: parent.Priority, Asker: parent.Asker,
+		ID: id, Message: parent.Message, Token: Hash(id, parent.Token), Digest: digest(ref, f.RowsDigest),
+		Spelling: parent.Spelling,
+		Batch:    parent.ID, InBatch: Membership{Round: b.Round.Number, Parent: parent.Token, Count: ToCount},
+		Labels: parent.Labels, Force: parent.Force, Verify: parent.Verify, Ref: ref,
+		Priority: parent.Priority, Asker: parent.Asker,
 		PublishedAt: parent.PublishedAt, AcceptedAt: d.Now, ObservedAt: parent.ObservedAt, ExpiresAt: parent.ExpiresAt,
 		LookingUp: LookingUp{FailuresAfter: d.Now},
-		Inherits:  &Inheritance{parent.Key(), parent.Token}, Work: Work{Full: parent.Work.Full, Progress: parent.Work.Progress},
+		Inherits:  &Inheritance{parent.Key(), parent.Token}, Work: Work{
+			Full: parent.Work.Full, Progress: parent.Work.Progress,
+		},
 	}
 	r := d.Request(RequestKey(id))
 	if r == nil || r.RememberedAt(d.Now) && (r.State() != events.StateRejected || r.Outbox.full()) {
-		if b.Round.Conflicts++; len(f.Conflicts) < maxNamedTables {
+		b.Round.Conflicts++
+		if len(f.Conflicts) < maxNamedTables {
 			f.Conflicts = append(f.Conflicts, table)
 		}
 		d.keepEvents(made.Token, "", made.conflict(made.Token, ""))
@@ -220,7 +230,8 @@ func (d *decision) admitTable(parent *Request, b *Batch, table string) {
 	d.replace(r, made)
 	d.enter(r, Resolving)
 	r.WakeAt = d.soon()
-	if d.endIfOver(r); r.Phase != Ended {
+	d.endIfOver(r)
+	if r.Phase != Ended {
 		d.follow(LaneLookUp, ReconcileRequests{Keys: []string{r.Key()}})
 	}
 }
@@ -236,7 +247,8 @@ func (d *decision) collect(r *Request) {
 	}
 	r.WakeAt = d.nextCheck(r)
 	if b := d.batchOf(r); b != nil && !d.awaits(b, r) {
-		d.end(r, events.StateFailed, events.ReasonTablesIncomplete, "A record of this message's batch was lost. List the batch's requests to see which tables were covered.")
+		d.end(r, events.StateFailed, events.ReasonTablesIncomplete,
+			"A record of this message's batch was lost. List the batch's requests to see which tables were covered.")
 	}
 }
 
@@ -244,13 +256,15 @@ func (d *decision) collect(r *Request) {
 func (d *decision) endFanout(r *Request, completed int) {
 	f := r.Fanout
 	f.Progress.Done = completed
-	switch d.applyCancels(r); {
+	d.applyCancels(r)
+	switch {
 	case completed == f.Progress.Total:
 		d.finish(r, events.StateCompleted)
 	case r.cancelled():
 		d.finish(r, events.StateCancelled)
 	default:
-		message := fmt.Sprintf("%d of the %d tables did not complete. List this batch's requests to see why. Those that were not rejected can be retried.", f.Progress.Total-completed, f.Progress.Total)
+		message := fmt.Sprintf("%d of the %d tables did not complete. List this batch's requests to see why. "+
+			"Those that were not rejected can be retried.", f.Progress.Total-completed, f.Progress.Total)
 		if len(f.Conflicts) > 0 {
 			message += " Some have no request, because another had its ID: " + strings.Join(f.Conflicts, ", ") + "."
 		}

@@ -33,8 +33,8 @@ type Job struct {
 
 	// Answered is true if the start call returned success.
 	Answered bool `json:"answered,omitzero"`
-	// Vouched is the start time in that answer, if it was plainly the new job's.
-	Vouched time.Time `json:"vouched,omitzero"`
+	// ConfirmedStart is the start time in that answer, if it was plainly the new job's.
+	ConfirmedStart time.Time `json:"vouched,omitzero"`
 	// Refused is true if the start call was refused. A copy of the call may have started the job all the same.
 	Refused bool `json:"refused,omitzero"`
 	// Reported is the furthest state that the members have been told of: none, pending or active.
@@ -72,7 +72,7 @@ const (
 	Lost
 )
 
-// Judge tells our job from a stranger's, and both from a stale read.
+// Judge tells our job from a foreign one, and both from a stale read.
 func (j *Job) Judge(o Observation) Finding {
 	s, settled := o.Job, o.At.After(j.NotAfter)
 	if o.Err != nil {
@@ -138,7 +138,7 @@ func (j *Job) older(s datastream.JobSnapshot) bool {
 // says so, to the precision that it has, or it is known to be the one that our call began.
 func (j *Job) timely(s datastream.JobSnapshot, settled bool) bool {
 	return !s.StartedAt.Before(j.NeededAfter) || s.StartedAt.Equal(j.NeededAfter.Truncate(time.Second)) ||
-		j.Answered && (settled || s.StartedAt.Equal(j.Vouched))
+		j.Answered && (settled || s.StartedAt.Equal(j.ConfirmedStart))
 }
 
 // resembles reports whether a job was started as ours was. One that shows no filter does, if it has
@@ -147,7 +147,7 @@ func (j *Job) resembles(s datastream.JobSnapshot) bool {
 	if !s.Manual || s.State == datastream.JobNone {
 		return false
 	}
-	if s.Filter == "" && j.Vouched.After(j.Baseline.StartedAt) && s.StartedAt.Equal(j.Vouched) {
+	if s.Filter == "" && j.ConfirmedStart.After(j.Baseline.StartedAt) && s.StartedAt.Equal(j.ConfirmedStart) {
 		return true
 	}
 	fingerprint := filter.Fingerprint(s.Filter)
@@ -172,7 +172,8 @@ func (j *Job) pin(s datastream.JobSnapshot) {
 
 // advances reports whether a running job's state is news to its members.
 func (j *Job) advances(state datastream.JobState) bool {
-	return state == datastream.JobPending && j.Reported == datastream.JobNone || state == datastream.JobActive && j.Reported != datastream.JobActive
+	return state == datastream.JobPending && j.Reported == datastream.JobNone ||
+		state == datastream.JobActive && j.Reported != datastream.JobActive
 }
 
 // callDeadline returns the time by which a start or a stop must have been made and answered. The

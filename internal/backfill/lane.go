@@ -28,7 +28,9 @@ const (
 
 // Lanes lists every lane, the most urgent first.
 func Lanes() []Lane {
-	return []Lane{LaneWatch, LaneControl, LanePublish, LaneSlots, LaneStart, LaneTimer, LaneLookUp, LaneRecheck, LaneVerify}
+	return []Lane{
+		LaneWatch, LaneControl, LanePublish, LaneSlots, LaneStart, LaneTimer, LaneLookUp, LaneRecheck, LaneVerify,
+	}
 }
 
 // Share returns the part of the API quota that the lane's due work cannot do without, if there is

@@ -86,7 +86,9 @@ const refusalLife = 5 * time.Minute
 
 // lookUp returns the record of a question, and its fault if it has no answer from after a time.
 // It returns nil if the request has to wait: for this decision's call, another's, or the quota.
-func (d *decision) lookUp(r *Request, task ReconcileRequests, q Question, after time.Time) (*Lookup, *datastream.CallError) {
+func (d *decision) lookUp(
+	r *Request, task ReconcileRequests, q Question, after time.Time,
+) (*Lookup, *datastream.CallError) {
 	l := d.Lookup(q.Key())
 	if l == nil {
 		return nil, nil
@@ -164,7 +166,9 @@ func (t lookUpWasAnswered) decide(d *decision) {
 	}
 	l.ClaimedUntil, l.KeepUntil = time.Time{}, d.Now.Add(d.MaxWait+d.Retention)
 	if t.callErr == nil && t.topic == AboutColumns && len(t.answer.Columns) == 0 {
-		t.callErr = &datastream.CallError{Kind: datastream.NotFound, Code: "NOT_FOUND", Message: "discovery found no such table"}
+		t.callErr = &datastream.CallError{
+			Kind: datastream.NotFound, Code: "NOT_FOUND", Message: "discovery found no such table",
+		}
 	}
 	if t.callErr == nil {
 		l.Answer, l.AskedAt, l.Err, l.FailedAt = t.answer, t.askedAt, nil, time.Time{}
@@ -188,7 +192,9 @@ type wakeAwaiting struct {
 func (t wakeAwaiting) Subject() string { return t.key }
 
 func (t wakeAwaiting) decide(d *decision) {
-	others := slices.DeleteFunc(d.Queue(t.key, MaxMembers), func(r *Request) bool { return slices.Contains(t.askers.Keys, r.Key()) })
+	others := slices.DeleteFunc(d.Queue(t.key, MaxMembers), func(r *Request) bool {
+		return slices.Contains(t.askers.Keys, r.Key())
+	})
 	for _, task := range GroupRequests(others) {
 		d.follow(LaneLookUp, task)
 	}

@@ -48,7 +48,7 @@ type Step struct {
 	Extra    Extra         `json:",embed"`
 }
 
-// Public returns the event as it is published. Its record's checksum vouches for the JSON.
+// Public returns the event as it is published. Its record's checksum covers the JSON.
 func (e Event) Public() events.Event {
 	public := events.Event{ID: e.ID, Type: e.Type, Time: e.Time}
 	switch {
@@ -73,7 +73,8 @@ func publicEvents(stored []Event) (public []events.Event) {
 func (d *decision) record(e events.Event, from Sender) Event {
 	stored := Event{ID: e.ID, Type: e.Type, Time: e.Time}
 	data, err := e.Data()
-	switch d.abort(err); {
+	d.abort(err)
+	switch {
 	case e.Request != nil:
 		stored.Request = data
 	case e.Batch != nil:
@@ -145,7 +146,9 @@ func (d *decision) emit(r *Request, state events.State, reason events.Reason, me
 	data.Reason, data.Message = reason, message
 	e := events.Event{ID: Hash(r.Token, strconv.Itoa(data.Sequence)), Type: state.Type(), Time: d.Now, Request: &data}
 	o.Events = append(o.Unsent(), d.record(e, Sender{Key: r.Key(), Size: r.Size()}))
-	o.Timeline = append(o.Timeline, Step{Sequence: data.Sequence, Time: d.Now, State: state, Reason: reason, Done: data.Progress.Done})
+	o.Timeline = append(o.Timeline, Step{
+		Sequence: data.Sequence, Time: d.Now, State: state, Reason: reason, Done: data.Progress.Done,
+	})
 	if extra := len(o.Timeline) - firstSteps - lastSteps; extra > 0 {
 		o.Timeline = slices.Delete(o.Timeline, firstSteps, firstSteps+extra)
 	}

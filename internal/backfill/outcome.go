@@ -100,7 +100,8 @@ func (d *decision) conclude(r *Request, state events.State, errors []datastream.
 
 // charge uses up one of a request's attempts.
 func (d *decision) charge(r *Request, reason events.Reason, errors []datastream.ErrorDetail) {
-	if r.Work.Attempts++; r.Work.Attempts >= d.MaxAttempts {
+	r.Work.Attempts++
+	if r.Work.Attempts >= d.MaxAttempts {
 		d.fail(r, reason, errors)
 		return
 	}

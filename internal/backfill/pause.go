@@ -1,7 +1,6 @@
 package backfill
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -48,7 +47,10 @@ func (all *Pauses) InForce() []events.Pause {
 	pauses := []events.Pause{}
 	for _, p := range all.All {
 		if !p.Lifted {
-			pauses = append(pauses, events.Pause{ID: p.ID, Scope: events.Scope(p.Scope), Stop: p.Stop, Since: p.Since, Drained: p.Drained, RequestedBy: p.RequestedBy, Note: p.Note})
+			pauses = append(pauses, events.Pause{
+				ID: p.ID, Scope: events.Scope(p.Scope), Stop: p.Stop, Since: p.Since, Drained: p.Drained,
+				RequestedBy: p.RequestedBy, Note: p.Note,
+			})
 		}
 	}
 	return pauses
@@ -99,7 +101,10 @@ func (x Rules) pause(all *Pauses, c Command, at located) ([]events.Event, *Refus
 		room += sparePauses
 	}
 	if (p == nil || p.Lifted) && room <= 0 {
-		return nil, &Refusal{events.ReasonLimitExceeded, fmt.Sprintf("There are already %d pauses. Resume some, or send this one with the ID of one that it should replace.", len(all.InForce()))}
+		return nil,
+			refusef(events.ReasonLimitExceeded,
+				"There are already %d pauses. Resume some, or send this one with the ID of one that it should replace.",
+				len(all.InForce()))
 	}
 	p = all.replace(p, c, at.scope)
 	p.Stop = c.Stop
@@ -152,7 +157,10 @@ func (all *Pauses) replace(p *Pause, c Command, scope Scope) *Pause {
 		all.All = append(all.All, Pause{ID: pauseID(c.ID, scope), Named: c.ID != ""})
 		p = &all.All[len(all.All)-1]
 	}
-	*p = Pause{ID: p.ID, Named: p.Named, Sequence: p.Sequence, Scope: scope, Asker: c.Asker, Since: c.PublishedAt, Message: c.MessageID}
+	*p = Pause{
+		ID: p.ID, Named: p.Named, Sequence: p.Sequence, Scope: scope, Asker: c.Asker,
+		Since: c.PublishedAt, Message: c.MessageID,
+	}
 	return p
 }
 
@@ -205,7 +213,8 @@ func (Drain) decide(d *decision) {
 	}
 	for i := range pauses.All {
 		p := &pauses.All[i]
-		if complete && !p.Lifted && !p.Drained && !slices.ContainsFunc(slots, func(s Slot) bool { return p.Holds(s.Target) }) {
+		if complete && !p.Lifted && !p.Drained &&
+			!slices.ContainsFunc(slots, func(s Slot) bool { return p.Holds(s.Target) }) {
 			p.Drained = true
 			drained := d.pauseEvent(p, events.TypeDrained, "")
 			d.keepEvents(drained.ID, "", drained)

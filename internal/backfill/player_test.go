@@ -24,7 +24,9 @@ import (
 const place = "projects/acme/locations/us-central1"
 
 var orders = datastream.Target{
-	Stream: datastream.Stream{Name: place + "/streams/shop", Source: place + "/connectionProfiles/prod", Database: schema.PostgreSQL},
+	Stream: datastream.Stream{
+		Name: place + "/streams/shop", Source: place + "/connectionProfiles/prod", Database: schema.PostgreSQL,
+	},
 	Object: place + "/streams/shop/objects/1", Table: "public.orders", Schema: "public", Name: "orders",
 }
 
@@ -82,7 +84,8 @@ func (p *player) step(step string) (err error) {
 	switch verb, rest, _ := strings.Cut(step, " "); verb {
 	case "request":
 		for id := range strings.FieldsSeq(rest) {
-			p.deliver(fmt.Sprintf(`{"id": %q, "stream": %q, "table": %q, "where": "ref = '%s'"}`, id, orders.Stream.Name, orders.Table, id))
+			p.deliver(fmt.Sprintf(`{"id": %q, "stream": %q, "table": %q, "where": "ref = '%s'"}`, id,
+				orders.Stream.Name, orders.Table, id))
 		}
 	case "deliver":
 		p.deliver(strings.ReplaceAll(rest, `"shop"`, `"`+orders.Stream.Name+`"`))
@@ -183,16 +186,19 @@ func (p *player) answer(answer string) error {
 	}
 	switch c := call.(type) {
 	case backfill.LookUp:
-		p.tasks = append(p.tasks, c.Then(backfill.Answer{Target: orders, Columns: []schema.Column{{Name: "ref", Type: "TEXT"}}}, o.Err))
+		p.tasks = append(p.tasks,
+			c.Then(backfill.Answer{Target: orders, Columns: []schema.Column{{Name: "ref", Type: "TEXT"}}}, o.Err))
 	case backfill.ListTables:
 		p.tasks = append(p.tasks, c.Then(datastream.TablePage{Names: []string{orders.Table}}, o.Err))
 	case backfill.FindDestination:
-		p.tasks = append(p.tasks, c.Then(destination.Table{Columns: []destination.Column{{Name: "ref", Type: destination.String}}}, nil, o.Err))
+		p.tasks = append(p.tasks,
+			c.Then(destination.Table{Columns: []destination.Column{{Name: "ref", Type: destination.String}}}, nil, o.Err))
 	case backfill.StartQuery:
 		p.checks = strings.Count(c.Query.SQL, " AS rows")
 		p.tasks = append(p.tasks, c.Then(o.Err))
 	case backfill.AwaitQuery:
-		p.tasks = append(p.tasks, c.Then(destination.Result{Done: true, Counts: slices.Repeat([]destination.Count{count}, p.checks)}, o.Err))
+		p.tasks = append(p.tasks,
+			c.Then(destination.Result{Done: true, Counts: slices.Repeat([]destination.Count{count}, p.checks)}, o.Err))
 	case interface {
 		Then(backfill.Observation) backfill.Task
 	}:
@@ -261,7 +267,8 @@ func (p *player) phaseChanges() (lines []string) {
 	for _, id := range p.ids {
 		if from, to := p.requestPhases[id], tx.Request(backfill.RequestKey(id)).Phase; from != to {
 			change := fmt.Sprintf("%s -> %s", cmp.Or(from, "absent"), to)
-			if ids[change] = append(ids[change], id); len(ids[change]) == 1 {
+			ids[change] = append(ids[change], id)
+			if len(ids[change]) == 1 {
 				changes = append(changes, change)
 			}
 			p.requestPhases[id] = to

@@ -140,7 +140,8 @@ func (d *decision) nextRequests(t *Table) (ready []*Request, runs priorRuns, ove
 	top := ready[0].QueuePriority()
 	for owed := t.Turns.owed(top); owed != top && !t.Overtaken; owed = t.Turns.owed(top) {
 		lower, lowerRuns := d.selectReady(d.QueueOf(KeyOf(t.Target), owed, MaxMembers))
-		if lower = withPriority(lower, owed); len(lower) > 0 {
+		lower = withPriority(lower, owed)
+		if len(lower) > 0 {
 			return lower, lowerRuns, true
 		}
 		t.Turns.settle(owed)

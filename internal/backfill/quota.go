@@ -74,7 +74,9 @@ func (s Settings) limits(share Share) []limit {
 	case ForRechecking:
 		return []limit{budget, {budget.calls / 2, same}}
 	case ForLookingUp:
-		return []limit{rest, {rest.calls * 2 / 3, func(s Share) bool { return s.Purpose == ForLookingUp }}, {s.lookUpsPerStream(), same}}
+		return []limit{
+			rest, {rest.calls * 2 / 3, func(s Share) bool { return s.Purpose == ForLookingUp }}, {s.lookUpsPerStream(), same},
+		}
 	default:
 		return []limit{rest}
 	}

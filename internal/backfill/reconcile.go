@@ -40,7 +40,8 @@ func GroupRequests(requests []*Request) (tasks []ReconcileRequests) {
 	for _, r := range requests {
 		i, ok := open[r.Ref]
 		// A message with tables makes many requests in a step, which fill a commit.
-		if bytes[r.Ref] += r.Size(); !ok || r.Fanout != nil || len(tasks[i].Keys) == maxGroup || bytes[r.Ref] > maxTaskBytes {
+		bytes[r.Ref] += r.Size()
+		if !ok || r.Fanout != nil || len(tasks[i].Keys) == maxGroup || bytes[r.Ref] > maxTaskBytes {
 			i, tasks = len(tasks), append(tasks, ReconcileRequests{})
 			open[r.Ref], bytes[r.Ref] = i, r.Size()
 		}
@@ -80,7 +81,8 @@ func (d *decision) reconcileRequest(r *Request, task ReconcileRequests) {
 // endIfOver ends a request that has been cancelled, or has expired. The expiry of a queued one is
 // left to needsJob, since it may be sharing a job.
 func (d *decision) endIfOver(r *Request) {
-	if d.applyCancels(r); r.Phase != Queued && r.Waiting() && d.reached(r.ExpiresAt) {
+	d.applyCancels(r)
+	if r.Phase != Queued && r.Waiting() && d.reached(r.ExpiresAt) {
 		d.finish(r, events.StateExpired)
 	}
 }

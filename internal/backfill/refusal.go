@@ -16,9 +16,14 @@ type Refusal struct { //nolint:errname // It is an answer first, and an error on
 
 func (r *Refusal) Error() string { return r.Message }
 
+func refusef(reason events.Reason, format string, args ...any) *Refusal {
+	return &Refusal{reason, fmt.Sprintf(format, args...)}
+}
+
 // NotAllowed refuses a stream that BACKFILLER_STREAMS leaves out.
 func NotAllowed(ref datastream.Ref) *Refusal {
-	return &Refusal{events.ReasonNotAllowed, fmt.Sprintf("stream: %q is not among BACKFILLER_STREAMS. Check the name, or have the operator add it.", ref.Stream)}
+	return refusef(events.ReasonNotAllowed,
+		"stream: %q is not among BACKFILLER_STREAMS. Check the name, or have the operator add it.", ref.Stream)
 }
 
 // StreamRefusal explains a failed look-up of a stream. It is nil unless the name is to blame.
@@ -26,7 +31,8 @@ func StreamRefusal(ref datastream.Ref, callErr *datastream.CallError) *Refusal {
 	if !callErr.BlamesName() {
 		return nil
 	}
-	return &Refusal{events.ReasonStreamNotFound, fmt.Sprintf("stream: Datastream has no %q. Check its project, location and ID.", ref.Stream)}
+	return refusef(events.ReasonStreamNotFound, "stream: Datastream has no %q. Check its project, location and ID.",
+		ref.Stream)
 }
 
 // TableRefusal explains a failed look-up of a table. It is nil unless the name is to blame.
@@ -37,22 +43,28 @@ func TableRefusal(ref datastream.Ref, callErr *datastream.CallError) *Refusal {
 	}
 	switch {
 	case callErr.Kind == datastream.Ambiguous:
-		return &Refusal{events.ReasonTableNotFound, fmt.Sprintf("%s: %q matches several tables that differ in letter case. Write it as Datastream shows it.", field, name)}
+		return refusef(events.ReasonTableNotFound,
+			"%s: %q matches several tables that differ in letter case. Write it as Datastream shows it.", field, name)
 	case callErr.BlamesName():
-		return &Refusal{events.ReasonTableNotFound, fmt.Sprintf("%s: the stream has no %q. Write a table as Datastream shows it, which is usually schema.table; a newly added table can be missing until its first change.", field, name)}
+		return refusef(events.ReasonTableNotFound, "%s: the stream has no %q. "+
+			"Write a table as Datastream shows it, which is usually schema.table; "+
+			"a newly added table can be missing until its first change.", field, name)
 	default:
 		return nil
 	}
 }
 
 func noSuchSource(source string) *Refusal {
-	return &Refusal{events.ReasonInvalidRequest, fmt.Sprintf("source: Datastream has no connection profile %q. Check the spelling, or give its full name.", source)}
+	return refusef(events.ReasonInvalidRequest,
+		"source: Datastream has no connection profile %q. Check the spelling, or give its full name.", source)
 }
 
 func tooLargeToStore() *Refusal {
-	return &Refusal{events.ReasonLimitExceeded, "where: cut into parts, the filter is too large to store. Send it as several requests."}
+	return refusef(events.ReasonLimitExceeded,
+		"where: cut into parts, the filter is too large to store. Send it as several requests.")
 }
 
 func fullNotAllowed() *Refusal {
-	return &Refusal{events.ReasonNotAllowed, "full: reloading a whole table is turned off. Select rows with where, keys or range, or have the operator set BACKFILLER_ALLOW_FULL."}
+	return refusef(events.ReasonNotAllowed, "full: reloading a whole table is turned off. "+
+		"Select rows with where, keys or range, or have the operator set BACKFILLER_ALLOW_FULL.")
 }

@@ -2,7 +2,6 @@ package backfill
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/backfiller/backfiller/events"
@@ -17,7 +16,8 @@ const columnsPatience = 6
 // resolve finds a request's table, and compiles its filter for that table's columns. It reports
 // whether both are done. If not, the request has ended, or waits for a look-up.
 func (d *decision) resolve(r *Request, task ReconcileRequests) bool {
-	if !d.inherit(r, task) || !d.allowStream(r, task) || !d.findTable(r, task) || r.Selection != nil && !d.compile(r, task) {
+	if !d.inherit(r, task) || !d.allowStream(r, task) || !d.findTable(r, task) ||
+		r.Selection != nil && !d.compile(r, task) {
 		return false
 	}
 	if r.Work.Full && r.Verify { // In an append-only destination, the key tells a row's versions apart.
@@ -34,7 +34,7 @@ func (d *decision) resolve(r *Request, task ReconcileRequests) bool {
 }
 
 // allowStream reports whether BACKFILLER_STREAMS lets a new request name its stream. A pattern may
-// spell the project in another way, and only Datastream can tell that the two are the same.
+// encode the project in another way, and only Datastream can tell that the two are the same.
 func (d *decision) allowStream(r *Request, task ReconcileRequests) bool {
 	if r.Resolved() {
 		return true
@@ -47,7 +47,8 @@ func (d *decision) allowStream(r *Request, task ReconcileRequests) bool {
 		if !ok {
 			return false
 		}
-		switch allowed, callErr := d.lookUp(r, task, Question{Topic: AboutStream, Ref: datastream.Ref{Stream: name}}, time.Time{}); {
+		switch allowed, callErr := d.lookUp(r, task, Question{Topic: AboutStream, Ref: datastream.Ref{Stream: name}},
+			time.Time{}); {
 		case allowed == nil:
 			return false
 		case callErr == nil && allowed.Answer.Target.Stream.Name == asked.Name:
@@ -62,7 +63,8 @@ func (d *decision) allowStream(r *Request, task ReconcileRequests) bool {
 }
 
 func (d *decision) findStream(r *Request, task ReconcileRequests) (datastream.Stream, bool) {
-	l, callErr := d.lookUp(r, task, Question{Topic: AboutStream, Ref: datastream.Ref{Stream: r.Ref.Stream}}, r.LookingUp.AnswersAfter)
+	l, callErr := d.lookUp(r, task, Question{Topic: AboutStream, Ref: datastream.Ref{Stream: r.Ref.Stream}},
+		r.LookingUp.AnswersAfter)
 	if callErr != nil {
 		d.lookUpFailed(r, callErr, StreamRefusal(r.Ref, callErr))
 	}
@@ -77,7 +79,8 @@ func (d *decision) findTable(r *Request, task ReconcileRequests) bool {
 	q := Question{Topic: AboutTable, Ref: r.Ref}
 	if l := d.Lookup(q.Key()); l == nil || !d.answers(l, q, r.LookingUp.AnswersAfter) {
 		var ok bool
-		if q.Target.Stream, ok = d.findStream(r, task); !ok {
+		q.Target.Stream, ok = d.findStream(r, task)
+		if !ok {
 			return false
 		}
 	}
@@ -122,7 +125,8 @@ func (d *decision) lookUpFailed(r *Request, callErr *datastream.CallError, refus
 func (d *decision) resolveAgain(r *Request) {
 	d.enter(r, Resolving)
 	r.LookingUp, r.WakeAt = LookingUp{AnswersAfter: d.Now, FailuresAfter: d.Now}, d.Now
-	if r.Setbacks++; r.Setbacks > 1 { // The name may keep leading to the object that is not there.
+	r.Setbacks++
+	if r.Setbacks > 1 { // The name may keep leading to the object that is not there.
 		r.WakeAt, r.Why = d.backoff(d.RetryDelay, r.Setbacks-1), events.ReasonRetrying
 	}
 }
@@ -141,7 +145,8 @@ func (d *decision) compile(r *Request, task ReconcileRequests) bool {
 	// Columns that are too old are still better than none, unless they would reject the request.
 	plan, refusal := d.plan(spec, r.Target, l.Answer.Columns)
 	if refusal != nil && len(l.Answer.Columns) > 0 && l.AskedAt.Before(r.AcceptedAt) {
-		if _, callErr, ok = d.findColumns(r, task, r.AcceptedAt); !ok {
+		_, callErr, ok = d.findColumns(r, task, r.AcceptedAt)
+		if !ok {
 			return false
 		}
 		l = &Lookup{}
@@ -167,7 +172,9 @@ func (d *decision) compile(r *Request, task ReconcileRequests) bool {
 }
 
 // findColumns is lookUp for the columns of the request's table. It reports false if the request must wait.
-func (d *decision) findColumns(r *Request, task ReconcileRequests, after time.Time) (*Lookup, *datastream.CallError, bool) {
+func (d *decision) findColumns(
+	r *Request, task ReconcileRequests, after time.Time,
+) (*Lookup, *datastream.CallError, bool) {
 	if !d.Discover || !r.Target.Stream.Database.TakesFilters() {
 		return &Lookup{}, nil, true
 	}
@@ -189,7 +196,8 @@ func (s Settings) plan(spec filter.Spec, target datastream.Target, columns []sch
 	if refused, ok := errors.AsType[*filter.Error](err); ok {
 		return plan, &Refusal{refused.Reason, refused.Error()}
 	} else if plan.NeedsColumns {
-		return plan, &Refusal{events.ReasonInvalidFilter, "The filter can be sent only if its columns' types are known, and they cannot be learnt for this kind of source. Write it with plain comparisons."}
+		return plan, refusef(events.ReasonInvalidFilter, "The filter can be sent only if its columns' types are known, "+
+			"and they cannot be learnt for this kind of source. Write it with plain comparisons.")
 	}
 	return plan, nil
 }
@@ -215,7 +223,8 @@ func filterRefusal(db schema.Dialect) *Refusal {
 	if db != schema.Salesforce && db != schema.MongoDB {
 		return nil
 	}
-	return &Refusal{events.ReasonSourceNotSQL, fmt.Sprintf("stream: its source is %s, which takes no filter. Only full can reload its tables.", db)}
+	return refusef(events.ReasonSourceNotSQL,
+		"stream: its source is %s, which takes no filter. Only full can reload its tables.", db)
 }
 
 // backslashRefusal is nil if the source is known to read a backslash as an ordinary character.
@@ -223,10 +232,12 @@ func backslashRefusal(db schema.Dialect) *Refusal {
 	if db.TakesFilters() && !db.EscapesByBackslash() {
 		return nil
 	}
-	return &Refusal{events.ReasonInvalidFilter, "A value or a column name holds a backslash, which this source may read as an escape that changes the filter. Select these rows by another column."}
+	return refusef(events.ReasonInvalidFilter, "A value or a column name holds a backslash, "+
+		"which this source may read as an escape that changes the filter. Select these rows by another column.")
 }
 
-var errTypesUnknown = errors.New("a request with this ID spells its filter differently, and its columns' types are not known yet")
+var errTypesUnknown = errors.New(
+	"a request with this ID spells its filter differently, and its columns' types are not known yet")
 
 // sameRows reports whether a message asks for the rows of the request that has its ID. The digest
 // alone does not tell: on a text column, 007 and 7 are different rows.

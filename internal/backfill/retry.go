@@ -1,7 +1,6 @@
 package backfill
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
@@ -32,7 +31,8 @@ func (r *Request) WhyNoRetry() string {
 	case r.Fanout != nil:
 		return "it named several tables. Retry the requests of its batch that did not complete"
 	case !r.KeepsFilter:
-		return "its filter was not kept, as it never is for a request that ended under release 1. Send its message again with a new ID"
+		return "its filter was not kept, as it never is for a request that ended under release 1. " +
+			"Send its message again with a new ID"
 	default:
 		return ""
 	}
@@ -41,7 +41,7 @@ func (r *Request) WhyNoRetry() string {
 // admitRetry gives a new request what it takes over from the one that it retries.
 func (d *decision) admitRetry(r *Request, c Command) *Refusal {
 	refuse := func(why string) *Refusal {
-		return &Refusal{events.ReasonCannotRetry, fmt.Sprintf("retryOf: %q cannot be retried: %s.", c.RetryOf, why)}
+		return refusef(events.ReasonCannotRetry, "retryOf: %q cannot be retried: %s.", c.RetryOf, why)
 	}
 	from := d.Request(RequestKey(c.RetryOf))
 	switch {
@@ -63,7 +63,8 @@ func (d *decision) admitRetry(r *Request, c Command) *Refusal {
 	if len(r.Labels) == 0 {
 		r.Labels = from.Labels
 	}
-	if r.Inherits = from.Inherits; r.Inherits == nil {
+	r.Inherits = from.Inherits
+	if r.Inherits == nil {
 		r.Inherits = &Inheritance{from.Key(), from.Token}
 	}
 	r.Work = Work{Full: from.Work.Full, Progress: from.Work.Progress.left()}
@@ -79,7 +80,8 @@ func (d *decision) inherit(r *Request, task ReconcileRequests) bool {
 	}
 	from := d.Request(r.Inherits.Key)
 	if from == nil || from.Token != r.Inherits.Token || from.Phase == Ended && !from.KeepsFilter {
-		d.reject(r, &Refusal{events.ReasonCannotRetry, "The request that held this one's filter is no longer stored, or cannot be read. Send its message again with a new ID."})
+		d.reject(r, refusef(events.ReasonCannotRetry, "The request that held this one's filter is no longer stored, "+
+			"or cannot be read. Send its message again with a new ID."))
 		return false
 	}
 	if chunks := len(from.filterChunkKeys()); chunks > 0 && !d.hasMemory(r, task, chunksMemory(chunks)) {
@@ -94,7 +96,8 @@ func (d *decision) inherit(r *Request, task ReconcileRequests) bool {
 	for i, key := range keys {
 		r.Work.Chunks[i].Key = key
 	}
-	if r.Selection = d.copySelection(r, from.Selection); !stored || r.Selection == nil && from.Selection != nil {
+	r.Selection = d.copySelection(r, from.Selection)
+	if !stored || r.Selection == nil && from.Selection != nil {
 		d.reject(r, tooLargeToStore())
 		return false
 	}

@@ -108,7 +108,8 @@ func (d *decision) joinBatch(r *Request) *Refusal {
 
 func sizesDisagree(field string, b *Batch) *Refusal {
 	return &Refusal{events.ReasonInvalidRequest, fmt.Sprintf(
-		"%s: the batch %q is still waiting for the %d requests that an earlier message announced. Use another name, or wait for them. If they will never all come, cancel the batch.",
+		"%s: the batch %q is still waiting for the %d requests that an earlier message announced. "+
+			"Use another name, or wait for them. If they will never all come, cancel the batch.",
 		field, b.Name, b.Round.Size)}
 }
 
@@ -213,14 +214,17 @@ func (d *decision) addToRound(b *Batch, state events.State) {
 	}
 	round.Finished = true
 	maps.DeleteFunc(round.Ended, func(_ events.State, n int) bool { return n == 0 })
-	id := Hash("finished", b.Name, strconv.Itoa(round.Number), strconv.Itoa(round.Reopened), round.SizedAt.Format(time.RFC3339Nano))
+	id := Hash("finished", b.Name, strconv.Itoa(round.Number), strconv.Itoa(round.Reopened),
+		round.SizedAt.Format(time.RFC3339Nano))
 	d.keepEvents(id, "", events.Event{ID: id, Type: events.TypeBatchFinished, Time: d.Now, Batch: &events.Batch{
-		ID: b.Name, Size: round.Size, Total: total, Final: true, States: maps.Clone(round.Ended), Verifications: maps.Clone(round.Verified),
+		ID: b.Name, Size: round.Size, Total: total, Final: true, States: maps.Clone(round.Ended),
+		Verifications: maps.Clone(round.Verified),
 	}})
 	if round.Parent == "" {
 		return
 	}
-	if parent := d.Request(RequestKey(b.Name)); parent != nil && parent.Token == round.Parent && parent.Phase == Collecting {
+	if parent := d.Request(RequestKey(b.Name)); parent != nil && parent.Token == round.Parent &&
+		parent.Phase == Collecting {
 		d.endFanout(parent, round.Ended[events.StateCompleted])
 	}
 }

@@ -60,7 +60,8 @@ func TestScenarios(t *testing.T) {
 				for n < min(len(gotLines), len(wantLines))-1 && gotLines[n] == wantLines[n] {
 					n++
 				}
-				t.Errorf("%s:%d:\n got %s\nwant %s\nRun with -update to see the whole change in git.", path, n+1, gotLines[n], wantLines[n])
+				t.Errorf("%s:%d:\n got %s\nwant %s\nRun with -update to see the whole change in git.", path, n+1,
+					gotLines[n], wantLines[n])
 			}
 		})
 	}

@@ -55,11 +55,13 @@ func (d *decision) storeSelection(r *Request) {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(writtenRows{s.delivered.Where, s.delivered.Keys, s.delivered.Range, s.delivered.RangeColumns, s.delivered.Now}); err != nil {
+	if err := encoder.Encode(writtenRows{s.delivered.Where, s.delivered.Keys, s.delivered.Range, s.delivered.RangeColumns,
+		s.delivered.Now}); err != nil {
 		d.abort(err)
 	}
 	text := encoded.String()
-	if s.Bytes = len(text); s.Bytes <= maxInlineBytes {
+	s.Bytes = len(text)
+	if s.Bytes <= maxInlineBytes {
 		s.Text = text
 		return
 	}
@@ -100,5 +102,6 @@ func (d *decision) loadSelection(s *Selection) (filter.Spec, bool) {
 	}
 	var rows writtenRows
 	err := json.Unmarshal(text, &rows)
-	return filter.Spec{Where: rows.Where, Keys: rows.Keys, Range: rows.Range, RangeColumns: rows.RangeColumns, Now: rows.Now}, err == nil
+	return filter.Spec{Where: rows.Where, Keys: rows.Keys, Range: rows.Range, RangeColumns: rows.RangeColumns,
+		Now: rows.Now}, err == nil
 }

@@ -72,7 +72,8 @@ func (s Settings) AllowedSpellings(stream string) []string {
 		}
 		project, _ := datastream.SplitProject(pattern)
 		name := "projects/" + project + "/" + rest
-		if project != "" && !strings.Contains(project, "*") && datastream.SameResource(name, stream) && datastream.MatchStream(pattern, name) {
+		if project != "" && !strings.Contains(project, "*") && datastream.SameResource(name, stream) &&
+			datastream.MatchStream(pattern, name) {
 			names = append(names, name)
 		}
 	}

@@ -46,7 +46,8 @@ func (d *decision) priorRuns(requests ...*Request) priorRuns {
 		if rows == nil {
 			rows = &Rows{}
 		}
-		if runs[keys[i]] = (priorRun{rows: rows}); rows.Leader != "" {
+		runs[keys[i]] = (priorRun{rows: rows})
+		if rows.Leader != "" {
 			leaders = append(leaders, rows.Leader)
 		}
 	}
@@ -62,7 +63,8 @@ func (d *decision) priorRuns(requests ...*Request) priorRuns {
 // ended, have been delayed, or be waiting in the queue for its leader.
 func (d *decision) needsJob(r *Request, runs priorRuns) (ready bool) {
 	run := runs[r.rowsKey()]
-	if d.applyCancels(r); r.Phase != Queued {
+	d.applyCancels(r)
+	if r.Phase != Queued {
 		return false
 	}
 	if d.reached(r.ExpiresAt) {

@@ -119,7 +119,8 @@ func (d *decision) selectReady(queue []*Request) (ready []*Request, runs priorRu
 func (d *decision) chooseMembers(t *Table, ready []*Request) []*Request {
 	first := ready[0]
 	if first.Work.Full && !d.AllowFull {
-		d.end(first, events.StateFailed, events.ReasonStartRefused, "BACKFILLER_ALLOW_FULL was turned off while this full reload waited.")
+		d.end(first, events.StateFailed, events.ReasonStartRefused,
+			"BACKFILLER_ALLOW_FULL was turned off while this full reload waited.")
 		return nil
 	}
 	if !d.loadPart(&first.Work) {
@@ -132,11 +133,13 @@ func (d *decision) chooseMembers(t *Table, ready []*Request) []*Request {
 	most, loads := t.Bisection.width(first, len(ready)), 0
 	for _, r := range ready[1:] {
 		w := &r.Work
-		if len(members) == most || !first.Work.mergeable() || !w.mergeable() || w.Columns != first.Work.Columns || rows[w.Rows] {
+		if len(members) == most || !first.Work.mergeable() || !w.mergeable() ||
+			w.Columns != first.Work.Columns || rows[w.Rows] {
 			continue
 		}
 		if len(w.Todo) == 0 {
-			if loads++; loads > maxLoads || !d.loadPart(w) {
+			loads++
+			if loads > maxLoads || !d.loadPart(w) {
 				continue
 			}
 		}

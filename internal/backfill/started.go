@@ -36,7 +36,7 @@ func (d *decision) startSucceeded(t *Table, answer Observation) {
 	if s.State == datastream.JobPending || s.State == datastream.JobActive && job.follows(s) {
 		job.Echo = filter.Fingerprint(s.Filter)
 		if s.EndedAt.IsZero() { // Otherwise the times are left over from the job before.
-			job.Vouched = s.StartedAt
+			job.ConfirmedStart = s.StartedAt
 		}
 	}
 	if job.Judge(answer) != Ours && s.State != datastream.JobUnsupported {

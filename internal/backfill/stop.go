@@ -7,7 +7,7 @@ import (
 )
 
 // decideStop stops a table's job if that is wanted. It needs a read that has just shown the job as
-// ours. A state behind the one already seen is a stale read, or a stranger's job with our filter.
+// ours. A state behind the one already seen is a stale read, or a foreign job with our filter.
 func (d *decision) decideStop(t *Table, o Observation) {
 	job := t.Job
 	if t.Phase != Stopping || !d.reached(job.NextStop) || o.Job.State != job.Reported || d.reached(d.callDeadline(o.At)) {

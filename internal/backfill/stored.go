@@ -53,7 +53,9 @@ type Scope struct {
 
 func publicErrors(details []datastream.ErrorDetail) (public []events.Error) {
 	for _, detail := range details {
-		public = append(public, events.Error{Reason: detail.Reason, Message: detail.Message, UUID: detail.UUID, Time: detail.Time})
+		public = append(public, events.Error{
+			Reason: detail.Reason, Message: detail.Message, UUID: detail.UUID, Time: detail.Time,
+		})
 	}
 	return public
 }

@@ -23,7 +23,8 @@ func MatchTables(entries, names []string) ([]string, *Refusal) {
 }
 
 func tooManyTables() *Refusal {
-	return &Refusal{events.ReasonLimitExceeded, fmt.Sprintf("tables: more than %d tables match, or the stream has too many to list. Send several messages, with narrower patterns.", events.MaxTables)}
+	return refusef(events.ReasonLimitExceeded, "tables: more than %d tables match, or the stream has too many to list. "+
+		"Send several messages, with narrower patterns.", events.MaxTables)
 }
 
 // TableRequestID returns the ID of the request that a message with tables makes for one of them.

@@ -41,11 +41,14 @@ func (task UpgradeRequests) decide(d *decision) {
 		return
 	}
 	u := &h.Upgrade
-	if u.After = d.ReadRequests(u.After, upgradePage); u.After != "" {
+	u.After = d.ReadRequests(u.After, upgradePage)
+	switch {
+	case u.After != "":
 		u.Due, d.result.Again = d.Now, task
-	} else if u.Walks--; u.Walks > 0 {
+	case u.Walks > 1:
+		u.Walks--
 		u.Due = d.Now.Add(upgradeAgain)
-	} else {
+	default:
 		*u = Upgrade{}
 	}
 }

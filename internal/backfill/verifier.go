@@ -121,7 +121,8 @@ func (d *decision) answered(ref verifierRef) *Verifier {
 		return nil
 	}
 	d.rest(v, d.Now)
-	d.follow(LaneVerify, ReconcileVerifier{Key: ref.key}) // Going on in a new task frees the memory that this one set aside.
+	// Going on in a new task frees the memory that this one set aside.
+	d.follow(LaneVerify, ReconcileVerifier{Key: ref.key})
 	return v
 }
 
@@ -136,7 +137,9 @@ func (d *decision) dueForLook(key string) (due []*Request, next time.Time) {
 	queue := d.Queue(key, destination.MaxChecks)
 	if len(queue) == 0 {
 		return nil, time.Time{}
-	} else if next = queue[0].Looks.Next; !d.reached(next) {
+	}
+	next = queue[0].Looks.Next
+	if !d.reached(next) {
 		return nil, next
 	}
 	return slices.DeleteFunc(queue, func(r *Request) bool {
@@ -205,9 +208,9 @@ func (d *decision) checks(v *Verifier, due []*Request) (members []QueryMember, c
 		if size >= destination.MaxQueryBytes || len(members) == tighter(destination.MaxChecks, v.Width) {
 			break
 		}
-		check, obstacle := d.check(r, v.Table)
-		if obstacle != nil {
-			d.obstructed(r, obstacle)
+		check, unverifiable := d.check(r, v.Table)
+		if unverifiable != nil {
+			d.obstructed(r, unverifiable)
 			continue
 		}
 		members = append(members, QueryMember{Key: r.Key(), Token: r.Token, NamesKeys: check.NamesKeys()})
@@ -217,7 +220,7 @@ func (d *decision) checks(v *Verifier, due []*Request) (members []QueryMember, c
 }
 
 // check compiles a request's filter once more, for the same columns as its jobs had.
-func (d *decision) check(r *Request, table *destination.Table) (destination.Check, *destination.Obstacle) {
+func (d *decision) check(r *Request, table *destination.Table) (destination.Check, *destination.Unverifiable) {
 	if r.lacksVerifyRows() {
 		return destination.Check{}, filterNotKept()
 	}
@@ -230,34 +233,35 @@ func (d *decision) check(r *Request, table *destination.Table) (destination.Chec
 		columns = l.Answer.Columns
 	}
 	if !loaded || r.Work.Typed && len(columns) == 0 {
-		return destination.Check{}, &destination.Obstacle{
-			Reason: events.ReasonNotComparable, Message: "The filter, or the columns that it was written for, can no longer be read from the store. To check the rows, send them again.",
+		return destination.Check{}, &destination.Unverifiable{
+			Reason: events.ReasonNotComparable, Message: "The filter, or the columns that it was written for, " +
+				"can no longer be read from the store. To check the rows, send them again.",
 		}
 	}
 	spec.MaxBytes, spec.Table = d.MaxFilterBytes, r.Target.FilterTable(columns)
-	check, obstacle := destination.NewCheck(spec, *table, r.FirstJobAt)
-	return check.Until(d.Now.Add(maxAhead)), obstacle
+	check, unverifiable := destination.NewCheck(spec, *table, r.FirstJobAt)
+	return check.Until(d.Now.Add(maxAhead)), unverifiable
 }
 
 // destinationWasSought stores the table that was found, or acts on why none was.
 type destinationWasSought struct {
 	verifierRef
-	table    destination.Table
-	obstacle *destination.Obstacle
-	callErr  *datastream.CallError
+	table        destination.Table
+	unverifiable *destination.Unverifiable
+	callErr      *datastream.CallError
 }
 
 func (t destinationWasSought) decide(d *decision) {
 	v := d.answered(t.verifierRef)
 	if t.callErr.HasKind(datastream.Denied) {
-		t.obstacle = destination.Denied(t.callErr.Message)
+		t.unverifiable = destination.Denied(t.callErr.Message)
 	}
 	switch {
 	case v == nil:
-	case t.obstacle != nil:
+	case t.unverifiable != nil:
 		due, _ := d.dueForLook(t.key)
 		for _, r := range due {
-			d.obstructed(r, t.obstacle)
+			d.obstructed(r, t.unverifiable)
 		}
 	case t.callErr != nil:
 		d.backOffQueries(v)
@@ -283,14 +287,16 @@ func (t queryWasAnswered) decide(d *decision) {
 	q, result := v.Query, t.result
 	switch {
 	case t.starting && t.callErr.HasKind(datastream.Denied):
-		result.Obstacle = destination.Denied(t.callErr.Message)
+		result.Unverifiable = destination.Denied(t.callErr.Message)
 	case t.starting && t.callErr.HasKind(datastream.Invalid):
-		result.Obstacle = destination.QueryRefused(q.Job)
-	case result.Done && result.Obstacle == nil && len(result.Counts) != len(q.Members): // A failed query may be billed, so it counts as a look.
-		result.Obstacle = destination.Unavailable()
+		result.Unverifiable = destination.QueryRefused(q.Job)
+		// A failed query may be billed, so it counts as a look.
+	case result.Done && result.Unverifiable == nil && len(result.Counts) != len(q.Members):
+		result.Unverifiable = destination.Unavailable()
 	}
-	switch neverStarted := t.callErr.HasKind(datastream.NotFound) && d.reached(q.AskedAt.Add(d.Lease+destination.QueryTimeout)); {
-	case result.Obstacle != nil || result.Done:
+	switch neverStarted := t.callErr.HasKind(datastream.NotFound) &&
+		d.reached(q.AskedAt.Add(d.Lease+destination.QueryTimeout)); {
+	case result.Unverifiable != nil || result.Done:
 		d.queryEnded(v, result)
 	case neverStarted || d.reached(d.giveUpAt(q.AskedAt.Add(d.VerifyWait))):
 		v.Query = nil
@@ -302,16 +308,17 @@ func (t queryWasAnswered) decide(d *decision) {
 	}
 }
 
-// queryEnded gives each member its own counts, or the obstacle that they all met.
+// queryEnded gives each member its own counts, or the reason that they all met.
 func (d *decision) queryEnded(v *Verifier, result destination.Result) {
 	q := v.Query
 	v.Query, v.Failures = nil, 0
 	// A refused query is halved until the member that caused it is alone.
-	if result.Obstacle != nil && result.Obstacle.Reason == events.ReasonQueryRefused && len(q.Members) > 1 {
+	if result.Unverifiable != nil && result.Unverifiable.Reason == events.ReasonQueryRefused && len(q.Members) > 1 {
 		v.Table, v.Width = nil, len(q.Members)/2
 		return
 	}
-	if v.Width *= 2; v.Width >= destination.MaxChecks || !q.More {
+	v.Width *= 2
+	if v.Width >= destination.MaxChecks || !q.More {
 		v.Width = 0
 	}
 	if !q.More { // The looks that fall due meanwhile can then share the next query.
@@ -326,8 +333,9 @@ func (d *decision) queryEnded(v *Verifier, result destination.Result) {
 		if r.Phase != Verifying || r.Token != q.Members[i].Token {
 			continue
 		}
-		if r.Looks.BytesBilled += result.BytesBilled; result.Obstacle != nil {
-			d.obstructed(r, result.Obstacle)
+		r.Looks.BytesBilled += result.BytesBilled
+		if result.Unverifiable != nil {
+			d.obstructed(r, result.Unverifiable)
 		} else {
 			d.counted(r, result.Counts[i], q.Members[i].NamesKeys, q.AskedAt, v.Table.MaxStaleness)
 		}

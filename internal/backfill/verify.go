@@ -78,10 +78,11 @@ func (r *Request) VerificationResult() events.VerificationResult {
 // lacksVerifyRows reports whether the request has a filter, but did not keep it for the verification.
 func (r *Request) lacksVerifyRows() bool { return r.VerifyRows == nil && !r.Work.Full }
 
-func filterNotKept() *destination.Obstacle {
-	return &destination.Obstacle{
-		Reason:  events.ReasonFilterNotKept,
-		Message: "The filter was not kept as it was written, because it is too large, or the request that this one retries had no verify. To check the rows, send them again with verify.",
+func filterNotKept() *destination.Unverifiable {
+	return &destination.Unverifiable{
+		Reason: events.ReasonFilterNotKept,
+		Message: "The filter was not kept as it was written, because it is too large, " +
+			"or the request that this one retries had no verify. To check the rows, send them again with verify.",
 	}
 }
 
@@ -107,7 +108,8 @@ func (d *decision) checkVerifying(r *Request) {
 // job's end. It reports whether it did.
 func (d *decision) awaitStaleness(r *Request, table *destination.Table) bool {
 	l, fresh := r.Looks, r.Since.Add(table.MaxStaleness+d.lag())
-	if l.TooStale = table.MaxStaleness > 0 && fresh.After(l.Last); l.TooStale {
+	l.TooStale = table.MaxStaleness > 0 && fresh.After(l.Last)
+	if l.TooStale {
 		fresh = l.Last
 	}
 	if d.reached(fresh) {
@@ -137,24 +139,31 @@ func (d *decision) counted(r *Request, count destination.Count, namesKeys bool, 
 	l.Seen, l.SeenAt = count, at
 	switch {
 	case allNew(count) && namesKeys:
-		d.verified(r, events.VerificationConfirmed, "", "Every key that was named is in the destination, in a row that was written since the job began.")
+		d.verified(r, events.VerificationConfirmed, "",
+			"Every key that was named is in the destination, in a row that was written since the job began.")
 	case allNew(count) && count == before:
-		d.verified(r, events.VerificationConfirmed, "", "Every row under the filter was written since the job began. A row that is still absent cannot be seen; name keys to check for those.")
+		d.verified(r, events.VerificationConfirmed, "", "Every row under the filter was written since the job began. "+
+			"A row that is still absent cannot be seen; name keys to check for those.")
 	case allNew(count) && (!last || !allNew(before)): // Rows may still be arriving, which a stale table would not show.
 		d.lookAt(r, later(d.Now.Add(d.lag()), earlier(at.Add(staleness), l.Last)))
 	case !last:
 		d.lookAgain(r)
 	case allNew(count):
-		d.verified(r, events.VerificationPartial, "", "Every row under the filter is new, but their number was still changing, so some may be late. If the source is still writing such rows, give the filter an end, or name keys.")
+		d.verified(r, events.VerificationPartial, "", "Every row under the filter is new, "+
+			"but their number was still changing, so some may be late. If the source is still writing such rows, "+
+			"give the filter an end, or name keys.")
 	case count == destination.Count{} && !namesKeys:
-		d.endShort(r, events.VerificationEmpty, "The destination has no row under the filter. The filter may be wrong: run it on the source, and check its values.")
+		d.endShort(r, events.VerificationEmpty,
+			"The destination has no row under the filter. The filter may be wrong: run it on the source, and check its values.")
 	default:
 		d.endShort(r, events.VerificationPartial, partialMessage)
 	}
 }
 
-const partialMessage = "Some rows are older than the job, or named keys are missing. They may be gone at the source, have left the filter, or have been dropped again. " +
-	"Look for them at the source. If they are there, send the request again with a new ID. If they are gone, backfiller diff --repair --deletes writes a script that removes them."
+const partialMessage = "Some rows are older than the job, or named keys are missing. " +
+	"They may be gone at the source, have left the filter, or have been dropped again. " +
+	"Look for them at the source. If they are there, send the request again with a new ID. " +
+	"If they are gone, backfiller diff --repair --deletes writes a script that removes them."
 
 func allNew(c destination.Count) bool {
 	return c.Rows > 0 && c.Refreshed == c.Rows && c.MissingKeys == 0
@@ -162,19 +171,19 @@ func allNew(c destination.Count) bool {
 
 // obstructed acts on a look that could not be made. A new table may appear with the job's first
 // rows, and a denial or a query's failure may pass, so none of those is believed at once.
-func (d *decision) obstructed(r *Request, obstacle *destination.Obstacle) {
-	last, reason := d.countLook(r.Looks), obstacle.Reason
+func (d *decision) obstructed(r *Request, unverifiable *destination.Unverifiable) {
+	last, reason := d.countLook(r.Looks), unverifiable.Reason
 	mayPass := reason == events.ReasonDestinationNotFound || reason == events.ReasonDestinationUnavailable ||
 		reason == events.ReasonPermissionDenied && r.Looks.Made == 1
 	if mayPass && !last {
 		d.lookAgain(r)
 		return
 	}
-	d.unchecked(r, obstacle)
+	d.unchecked(r, unverifiable)
 }
 
-func (d *decision) unchecked(r *Request, obstacle *destination.Obstacle) {
-	d.verified(r, events.VerificationUnchecked, obstacle.Reason, obstacle.Message)
+func (d *decision) unchecked(r *Request, unverifiable *destination.Unverifiable) {
+	d.verified(r, events.VerificationUnchecked, unverifiable.Reason, unverifiable.Message)
 }
 
 // verified completes a request, with the counts of its latest look.

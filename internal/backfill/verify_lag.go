@@ -68,7 +68,8 @@ func (d *decision) endShort(r *Request, result events.VerificationResult, messag
 	switch l := r.Looks; {
 	case l.Lag == LagBehind:
 		d.verified(r, events.VerificationUnchecked, events.ReasonCopyBehind,
-			"The copy is hours behind, so the job's rows may only be late. To check them, send them again when it has caught up.")
+			"The copy is hours behind, so the job's rows may only be late. "+
+				"To check them, send them again when it has caught up.")
 	case l.Lag == LagCaughtUp:
 		d.verified(r, result, "", message)
 	case l.TooStale:
@@ -79,7 +80,8 @@ func (d *decision) endShort(r *Request, result events.VerificationResult, messag
 	}
 }
 
-const unknownLagMessage = " The stream's lag is unknown, so the rows may only be late: the worker could not read its metrics, " +
+const unknownLagMessage = " The stream's lag is unknown, so the rows may only be late: " +
+	"the worker could not read its metrics, " +
 	"which takes " + datastream.MetricsPermission + "."
 
 // metricsWereRead stores the answer, or that there was none.

@@ -85,7 +85,8 @@ func (d *decision) observeJob(t *Table, o Observation) {
 		if o.Job.State.Running() && o.At.After(t.StopUntil) {
 			t.StopUntil = time.Time{} // A stop of ours, if there was one, did not land.
 		}
-		if d.followJob(t, o.Job); t.Job != nil {
+		d.followJob(t, o.Job)
+		if t.Job != nil {
 			d.setJobPhase(t, t.Due)
 			d.decideStop(t, o)
 		}
@@ -99,7 +100,8 @@ func (d *decision) jobUnread(t *Table, callErr *datastream.CallError) {
 		if job.MissingSince.IsZero() {
 			job.MissingSince = d.Now
 		}
-		if t.Due = job.MissingSince.Add(d.Lease); d.reached(t.Due) {
+		t.Due = job.MissingSince.Add(d.Lease)
+		if d.reached(t.Due) {
 			d.jobGone(t)
 		}
 		return
@@ -122,7 +124,8 @@ func (d *decision) followJob(t *Table, s datastream.JobSnapshot) {
 		return
 	}
 	job := t.Job
-	if job.pin(s); !job.advances(s.State) {
+	job.pin(s)
+	if !job.advances(s.State) {
 		return
 	}
 	job.Reported = s.State

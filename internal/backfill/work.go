@@ -84,7 +84,8 @@ func (d *decision) storePlan(r *Request, p filter.Plan) *Refusal {
 	r.Selection = nil
 	if w.Progress.Total > 1 {
 		var stored bool
-		if w.Chunks, stored = d.storeTexts(Hash(r.Token, r.Message), p.Terms); !stored {
+		w.Chunks, stored = d.storeTexts(Hash(r.Token, r.Message), p.Terms)
+		if !stored {
 			return tooLargeToStore()
 		}
 	}

@@ -17,13 +17,15 @@ type asker struct{ requestedBy, note string }
 
 func (a *asker) addFlags(c *cobra.Command) {
 	c.Flags().StringVar(&a.note, "note", "", "why, for others to read")
-	c.Flags().StringVar(&a.requestedBy, "requested-by", "", "who asks (default: your login and this machine's name) [$"+requestedByVariable+"]")
+	c.Flags().StringVar(&a.requestedBy, "requested-by", "", "who asks (default: your login and this machine's name) [$"+
+		requestedByVariable+"]")
 }
 
 // signed returns a message with who asks and why, where it does not say so itself.
 func (a asker) signed(m events.Message) events.Message {
 	m.Note = cmp.Or(m.Note, a.note)
-	if m.RequestedBy = cmp.Or(m.RequestedBy, a.requestedBy, os.Getenv(requestedByVariable)); m.RequestedBy == "" {
+	m.RequestedBy = cmp.Or(m.RequestedBy, a.requestedBy, os.Getenv(requestedByVariable))
+	if m.RequestedBy == "" {
 		m.RequestedBy = login()
 	}
 	return m

@@ -60,7 +60,9 @@ func readPolicy(path string) (*policy.Policy, error) {
 }
 
 // auditDeployment finds the services and the sources' URLs. It reads the worker's settings too, where they are set.
-func (p *program) auditDeployment(ctx context.Context, f auditFlags, rules *policy.Policy) (d audit.Deployment, err error) {
+func (p *program) auditDeployment(
+	ctx context.Context, f auditFlags, rules *policy.Policy,
+) (d audit.Deployment, err error) {
 	d.URLs = map[string]string{}
 	for _, s := range rules.Streams {
 		d.URLs[s.Name] = os.Getenv(s.SourceURLEnv)
@@ -80,7 +82,8 @@ func (p *program) auditDeployment(ctx context.Context, f auditFlags, rules *poli
 	if err := cmp.Or(noProject, halfLocal, realDatastream, realBigQuery, realMonitoring); err != nil {
 		return d, err
 	}
-	d.Settings, err = config.Load(append(workerEnvironment(), "GOOGLE_CLOUD_PROJECT="+project, "BACKFILLER_EVENTS_TOPIC="+eventsTopic))
+	d.Settings, err = config.Load(append(workerEnvironment(), "GOOGLE_CLOUD_PROJECT="+project,
+		"BACKFILLER_EVENTS_TOPIC="+eventsTopic))
 	if err != nil {
 		return d, misuse("%w", err)
 	}
@@ -122,14 +125,17 @@ func (p *program) auditRunCommand() *cobra.Command {
 		Use: "run", Args: cobra.NoArgs, Short: "Do what the policy makes due, and exit",
 		Long: `Run it every few minutes, from Cloud Scheduler or any cron. Any number may run at once. A comparison that
 has to wait is stored, and a later run goes on with it. It exits 0 unless it could not do its own work.`,
-		Example: "  backfiller audit run --policy audit.yaml\n  backfiller audit run --policy audit.yaml --now --table public.orders",
-		RunE:    func(c *cobra.Command, _ []string) error { return p.auditRun(c.Context(), f) },
+		Example: "  backfiller audit run --policy audit.yaml\n  backfiller audit run --policy audit.yaml --now --table " +
+			"public.orders",
+		RunE: func(c *cobra.Command, _ []string) error { return p.auditRun(c.Context(), f) },
 	}
 	p.addAuditFlags(c, &f.auditFlags)
 	c.Flags().BoolVar(&f.now, "now", false, "make every table due; the policy's hours and budget still hold")
 	c.Flags().StringArrayVar(&f.tables, "table", nil, "with --now, only this `name` or pattern; may be repeated")
-	c.Flags().DurationVar(&f.lease, "lease", audit.DefaultLease, "how long a task that has died keeps its work from the others")
-	c.Flags().DurationVar(&f.timeout, "timeout", 0, "save the work and exit after this long (default: when nothing is due)")
+	c.Flags().DurationVar(&f.lease, "lease", audit.DefaultLease,
+		"how long a task that has died keeps its work from the others")
+	c.Flags().DurationVar(&f.timeout, "timeout", 0,
+		"save the work and exit after this long (default: when nothing is due)")
 	return c
 }
 
@@ -181,7 +187,9 @@ func (f auditRunFlags) demand() func(string) bool {
 		matchers = append(matchers, datastream.Matcher(entry))
 	}
 	return func(table string) bool {
-		return len(matchers) == 0 || slices.ContainsFunc(matchers, func(matches func(string) bool) bool { return matches(table) })
+		return len(matchers) == 0 || slices.ContainsFunc(matchers, func(matches func(string) bool) bool {
+			return matches(table)
+		})
 	}
 }
 

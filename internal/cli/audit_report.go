@@ -32,7 +32,8 @@ func (p *program) auditReportCommand() *cobra.Command {
 	var f reportFlags
 	c := &cobra.Command{
 		Use: "report", Args: cobra.NoArgs, Short: "Say how each table stands, or stood",
-		Long: `Exits 0 if every table that is not skipped has a match that is not overdue, 1 if one differs, and otherwise 7.`,
+		Long: `Exits 0 if every table that is not skipped has a match that is not overdue, 1 if one differs, ` +
+			`and otherwise 7.`,
 		Example: `  backfiller audit report
   backfiller audit report --at "2026-12-22 09:00" --csv > tuesday.csv
   backfiller audit report --table public.orders`,
@@ -144,7 +145,8 @@ func (p *program) sayReport(r auditReport) {
 			age = status.Elapsed(r.At.Sub(s.ComparedAt))
 		}
 		rows = append(rows, []string{
-			status.StandingName(s.Standing), s.Table, path.Base(s.Stream), string(s.Verdict), age, s.Every, status.StandingNote(s),
+			status.StandingName(s.Standing), s.Table, path.Base(s.Stream), string(s.Verdict), age, s.Every,
+			status.StandingNote(s),
 		})
 	}
 	p.say("%s", words(" ", "At "+timestamp(r.At)+":", standingsText(r.Standings)))
@@ -180,16 +182,19 @@ func standingsText(counts map[events.Standing]int) string {
 
 func (p *program) printCSV(r auditReport, history bool) error {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
-	rows := [][]string{{"at", "stream", "table", "standing", "verdict", "comparedAt", "comparison", "wrongRows", "overdue", "every", "reason", "message"}}
+	rows := [][]string{{"at", "stream", "table", "standing", "verdict", "comparedAt", "comparison", "wrongRows", "overdue",
+		"every", "reason", "message"}}
 	for _, s := range r.Tables {
 		rows = append(rows, []string{
-			timestamp(r.At), s.Stream, s.Table, string(s.Standing), string(s.Verdict), timestampOrNone(s.ComparedAt), s.Comparison,
+			timestamp(r.At), s.Stream, s.Table, string(s.Standing), string(s.Verdict),
+			timestampOrNone(s.ComparedAt), s.Comparison,
 			number(s.WrongRows), strconv.FormatBool(s.Overdue), s.Every, string(s.Reason), s.Message,
 		})
 	}
 	if history {
 		rows = [][]string{{
-			"comparison", "stream", "table", "source", "destination", "trigger", "scope", "startedAt", "finishedAt", "result", "reason",
+			"comparison", "stream", "table", "source", "destination", "trigger", "scope", "startedAt",
+			"finishedAt", "result", "reason",
 			"rows", "changed", "missing", "extra", "repaired", "evidence", "bytesBilled", "version",
 		}}
 	}

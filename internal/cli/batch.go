@@ -47,7 +47,8 @@ func (p *program) waitForBatch(ctx context.Context, reader status.Reader, id str
 		p.sayTally(result.Batch)
 		p.sayRequests("  ", yellow, result.Unconfirmed, nil)
 		p.sayRequests("  ", red, result.Failed, result.Retried)
-	}), err, outcome, result.verdict(batch.Total-batch.States[events.StateCompleted], batch.Total), p.concludeVerifying(result.verifications))
+	}), err, outcome, result.verdict(batch.Total-batch.States[events.StateCompleted], batch.Total),
+		p.concludeVerifying(result.verifications))
 }
 
 // batchReport is what wait and status print of a batch with --json.
@@ -59,7 +60,9 @@ type batchReport struct {
 }
 
 // awaitBatch waits until a batch is over. It is not final with fewer requests than expected.
-func (p *program) awaitBatch(ctx context.Context, reader status.Reader, id string, expect int, over func(events.Batch) bool) (events.Batch, error) {
+func (p *program) awaitBatch(
+	ctx context.Context, reader status.Reader, id string, expect int, over func(events.Batch) bool,
+) (events.Batch, error) {
 	m := p.meter()
 	defer m.clear()
 	batch := events.Batch{ID: id, States: map[events.State]int{}}
@@ -69,11 +72,13 @@ func (p *program) awaitBatch(ctx context.Context, reader status.Reader, id strin
 			return false, err
 		}
 		batch = now
-		if batch.Final = now.Final && now.Total >= expect; over(batch) {
+		batch.Final = now.Final && now.Total >= expect
+		if over(batch) {
 			return true, nil
 		}
 		reason, err := p.verifyingIn(ctx, reader, batch)
-		m.show(ended(batch.States), max(expect, batch.Size, batch.Total), words("  ", tally(statesWithUnseen(batch, expect)), string(reason)))
+		m.show(ended(batch.States), max(expect, batch.Size, batch.Total),
+			words("  ", tally(statesWithUnseen(batch, expect)), string(reason)))
 		return false, err
 	})
 	return batch, err
@@ -100,13 +105,16 @@ func statesWithUnseen(batch events.Batch, expect int) map[events.State]int {
 }
 
 func (p *program) sayTally(batch events.Batch) {
-	p.say("batch %s: %s", safe(batch.ID), cmp.Or(tallyWithResults(statesWithUnseen(batch, 0), batch.Verifications), "no requests"))
+	p.say("batch %s: %s", safe(batch.ID),
+		cmp.Or(tallyWithResults(statesWithUnseen(batch, 0), batch.Verifications), "no requests"))
 }
 
 // failuresOf returns the requests of a batch that have ended badly, and that a query selects. It
 // stops reading once it has as many as the batch's counts say. Some failures of a message with tables
 // have no request of their own, and for those it returns the message's.
-func failuresOf(ctx context.Context, reader status.Reader, batch events.Batch, q status.Query) ([]events.Request, error) {
+func failuresOf(
+	ctx context.Context, reader status.Reader, batch events.Batch, q status.Query,
+) ([]events.Request, error) {
 	bad := append(status.StatesOf(records.Failed), events.StateCancelled)
 	if len(q.States) > 0 {
 		bad = slices.DeleteFunc(bad, func(s events.State) bool { return !slices.Contains(q.States, s) })

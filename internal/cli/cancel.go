@@ -67,7 +67,8 @@ func (p *program) sendChecked(ctx context.Context, topic string, messages ...eve
 	all := make([][]byte, len(messages))
 	for i, m := range messages {
 		var err error
-		if all[i], err = checked(m); err != nil {
+		all[i], err = checked(m)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -168,7 +169,9 @@ func failuresIn(ctx context.Context, reader status.Reader, id string) ([]events.
 
 // cancelTookEffect reports whether a request has ended, or is unknown with our cancel stored for it.
 // It reads the cancel first, so a request that is absent afterwards cannot escape it.
-func cancelTookEffect(ctx context.Context, reader status.Reader, w *client.Tracker, earlier status.Cancel) (bool, error) {
+func cancelTookEffect(
+	ctx context.Context, reader status.Reader, w *client.Tracker, earlier status.Cancel,
+) (bool, error) {
 	cancel, err := reader.RequestCancel(ctx, w.ID)
 	if err != nil {
 		return false, err

@@ -55,11 +55,13 @@ func wantDiscoveries(t *testing.T, e *emulator.Emulator, want int) {
 func TestPlanCheckJudgesEachRequestAndAsksAboutATableOnce(t *testing.T) {
 	e := startCatalog(t, describedTable("items"))
 	const messages = `{"table": "db.items", "where": "CODE = 007"} {"table": "DB.Items", "where": "sha = 'x'"}
-		{"table": "db.items", "where": "cod = 1"} {"table": "db.items", "where": "code = 'a\\b'"} {"table": "db.absent", "where": "a = 1"}
+		{"table": "db.items", "where": "cod = 1"} {"table": "db.items", "where": "code = 'a\\b'"}
+			{"table": "db.absent", "where": "a = 1"}
 		{"stream": "crm", "table": "Account", "where": "a = 1"} {"stream": "absent", "table": "db.items", "full": true}
 		{"stream": "log", "table": "db.items", "full": true}`
 	t.Setenv(defaultLocationVariable, emulator.DefaultLocation)
-	out, errs := runCheck(t, exitMisuse, messages, "plan", "--check", "--messages=-", "--json", "--project", emulator.DefaultProject)
+	out, errs := runCheck(t, exitMisuse, messages, "plan", "--check", "--messages=-", "--json", "--project",
+		emulator.DefaultProject)
 	var result struct{ Requests []planned }
 	if err := json.Unmarshal([]byte(out), &result); err != nil {
 		t.Fatal(err)
@@ -68,7 +70,8 @@ func TestPlanCheckJudgesEachRequestAndAsksAboutATableOnce(t *testing.T) {
 	for _, r := range result.Requests {
 		got = append(got, fmt.Sprintf("%v%s%v", r.Filters, r.Reason, r.Warnings))
 	}
-	const want = "[code = '007'][] [sha = 'x'][BINARY_COLUMN] []COLUMN_NOT_FOUND[] []INVALID_FILTER[] []TABLE_NOT_FOUND[] " +
+	const want = "[code = '007'][] [sha = 'x'][BINARY_COLUMN] []COLUMN_NOT_FOUND[] []INVALID_FILTER[] " +
+		"[]TABLE_NOT_FOUND[] " +
 		"[]SOURCE_NOT_SQL[] []STREAM_NOT_FOUND[] [][APPEND_ONLY]"
 	if got := strings.Join(got, " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -81,7 +84,7 @@ func TestPlanCheckWithoutColumnsPassesOnlyIfDiscoveryIsOff(t *testing.T) {
 	e := startCatalog(t, describedTable("items"))
 	e.Inject(emulator.Fault{Method: emulator.DiscoverConnectionProfile, Code: codes.PermissionDenied})
 	args := []string{"plan", "--check", "--table", "db.items", "--where", "code = 7"}
-	out, errs := runCheck(t, exitTrouble, "", args...)
+	out, errs := runCheck(t, exitServiceError, "", args...)
 	wantPrinted(t, out+errs, "code = 7\n", "COLUMNS_UNKNOWN", "needs datastream.connectionProfiles.discover")
 	t.Setenv(discoverVariable, "false")
 	out, errs = runCheck(t, exitDone, "", args...)
@@ -113,7 +116,8 @@ func TestTablesGoesOnPastATableWithoutColumnsButNotPastAnOutage(t *testing.T) {
 func TestTablesKeepsNamesAsText(t *testing.T) {
 	startCatalog(t, describedTable("a(\x1b[31m\n"), describedTable("ab"))
 	out, _ := runCheck(t, exitDone, "", "tables", "A(*")
-	if wantPrinted(t, out, `db.a(\x1b[31m\n `); strings.Count(out, "\n") != 2 {
+	wantPrinted(t, out, `db.a(\x1b[31m\n `)
+	if strings.Count(out, "\n") != 2 {
 		t.Errorf("got %q", out)
 	}
 	runCheck(t, exitNotDone, "", "tables", "a.")
@@ -143,7 +147,8 @@ func TestCallsArePacedUnlessTheyGoToAnEmulator(t *testing.T) {
 }
 
 func TestAWarningSaysWhatToDo(t *testing.T) {
-	for warning, advice := range map[events.Warning]string{events.WarningColumnsUnknown: "backfiller doctor", events.WarningBinaryColumn: "another column"} {
+	for warning, advice := range map[events.Warning]string{events.WarningColumnsUnknown: "backfiller doctor",
+		events.WarningBinaryColumn: "another column"} {
 		wantPrinted(t, standing(events.Request{Warnings: []events.Warning{warning}}), string(warning), advice)
 	}
 }

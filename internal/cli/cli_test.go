@@ -45,7 +45,8 @@ func TestATerminalGetsABarThatIsRedrawnAndCleared(t *testing.T) {
 	now = now.Add(90 * time.Second)
 	m.show(2, 4, "b")
 	m.clear()
-	if want := "\r██████░░░░░░░░░░░░░░░░░░ 0s  a\x1b[K\r████████████░░░░░░░░░░░░ 1m30s, about 3m0s left  b\x1b[K\r\x1b[K"; screen.String() != want {
+	if want := "\r██████░░░░░░░░░░░░░░░░░░ 0s  a\x1b[K\r████████████░░░░░░░░░░░░ 1m30s, " +
+		"about 3m0s left  b\x1b[K\r\x1b[K"; screen.String() != want {
 		t.Errorf("drew %q, want %q", &screen, want)
 	}
 }

@@ -45,9 +45,12 @@ type connection struct {
 // connectionFlags adds the flags that find a deployment.
 func (c *connection) connectionFlags(command *cobra.Command) {
 	envFlag(command, &c.project, "project", "GOOGLE_CLOUD_PROJECT", "", "project of the stream, and of Backfiller")
-	envFlag(command, &c.deploymentProject, "deployment-project", "BACKFILLER_DEPLOYMENT_PROJECT", "", "project of Backfiller, if it is another")
-	envFlag(command, &c.requestsTopic, "requests-topic", "BACKFILLER_REQUESTS_TOPIC", "backfiller-requests", "topic ID or full name")
-	envFlag(command, &c.controlTopic, "control-topic", "BACKFILLER_CONTROL_TOPIC", "backfiller-control", "topic ID or full name")
+	envFlag(command, &c.deploymentProject, "deployment-project", "BACKFILLER_DEPLOYMENT_PROJECT", "",
+		"project of Backfiller, if it is another")
+	envFlag(command, &c.requestsTopic, "requests-topic", "BACKFILLER_REQUESTS_TOPIC", "backfiller-requests",
+		"topic ID or full name")
+	envFlag(command, &c.controlTopic, "control-topic", "BACKFILLER_CONTROL_TOPIC", "backfiller-control",
+		"topic ID or full name")
 	envFlag(command, &c.database, "database", "BACKFILLER_DATABASE", "(default)", "Firestore database")
 }
 
@@ -56,7 +59,8 @@ func (c *connection) home() (string, error) {
 	if project := cmp.Or(c.deploymentProject, c.project); project != "" {
 		return project, nil
 	}
-	return "", misuse("which project is Backfiller in? Give --project, or set GOOGLE_CLOUD_PROJECT. For a local one, run the export line that backfiller dev prints")
+	return "", misuse("which project is Backfiller in? Give --project, or set GOOGLE_CLOUD_PROJECT. " +
+		"For a local one, run the export line that backfiller dev prints")
 }
 
 // topic returns the full name of a topic.
@@ -146,7 +150,8 @@ func (c *connection) openStore(ctx context.Context) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := firestore.Open(context.WithoutCancel(ctx), project, c.database, gcp.FirestoreOptions(os.Getenv(firestoreEmulatorVariable))...)
+	s, err := firestore.Open(context.WithoutCancel(ctx), project, c.database,
+		gcp.FirestoreOptions(os.Getenv(firestoreEmulatorVariable))...)
 	if err != nil {
 		return nil, withLoginHint(err)
 	}
@@ -170,12 +175,6 @@ func (c *connection) disconnect() {
 func (p *program) reader(ctx context.Context) (status.Reader, error) {
 	s, err := p.openStore(ctx)
 	return status.Reader{Store: s, Now: p.now, Log: p.log()}, err
-}
-
-// client opens the deployment's store.
-func (p *program) client(ctx context.Context) (*client.Client, error) {
-	reader, err := p.reader(ctx)
-	return p.clientOf(reader), err
 }
 
 // clientOf returns a client that reads a store which is open already. All clients share one sender.

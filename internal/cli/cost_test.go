@@ -51,7 +51,9 @@ func (s *billedStore) reader() status.Reader {
 }
 
 // put stores requests whose latest events have these data, the first of them the oldest.
-func (s *billedStore) put(t *testing.T, n int, data func(i int) events.Request, adjust func(*records.Tx, int, *backfill.Request)) {
+func (s *billedStore) put(
+	t *testing.T, n int, data func(i int) events.Request, adjust func(*records.Tx, int, *backfill.Request),
+) {
 	t.Helper()
 	const perCommit = 100
 	began := time.Now().Add(-time.Hour)
@@ -62,10 +64,11 @@ func (s *billedStore) put(t *testing.T, n int, data func(i int) events.Request, 
 			d.Final = d.State.Final()
 			encoded, _ := json.Marshal(d)
 			r := tx.Request(backfill.RequestKey(d.ID))
-			*r = backfill.Request{ID: d.ID, Batch: d.Batch, Ref: datastream.Ref{Table: d.Table}, Phase: backfill.Ended, KeepUntil: began.AddDate(0, 0, 30), Outbox: backfill.Outbox{
-				Events: []backfill.Event{{Request: encoded}}, Sent: 1,
-				Timeline: []backfill.Step{{Sequence: 1, State: d.State, Time: began.Add(time.Duration(i) * time.Millisecond)}},
-			}}
+			*r = backfill.Request{ID: d.ID, Batch: d.Batch, Ref: datastream.Ref{Table: d.Table}, Phase: backfill.Ended,
+				KeepUntil: began.AddDate(0, 0, 30), Outbox: backfill.Outbox{
+					Events: []backfill.Event{{Request: encoded}}, Sent: 1,
+					Timeline: []backfill.Step{{Sequence: 1, State: d.State, Time: began.Add(time.Duration(i) * time.Millisecond)}},
+				}}
 			adjust(tx, i, r)
 		}
 		if err := tx.Commit(); err != nil {
@@ -90,14 +93,16 @@ func TestAListTakesAtMost500ReadsAndSaysIfThereMayBeMore(t *testing.T) {
 	} {
 		var said strings.Builder
 		q, err := flags.query(time.Now())
-		if s.reads.Store(0); err == nil {
+		s.reads.Store(0)
+		if err == nil {
 			err = quietProgram(&said).list(t.Context(), s.reader(), &flags, q, status.DefaultListSize)
 		}
 		if err != nil || s.reads.Load() > 500 || !strings.Contains(said.String(), "there may be more") {
 			t.Errorf("list %s: %d reads, %v, %s", flags.arguments(), s.reads.Load(), err, &said)
 		}
 	}
-	found, err := find(t.Context(), s.reader(), status.Query{Table: "t0", States: []events.State{events.StateRejected}, Since: time.Now().Add(-2 * time.Hour)}, maxFound)
+	found, err := find(t.Context(), s.reader(), status.Query{Table: "t0", States: []events.State{events.StateRejected},
+		Since: time.Now().Add(-2 * time.Hour)}, maxFound)
 	if want := stored/21 + 1; err != nil || len(found.Requests) != want || found.NextPageToken != "" {
 		t.Errorf("--all found %d of %d: %v", len(found.Requests), want, err)
 	}
@@ -108,7 +113,9 @@ func TestAWaitFor10000TablesCountsThemAndReadsThemOnce(t *testing.T) {
 		const tables, waited = events.MaxTables, time.Minute
 		s := &billedStore{Store: memstore.New()}
 		s.put(t, tables, func(i int) events.Request {
-			d := events.Request{ID: fmt.Sprint("outage/t", i), State: events.StateCompleted, Table: fmt.Sprint("t", i), Batch: "outage"}
+			d := events.Request{
+				ID: fmt.Sprint("outage/t", i), State: events.StateCompleted, Table: fmt.Sprint("t", i), Batch: "outage",
+			}
 			if i%400 == 0 {
 				d.State = events.StateFailed
 			}
@@ -130,8 +137,10 @@ func TestAWaitFor10000TablesCountsThemAndReadsThemOnce(t *testing.T) {
 		whileRunning := s.reads.Load()
 		putParent(events.StateFailed, backfill.Ended)
 		wantPrinted(t, fmt.Sprint(<-done), "25 of 10,000 requests did not complete", "backfiller retry outage")
-		if failed := strings.Count(said.String(), ": failed  t"); failed != 25 || whileRunning > 50*35 || s.reads.Load()-whileRunning > tables+150 {
-			t.Errorf("%d failures shown, after %d reads in %s and %d at the end", failed, whileRunning, waited, s.reads.Load()-whileRunning)
+		if failed := strings.Count(said.String(), ": failed  t"); failed != 25 || whileRunning > 50*35 ||
+			s.reads.Load()-whileRunning > tables+150 {
+			t.Errorf("%d failures shown, after %d reads in %s and %d at the end", failed, whileRunning, waited,
+				s.reads.Load()-whileRunning)
 		}
 	})
 }

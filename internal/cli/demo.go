@@ -27,8 +27,9 @@ func (p *program) demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "demo", GroupID: groupTry, Args: cobra.NoArgs,
 		Short: "Find and repair the damage in a sample table, and watch it heal itself, with no account and no network",
-		Long: `Compares a sample table with its damaged copy, publishes a request for the wrong rows twice, and compares them again.
-Datastream, Pub/Sub and BigQuery are emulated. It exits 1 if the tables still differ, or the repair is not confirmed.`,
+		Long: `Compares a sample table with its damaged copy, publishes a request for the wrong rows twice,
+and compares them again. Datastream, Pub/Sub and BigQuery are emulated.
+It exits 1 if the tables still differ, or the repair is not confirmed.`,
 		Example: "  backfiller demo",
 		RunE:    func(c *cobra.Command, _ []string) error { return p.demo(c.Context()) },
 	}
@@ -59,11 +60,16 @@ func (p *program) demo(ctx context.Context) (err error) {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	d := &demo{Emulated: true, program: program{console: p.console, now: p.now}, heard: make(chan events.Event, demoEvents)}
-	if d.json = false; p.json {
+	d := &demo{
+		Emulated: true, program: program{console: p.console, now: p.now}, heard: make(chan events.Event, demoEvents),
+	}
+	d.json = false
+	if p.json {
 		d.out = p.err
 	}
-	d.stack, err = local.Start(ctx, local.Options{Dir: dir, JobTime: demoJobTime, Log: p.log(), OnEvent: func(e events.Event) { d.heard <- e }})
+	d.stack, err = local.Start(ctx, local.Options{
+		Dir: dir, JobTime: demoJobTime, Log: p.log(), OnEvent: func(e events.Event) { d.heard <- e },
+	})
 	if err != nil {
 		return err
 	}
@@ -76,7 +82,8 @@ func (p *program) demo(ctx context.Context) (err error) {
 
 func (d *demo) run(ctx context.Context) error {
 	d.say("%s", d.paint(bold, "Backfiller demo"))
-	d.say("%s", d.paint(dim, "The comparison and the worker are the real ones. Datastream, Pub/Sub and BigQuery are emulated on this machine."))
+	d.say("%s", d.paint(dim,
+		"The comparison and the worker are the real ones. Datastream, Pub/Sub and BigQuery are emulated on this machine."))
 	damaged, observedAt, err := d.compare(ctx, "1. Find the wrong rows, as backfiller diff does")
 	if err != nil {
 		return err
@@ -144,9 +151,13 @@ func keysOf(t *runner.Table) (keys events.Keys, observedAt time.Time, err error)
 
 func (d *demo) request(ctx context.Context, keys events.Keys, observedAt time.Time) error {
 	d.step("2. Ask for just those rows, twice, as a retrying publisher would")
-	m := events.Message{ID: "fix-orders", Stream: local.Stream, Table: local.SampleTable, Keys: &keys, ObservedAt: observedAt, Verify: new(true)}
+	m := events.Message{
+		ID: "fix-orders", Stream: local.Stream, Table: local.SampleTable, Keys: &keys,
+		ObservedAt: observedAt, Verify: new(true),
+	}
 	shown, _ := json.Marshal(keys) // It holds only names and numbers.
-	d.say("   {\"id\": %q, \"stream\": %q,\n    \"table\": %q, \"verify\": true,\n    \"keys\": %s}", m.ID, m.Stream, m.Table, shown)
+	d.say("   {\"id\": %q, \"stream\": %q,\n    \"table\": %q, \"verify\": true,\n    \"keys\": %s}", m.ID,
+		m.Stream, m.Table, shown)
 	data, err := json.Marshal(m)
 	for range 2 {
 		if err == nil {
@@ -163,7 +174,8 @@ func (d *demo) follow(ctx context.Context) error {
 		case <-ctx.Done():
 			return exit(exitTimedOut, "the demo's request did not end within %s", demoTimeout)
 		case e := <-d.heard:
-			if d.Events = append(d.Events, e); e.Request == nil {
+			d.Events = append(d.Events, e)
+			if e.Request == nil {
 				continue
 			}
 			remark := words("; ", demoRemarks[e.Request.State], verificationOf(*e.Request))
@@ -204,7 +216,8 @@ func (d *demo) conclude() error {
 	if !confirmed(events.Request{Verification: d.Verification}) {
 		return exit(exitNotDone, "the tables match, but the worker did not confirm the repair")
 	}
-	d.say("\n%s", d.paint(bold, fmt.Sprintf("2 messages, %s, %d of %s read, and the repair is confirmed.", count(d.Jobs, "job"), d.RowsRead, count(local.SampleRows, "row"))))
+	d.say("\n%s", d.paint(bold, fmt.Sprintf("2 messages, %s, %d of %s read, and the repair is confirmed.",
+		count(d.Jobs, "job"), d.RowsRead, count(local.SampleRows, "row"))))
 	return nil
 }
 

@@ -38,7 +38,8 @@ func parts(r events.Request) string {
 
 // currentPart says which of several parts a job is reading, if one is.
 func currentPart(r events.Request) string {
-	if r.State != events.StatePending && r.State != events.StateActive || len(r.Tables) > 0 || r.Progress.Total < 2 || r.Reason != "" {
+	if r.State != events.StatePending && r.State != events.StateActive || len(r.Tables) > 0 ||
+		r.Progress.Total < 2 || r.Reason != "" {
 		return ""
 	}
 	return fmt.Sprintf("reading part %d", min(r.Progress.Done+1, r.Progress.Total))
@@ -47,8 +48,10 @@ func currentPart(r events.Request) string {
 // explain gives all that an event says about why a request is where it is.
 func explain(r events.Request) string {
 	texts := []string{words(": ", string(r.Reason), r.Message)}
-	if r.Reason == events.ReasonColumnNotFound && !strings.HasPrefix(r.Message, "rangeColumns") { // That one has its own advice.
-		texts[0] = strings.TrimSuffix(texts[0], ".") + ". Correct the name and send it again: backfiller tables --json lists the columns."
+	// That one has its own advice.
+	if r.Reason == events.ReasonColumnNotFound && !strings.HasPrefix(r.Message, "rangeColumns") {
+		texts[0] = strings.TrimSuffix(texts[0], ".") +
+			". Correct the name and send it again: backfiller tables --json lists the columns."
 	}
 	for _, e := range r.Errors {
 		texts = append(texts, "Datastream said: "+e.Message)
@@ -68,9 +71,11 @@ func explain(r events.Request) string {
 var warnings = map[events.Warning]string{
 	events.WarningRepeated:   "the same rows were repaired within the last day.",
 	events.WarningAppendOnly: "the destination gets a second copy of each row.",
-	events.WarningColumnsUnknown: "the table's columns could not be learnt, so names and values go as written and may select other rows, or none. " +
+	events.WarningColumnsUnknown: "the table's columns could not be learnt, " +
+		"so names and values go as written and may select other rows, or none. " +
 		"Check the rows in the destination, and run backfiller doctor to check discovery.",
-	events.WarningSessionZone: "a timestamp without an offset meets a column with a zone, so the source reads it in its own session's zone, which may not be yours. " +
+	events.WarningSessionZone: "a timestamp without an offset meets a column with a zone, " +
+		"so the source reads it in its own session's zone, which may not be yours. " +
 		"Give each an offset, such as +00:00.",
 	events.WarningBinaryColumn: "a binary column is compared with a string, which the source may read as other bytes. " +
 		"Check the rows in the destination, or select them by another column.",
@@ -78,7 +83,8 @@ var warnings = map[events.Warning]string{
 
 // standing is one line on a request.
 func standing(r events.Request) string {
-	return safe(r.ID + ": " + words("  ", string(cmp.Or(r.State, unseen)), tableOf(r), parts(r), verificationOf(r), explain(r)))
+	return safe(r.ID + ": " +
+		words("  ", string(cmp.Or(r.State, unseen)), tableOf(r), parts(r), verificationOf(r), explain(r)))
 }
 
 // standingWithRetry adds how the request's furthest retry stands, if it has had one.
@@ -103,7 +109,8 @@ func tally[Kind ~string](counts map[Kind]int) string {
 func (p *program) commandLine(command string, args ...string) string {
 	line := []string{"backfiller", command}
 	for _, flag := range []string{"project", "deployment-project", "database", "requests-topic"} {
-		if f := p.flags.Lookup(flag); f != nil && f.Changed && (flag != "requests-topic" || command == "retry" || command == "submit") {
+		if f := p.flags.Lookup(flag); f != nil && f.Changed &&
+			(flag != "requests-topic" || command == "retry" || command == "submit") {
 			line = append(line, "--"+flag, status.ShellQuote(f.Value.String()))
 		}
 	}

@@ -21,7 +21,8 @@ type requestReport struct {
 func requestStatus(ctx context.Context, reader status.Reader, id string) (view, error) {
 	d, found, err := reader.Detail(ctx, id)
 	if err != nil || !found {
-		return view{}, cmp.Or(err, exit(exitNotDone, "no request has the ID %q: it may be on its way, or past its retention. For a batch, give --batch", id))
+		return view{}, cmp.Or(err, exit(exitNotDone,
+			"no request has the ID %q: it may be on its way, or past its retention. For a batch, give --batch", id))
 	}
 	report := requestReport{Detail: d}
 	retries, err := reader.Details(ctx, d.Retries)
@@ -59,16 +60,19 @@ func (p *program) sayFacts(d status.Detail, retries map[string]status.Detail, ne
 		d.Filter = "none: the whole table"
 	}
 	if !d.RunningSince.IsZero() {
-		reading = "part " + strconv.Itoa(d.Progress.Done+1) + " of " + strconv.Itoa(d.Progress.Total) + ", started " + p.ago(d.RunningSince)
+		reading = "part " + strconv.Itoa(d.Progress.Done+1) + " of " + strconv.Itoa(d.Progress.Total) +
+			", started " + p.ago(d.RunningSince)
 	}
 	for _, id := range distinct(d.Retries) {
 		retried = words(", ", retried, retryOutcome(id, retries[id]))
 	}
 	var facts [][]string
 	for _, fact := range [][]string{
-		{"request", d.ID}, {"state", words("  ", string(d.State), parts(d.Request))}, {"why", explain(d.Request)}, {"not before", notBefore},
+		{"request", d.ID}, {"state", words("  ", string(d.State), parts(d.Request))}, {"why", explain(d.Request)},
+		{"not before", notBefore},
 		{"stream", d.Stream}, {"table", table}, {"batch", d.Batch}, {"priority", string(d.Priority)},
-		{"requested by", d.RequestedBy}, {"note", d.Note}, {"retry of", d.RetryOf}, {"retried as", retried}, {"next step", p.advice(next)},
+		{"requested by", d.RequestedBy}, {"note", d.Note}, {"retry of", d.RetryOf}, {"retried as", retried},
+		{"next step", p.advice(next)},
 		{filter, d.Filter}, {"now reading", words(": ", reading, d.Part)},
 	} {
 		if fact[1] != "" {
@@ -93,8 +97,12 @@ func (p *program) sayTimeline(d status.Detail) {
 			rows = append(rows, []string{"…", count(omitted, "event") + " left out", ""})
 		}
 		previous = step.Sequence
-		progress := parts(events.Request{Tables: d.Tables, Progress: events.Progress{Done: step.Done, Total: d.Progress.Total}})
-		rows = append(rows, []string{strconv.Itoa(step.Sequence), timestamp(step.Time), words("  ", string(step.State), progress, string(step.Reason))})
+		progress := parts(events.Request{
+			Tables: d.Tables, Progress: events.Progress{Done: step.Done, Total: d.Progress.Total},
+		})
+		rows = append(rows, []string{
+			strconv.Itoa(step.Sequence), timestamp(step.Time), words("  ", string(step.State), progress, string(step.Reason)),
+		})
 	}
 	p.section(rows)
 }

@@ -23,7 +23,9 @@ import (
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
-var writeModes = map[string]emulator.Destination{"merge": emulator.Merge, "append-only": emulator.AppendOnly, "cloud-storage": emulator.CloudStorage}
+var writeModes = map[string]emulator.Destination{
+	"merge": emulator.Merge, "append-only": emulator.AppendOnly, "cloud-storage": emulator.CloudStorage,
+}
 
 func (p *program) devCommand() *cobra.Command {
 	var options local.Options
@@ -33,14 +35,15 @@ func (p *program) devCommand() *cobra.Command {
 		Use: "dev", GroupID: groupTry, Args: cobra.NoArgs,
 		Short: "Run Backfiller on this machine, on the sample or your own database",
 		Long: `Runs the real worker on loopback, with Datastream, Pub/Sub and BigQuery emulated, and prints each event.
-It heeds the BACKFILLER_ settings. Its queue is kept in a folder, and survives a restart or a kill.`,
+It respects the BACKFILLER_ settings. Its queue is kept in a folder, and survives a restart or a kill.`,
 		Example: `  backfiller dev
   backfiller dev --audit
   BACKFILLER_COOLDOWN=0s backfiller dev --source shop.db --job-time 10s
   backfiller dev --source postgres://reader@localhost/shop --follow 20s`,
 		RunE: func(c *cobra.Command, _ []string) error {
 			var known bool
-			if options.WriteMode, known = writeModes[writeMode]; !known {
+			options.WriteMode, known = writeModes[writeMode]
+			if !known {
 				return misuse("--write-mode is %q: give merge, append-only or cloud-storage", writeMode)
 			}
 			if c.Flags().Changed("follow") {
@@ -50,14 +53,19 @@ It heeds the BACKFILLER_ settings. Its queue is kept in a folder, and survives a
 		},
 	}
 	c.Flags().StringVar(&options.Dir, "dir", ".backfiller", "`folder` for the queue and the sample")
-	c.Flags().StringVar(&options.Source, "source", "", "`database` to read instead of the sample, and never to write: a SQLite file, or a postgres://, mysql://, mariadb:// or spanner:// URL")
-	c.Flags().StringVar(&options.Destination, "destination", "", "SQLite `file` that jobs write to (default: one in the folder)")
+	c.Flags().StringVar(&options.Source, "source", "", "`database` to read instead of the sample, and never to write: "+
+		"a SQLite file, or a postgres://, mysql://, mariadb:// or spanner:// URL")
+	c.Flags().StringVar(&options.Destination, "destination", "",
+		"SQLite `file` that jobs write to (default: one in the folder)")
 	c.Flags().IntVar(&options.Port, "port", 8470, "first of four ports; 0 takes any free ones")
 	c.Flags().DurationVar(&options.JobTime, "job-time", 2*time.Second, "how long an emulated job runs")
 	c.Flags().DurationVar(&options.Lag, "lag", 0, "how long after a job's end the emulated BigQuery shows its rows")
-	c.Flags().DurationVar(&follow, "follow", 0, "copy each change of the source, this long after it (default: only jobs write the copy)")
-	c.Flags().BoolVar(&options.Audit, "audit", false, "audit the copy all the time; the sample's stream then loses a change now and then")
-	c.Flags().StringVar(&writeMode, "write-mode", "merge", "how the stream writes: merge or append-only to BigQuery, or cloud-storage")
+	c.Flags().DurationVar(&follow, "follow", 0,
+		"copy each change of the source, this long after it (default: only jobs write the copy)")
+	c.Flags().BoolVar(&options.Audit, "audit", false,
+		"audit the copy all the time; the sample's stream then loses a change now and then")
+	c.Flags().StringVar(&writeMode, "write-mode", "merge",
+		"how the stream writes: merge or append-only to BigQuery, or cloud-storage")
 	complete(c, "write-mode", slices.Sorted(maps.Keys(writeModes))...)
 	return c
 }
@@ -83,7 +91,8 @@ func (p *program) dev(ctx context.Context, options local.Options) error {
 		return err
 	}
 	err = p.result(describeStack(stack), func() { p.introduce(stack, options) })
-	if introduced(); err == nil {
+	introduced()
+	if err == nil {
 		<-ctx.Done()
 	}
 	return errors.Join(err, stack.Close())
@@ -127,24 +136,30 @@ func (p *program) introduce(s *local.Stack, options local.Options) {
 		p.say("\nTo watch the copy heal itself on the web page, run: backfiller dev --audit")
 	}
 	heading := "Send a message, and ask after it:"
-	example := events.Message{ID: "fix-1", Stream: local.Stream, Table: local.SampleTable, Where: "id BETWEEN 1000 AND 9500"}
+	example := events.Message{
+		ID: "fix-1", Stream: local.Stream, Table: local.SampleTable, Where: "id BETWEEN 1000 AND 9500",
+	}
 	if options.Source != "" {
 		example.Table, example.Where = append(stack.Tables, "public.TABLE")[0], "id = 1"
 		heading = "Send a message, with a condition that suits your table, and ask after it:"
 	}
 	data, _ := json.Marshal(example) // It holds only strings.
-	p.say("\n%s\n  curl %s/requests -d %s\n  curl %[2]s/requests/%[4]s", p.paint(bold, heading), s.URL, status.ShellQuote(string(data)), example.ID)
+	p.say("\n%s\n  curl %s/requests -d %s\n  curl %[2]s/requests/%[4]s", p.paint(bold, heading), s.URL,
+		status.ShellQuote(string(data)), example.ID)
 	for i, variable := range stack.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		stack.Env[i] = name + "=" + status.ShellQuote(value)
 	}
 	p.say("\n%s\n  export %s", p.paint(bold, "Or use the command line:"), strings.Join(stack.Env, " "))
 	if _, err := os.Stat(stack.Destination); err == nil { // The copy of a SQLite file starts empty.
-		p.say("  backfiller diff --source %s --table %s --repair", status.ShellQuote(stack.Source), status.ShellQuote(example.Table))
+		p.say("  backfiller diff --source %s --table %s --repair", status.ShellQuote(stack.Source),
+			status.ShellQuote(example.Table))
 	}
 	p.say("  backfiller submit --table %s --where 'id = 42' --verify --wait", status.ShellQuote(example.Table))
-	p.say("\n%s\n  CLOUDSDK_API_ENDPOINT_OVERRIDES_DATASTREAM=%s CLOUDSDK_AUTH_DISABLE_CREDENTIALS=true CLOUDSDK_CORE_CHECK_GCE_METADATA=false gcloud datastream objects list --project=%s --location=%s --stream=%s",
-		p.paint(bold, "Look at the emulator with gcloud:"), stack.DatastreamURL, local.Project, local.Location, local.StreamID)
+	p.say("\n%s\n  CLOUDSDK_API_ENDPOINT_OVERRIDES_DATASTREAM=%s CLOUDSDK_AUTH_DISABLE_CREDENTIALS=true "+
+		"CLOUDSDK_CORE_CHECK_GCE_METADATA=false gcloud datastream objects list --project=%s --location=%s --stream=%s",
+		p.paint(bold, "Look at the emulator with gcloud:"), stack.DatastreamURL, local.Project,
+		local.Location, local.StreamID)
 	p.say("\n%s", p.paint(bold, "Events (Ctrl-C stops; the queue is kept):"))
 }
 
@@ -162,5 +177,6 @@ func (p *program) sayEvent(e events.Event) {
 	} else if c := e.Comparison; c != nil {
 		kind, colour, detail = string(c.Result), verdictStyles[c.Result], c.Table+": "+headline(*c)
 	}
-	p.say("  %s  %s  %s", e.Time.Local().Format(time.TimeOnly), p.paint(colour, fmt.Sprintf("%-9s", safe(kind))), safe(words("  ", e.Subject(), detail)))
+	p.say("  %s  %s  %s", e.Time.Local().Format(time.TimeOnly), p.paint(colour, fmt.Sprintf("%-9s", safe(kind))),
+		safe(words("  ", e.Subject(), detail)))
 }

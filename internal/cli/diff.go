@@ -56,7 +56,9 @@ type diffFlags struct {
 }
 
 func newDiffFlags() diffFlags {
-	f := diffFlags{readers: 1, maxLag: compare.DefaultMaxLag, statementTimeout: 30 * time.Second, maxBytes: 100 * humanize.GiByte}
+	f := diffFlags{
+		readers: 1, maxLag: compare.DefaultMaxLag, statementTimeout: 30 * time.Second, maxBytes: 100 * humanize.GiByte,
+	}
 	f.maxRepairPercent = defaultMaxRepairPercent
 	return f
 }
@@ -66,9 +68,11 @@ func (p *program) diffCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "diff", GroupID: groupRepair, Args: cobra.NoArgs,
 		Short: "Find the rows in which a table and its copy differ, and repair them",
-		Long: `Reads a source table and its copy once, and looks again at the rows that differ once the copy is shown to have caught up.
+		Long: `Reads a source table and its copy once, and looks again at the rows that differ
+once the copy is shown to have caught up.
 The copy is the stream's table in BigQuery, or else in the database that --destination names.
-Exits 0 if they match, 1 if they differ, and 7 if it cannot tell. With --repair, it exits 4 if only extra rows are left.`,
+Exits 0 if they match, 1 if they differ, and 7 if it cannot tell.
+With --repair, it exits 4 if only extra rows are left.`,
 		Example: `  export BACKFILLER_SOURCE_URL=postgres://reader@db.internal/shop
   backfiller diff --stream shop --location us-central1 --table public.orders --repair
   backfiller diff --table 'public.*' --column updated_at --last 1d --json > wrong.jsonl
@@ -95,18 +99,24 @@ func (f *diffFlags) readEnvironment() {
 func (f *diffFlags) addFlags(c *cobra.Command) {
 	set := c.Flags()
 	set.SortFlags = false
-	set.StringVar(&f.source, "source", "", "the source's postgres:// or mysql:// `URL`, or a SQLite file [$"+sourceURLVariable+"]")
+	set.StringVar(&f.source, "source", "",
+		"the source's postgres:// or mysql:// `URL`, or a SQLite file [$"+sourceURLVariable+"]")
 	set.StringArrayVar(&f.tables, "table", nil, "`schema.table`, or a pattern with *; may be repeated")
 	set.StringArrayVar(&f.exclude, "exclude", nil, "`name` or pattern of tables to leave out; may be repeated")
 	f.addStreamFlags(c)
-	set.StringVar(&f.destination, "destination", "", "`URL` of a database that holds the copy, instead of BigQuery [$"+destinationURLVariable+"]")
-	set.StringVar(&f.destinationTable, "destination-table", "", "the copy's `name`, if it cannot be derived: project.dataset.table, or schema.table in a database")
+	set.StringVar(&f.destination, "destination", "", "`URL` of a database that holds the copy, instead of BigQuery [$"+
+		destinationURLVariable+"]")
+	set.StringVar(&f.destinationTable, "destination-table", "",
+		"the copy's `name`, if it cannot be derived: project.dataset.table, or schema.table in a database")
 	set.StringVar(&f.where, "where", "", "compare only the rows that meet this SQL condition")
 	f.addRangeFlags(c)
-	set.StringVar(&f.comparison, "comparison", "", "compare only the rows that an audit's comparison with this `ID` left wrong")
-	set.StringArrayVar(&f.keyColumns, "key-columns", nil, "comma-separated `names` of the columns that tell rows apart (default: the primary key)")
+	set.StringVar(&f.comparison, "comparison", "",
+		"compare only the rows that an audit's comparison with this `ID` left wrong")
+	set.StringArrayVar(&f.keyColumns, "key-columns", nil,
+		"comma-separated `names` of the columns that tell rows apart (default: the primary key)")
 	set.StringArrayVar(&f.skipColumns, "skip-columns", nil, "comma-separated `names` of columns not to compare")
-	set.DurationVar(&f.settle, "settle", 0, "how far the copy lags, in place of the stream's own evidence (default in a database: 10s)")
+	set.DurationVar(&f.settle, "settle", 0,
+		"how far the copy lags, in place of the stream's own evidence (default in a database: 10s)")
 	set.DurationVar(&f.maxLag, "max-lag", f.maxLag, "how long to wait for a stream, or a replica, that is behind")
 	set.BoolVar(&f.showValues, "show-values", false, "show the values that differ, and not only the keys")
 	set.BoolVar(&f.repair, "repair", false, "have the changed and missing rows read again, wait, and compare them again")
@@ -119,11 +129,15 @@ func (f *diffFlags) addFlags(c *cobra.Command) {
 	set.BoolVar(&f.force, "force", false, "skip the repair's cool-down")
 	set.BoolVar(&f.dryRun, "dry-run", false, "say what would be compared and what it would cost, and read no row")
 	set.IntVar(&f.readers, "readers", f.readers, "connections that scan the source at once")
-	set.StringVar((*string)(&f.method), "method", "", "fetch `rows` or sums from the copy (default: sums above 100,000 rows)")
-	set.UintVar(&f.maxRowsPerSecond, "max-rows-per-second", 0, "read no more `rows` than this from the source (default: no limit)")
-	set.DurationVar(&f.statementTimeout, "statement-timeout", f.statementTimeout, "how long a database may work on one statement")
+	set.StringVar((*string)(&f.method), "method", "",
+		"fetch `rows` or sums from the copy (default: sums above 100,000 rows)")
+	set.UintVar(&f.maxRowsPerSecond, "max-rows-per-second", 0,
+		"read no more `rows` than this from the source (default: no limit)")
+	set.DurationVar(&f.statementTimeout, "statement-timeout", f.statementTimeout,
+		"how long a database may work on one statement")
 	set.Var(&f.maxBytes, "max-bytes", "the most that each query in BigQuery may bill")
-	set.StringVar(&f.billingProject, "billing-project", "", "project that runs and pays for those queries (default: the table's)")
+	set.StringVar(&f.billingProject, "billing-project", "",
+		"project that runs and pays for those queries (default: the table's)")
 	f.addTimeout(c, 24*time.Hour)
 }
 
@@ -139,7 +153,8 @@ func (f *diffFlags) options(now time.Time) (o compare.Options, err error) {
 	if err := errors.Join(badKey, badSkip, f.fillRange(&rows, overruled{})); err != nil {
 		return o, misuse("%w", err)
 	}
-	o.Where, o.Range, o.RangeColumns, o.KeepValues = f.where, client.Pinned(rows.Range, now), rows.RangeColumns, f.showValues
+	o.Where, o.Range, o.RangeColumns, o.KeepValues = f.where, client.Pinned(rows.Range, now),
+		rows.RangeColumns, f.showValues
 	o.Method, o.Earlier = f.method, f.earlier
 	o.Rules = compare.Rules{MaxLag: f.maxLag, Repair: f.repair, MaxPercent: f.maxRepairPercent, Insist: f.insist}
 	if f.settleGiven {
@@ -158,7 +173,8 @@ func (f *diffFlags) check() error {
 	case slices.ContainsFunc(f.tables, func(name string) bool { return strings.Contains(name, "://") }):
 		return errors.New("--table takes a table's name. A URL belongs in --source or --destination")
 	case f.destinationTable != "" && (len(distinct(f.tables)) > 1 || datastream.IsPattern(f.tables[0])):
-		return errors.New("--destination-table names the copy of one table. For several in BigQuery, set " + verifyTablesVariable)
+		return errors.New("--destination-table names the copy of one table. For several in BigQuery, set " +
+			verifyTablesVariable)
 	case f.readers < 1 || f.readers > runner.MaxReaders:
 		return fmt.Errorf("--readers must be from 1 to %d", runner.MaxReaders)
 	case f.method != compare.Automatic && f.method != compare.ByRows && f.method != compare.BySums:

@@ -37,7 +37,9 @@ func (d *diffRun) reportDryRun(ctx context.Context, tables []*runner.Table) erro
 	rows := [][]string{{"TABLE", "COPY", "ROWS", "BY", "BILLS", "NO VERDICT"}}
 	for _, t := range tables {
 		result := advised(t.Result())
-		entry := dryRunTable{Table: t.Table, Destination: result.Destination, Bytes: t.Estimate, NotCompared: result.NotCompared}
+		entry := dryRunTable{
+			Table: t.Table, Destination: result.Destination, Bytes: t.Estimate, NotCompared: result.NotCompared,
+		}
 		if t.Comparison != nil {
 			entry.Method, entry.Rows = t.State().Method(), t.Rows()
 		}
@@ -50,7 +52,8 @@ func (d *diffRun) reportDryRun(ctx context.Context, tables []*runner.Table) erro
 		t.Close()
 		all.Tables = append(all.Tables, entry)
 		rows = append(rows, []string{
-			t.Table, entry.Destination, "~" + grouped(int(entry.Rows)), string(entry.Method), sizeText(entry.Bytes), entry.Message,
+			t.Table, entry.Destination, "~" + grouped(int(entry.Rows)), string(entry.Method),
+			sizeText(entry.Bytes), entry.Message,
 		})
 	}
 	all.Dollars = bqreader.Dollars(all.Bytes)

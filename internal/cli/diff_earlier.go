@@ -11,7 +11,8 @@ import (
 
 // takeEarlier fills in the flags of diff --comparison from what the audit has stored.
 func (p *program) takeEarlier(ctx context.Context, f *diffFlags) error {
-	for _, flag := range []string{"table", "exclude", "stream", "destination", "destination-table", "where", "column", "key-columns"} {
+	for _, flag := range []string{"table", "exclude", "stream", "destination", "destination-table", "where",
+		"column", "key-columns"} {
 		if p.flags.Changed(flag) {
 			return misuse("--comparison says which rows to compare with what, so leave out --%s", flag)
 		}
@@ -24,7 +25,8 @@ func (p *program) takeEarlier(ctx context.Context, f *diffFlags) error {
 	if err != nil {
 		return err
 	} else if !found {
-		return misuse("no stored comparison has the ID %q. backfiller audit report --table lists those of a table", f.comparison)
+		return misuse("no stored comparison has the ID %q. backfiller audit report --table lists those of a table",
+			f.comparison)
 	}
 	keys, err := ledger.ReadKeys(ctx, reader.Store, ledger.WrongKeys(result.ID), p.now())
 	switch {
@@ -33,7 +35,8 @@ func (p *program) takeEarlier(ctx context.Context, f *diffFlags) error {
 	case result.Wrong() == 0:
 		return misuse("that comparison left no row wrong. To compare all of %s, give --table", result.Table)
 	case len(keys.IDs) == 0:
-		return misuse("that comparison's keys have expired or were too many to list, or its table has no key. Compare all of %s, with --table", result.Table)
+		return misuse("that comparison's keys have expired or were too many to list, or its table has no key. "+
+			"Compare all of %s, with --table", result.Table)
 	case keys.More:
 		p.note("Warning: only %s of its %s were kept. To see them all, compare the table.",
 			grouped(len(keys.IDs)), count(int(result.Wrong()), "wrong row"))

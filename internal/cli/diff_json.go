@@ -89,7 +89,9 @@ func (r *diffReport) printRows(t *runner.Table) error {
 	return nil
 }
 
-func (r *diffReport) printLines(to *console, t *runner.Table, rows iter.Seq2[compare.WrongRow, error], repaired bool) error {
+func (r *diffReport) printLines(
+	to *console, t *runner.Table, rows iter.Seq2[compare.WrongRow, error], repaired bool,
+) error {
 	for row, err := range rows {
 		if err != nil {
 			return err

@@ -90,7 +90,8 @@ func (r *diffReport) Opened(t *runner.Table) {
 		r.tell(t, "BigQuery will bill about %s for reading %s, and again for each recheck.", sizeText(t.Estimate), t.Copy)
 	}
 	if r.flags.settleGiven && r.flags.settle < t.Copy.Staleness {
-		r.note("Warning: %s may be %s stale, which is more than --settle. A row that is only late can then pass for a wrong one.",
+		r.note("Warning: %s may be %s stale, which is more than --settle. "+
+			"A row that is only late can then pass for a wrong one.",
 			safe(t.Copy.String()), t.Copy.Staleness)
 	}
 	for _, name := range r.flags.skipNames {
@@ -177,7 +178,7 @@ func (r *diffReport) exit(tables []*runner.Table) error {
 	var representation bool
 	for _, t := range all.Tables {
 		if t.Reason == events.ComparisonRepairNotSent {
-			return exit(exitTrouble, "%s\nIt is safe to run diff again", t.Message)
+			return exit(exitServiceError, "%s\nIt is safe to run diff again", t.Message)
 		}
 		if t.Reason != "" {
 			incomplete = append(incomplete, t)

@@ -218,7 +218,9 @@ func (d *diffRun) openDatabases(ctx context.Context) (err error) {
 	return err
 }
 
-func (p *program) openDatabase(ctx context.Context, flag, url string, o sqlreader.Options) (*sqlreader.Database, error) {
+func (p *program) openDatabase(
+	ctx context.Context, flag, url string, o sqlreader.Options,
+) (*sqlreader.Database, error) {
 	db, err := sqlreader.Open(ctx, url, o)
 	switch {
 	case errors.Is(err, sqlreader.ErrURL):

@@ -35,7 +35,8 @@ func startDiffStack(t *testing.T, o local.Options) diffStack {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = stack.Close() })
-	for _, variable := range append(describeStack(stack).Env, sourceURLVariable+"="+stack.Source, destinationURLVariable+"=", verifyTablesVariable+"=") {
+	for _, variable := range append(describeStack(stack).Env, sourceURLVariable+"="+stack.Source,
+		destinationURLVariable+"=", verifyTablesVariable+"=") {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}
@@ -91,7 +92,8 @@ const fewOrders = "--table public.orders --column id --from 1000 --to 1100 "
 func TestDiffGivesNoVerdictUnlessTheStreamRuns(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
 	pause := func() { s.Datastream.SetStreamState(local.StreamID, pb.Stream_PAUSED) }
-	printed := s.diff(t.Context(), &listener{text: "letting the copy settle", then: pause}, fewOrders+"--settle 1s --repair --json", exitUndecided, `"result":"unknown"`, "not running")
+	printed := s.diff(t.Context(), &listener{text: "letting the copy settle", then: pause},
+		fewOrders+"--settle 1s --repair --json", exitUndecided, `"result":"unknown"`, "not running")
 	if strings.Contains(printed, `"key"`) || len(s.Datastream.Jobs()) > 0 {
 		t.Errorf("rows were named or repaired:\n%s", printed)
 	}
@@ -104,7 +106,8 @@ func TestDiffGivesNoVerdictUnlessTheStreamRuns(t *testing.T) {
 
 func TestDiffGivesNoVerdictDuringAFullBackfill(t *testing.T) {
 	s := startDiffStack(t, local.Options{JobTime: time.Hour, Environ: []string{"BACKFILLER_ALLOW_FULL=true"}})
-	if _, err := s.Publish(t.Context(), local.RequestsTopic, []byte(`{"stream": "`+local.Stream+`", "table": "public.orders", "full": true}`)); err != nil {
+	if _, err := s.Publish(t.Context(), local.RequestsTopic,
+		[]byte(`{"stream": "`+local.Stream+`", "table": "public.orders", "full": true}`)); err != nil {
 		t.Fatal(err)
 	}
 	if err := s.Datastream.Wait(t.Context(), func() bool { return len(s.Datastream.Running()) > 0 }); err != nil {
@@ -115,8 +118,10 @@ func TestDiffGivesNoVerdictDuringAFullBackfill(t *testing.T) {
 
 func TestARowThatIsNotHealedIsRepairedOnce(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
-	s.exec(s.Destination, `CREATE TRIGGER spoil AFTER INSERT ON orders WHEN new.id = 1042 BEGIN UPDATE orders SET cents = 0 WHERE id = 1042; END`)
-	s.diff(t.Context(), &listener{}, fewOrders+"--settle 0s --repair", exitNotDone, "1 row repaired. 100 rows compared: 1 changed", "id=1042  cents", "did not heal")
+	s.exec(s.Destination, `CREATE TRIGGER spoil AFTER INSERT ON orders WHEN new.id = 1042 BEGIN UPDATE orders SET cents `+
+		`= 0 WHERE id = 1042; END`)
+	s.diff(t.Context(), &listener{}, fewOrders+"--settle 0s --repair", exitNotDone,
+		"1 row repaired. 100 rows compared: 1 changed", "id=1042  cents", "did not heal")
 	if jobs := s.Datastream.Jobs(); len(jobs) != 1 || jobs[0].Rows != 2 {
 		t.Errorf("the jobs are %+v", jobs)
 	}
@@ -125,7 +130,8 @@ func TestARowThatIsNotHealedIsRepairedOnce(t *testing.T) {
 func TestAFailedRepairIsNoSuccess(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
 	s.Datastream.FailJobs(func(emulator.Job) error { return errors.New("the source is down") })
-	s.diff(t.Context(), &listener{}, fewOrders+"--settle 0s --repair", exitNotDone, "failed", "the repair leaves 2 wrong rows")
+	s.diff(t.Context(), &listener{}, fewOrders+"--settle 0s --repair", exitNotDone, "failed",
+		"the repair leaves 2 wrong rows")
 }
 
 func TestWhatWasFoundOutlastsARepairThatCannotBeChecked(t *testing.T) {
@@ -133,7 +139,9 @@ func TestWhatWasFoundOutlastsARepairThatCannotBeChecked(t *testing.T) {
 	for name, c := range map[string]struct {
 		jobTime time.Duration
 		pause   bool
-	}{"interrupted during the job": {time.Hour, false}, "interrupted after it": {0, false}, "the stream stops": {0, true}} {
+	}{
+		"interrupted during the job": {time.Hour, false}, "interrupted after it": {0, false}, "the stream stops": {0, true},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := startDiffStack(t, local.Options{JobTime: c.jobTime})
 			spill := t.TempDir()
@@ -144,7 +152,8 @@ func TestWhatWasFoundOutlastsARepairThatCannotBeChecked(t *testing.T) {
 			if c.pause {
 				code, stop = exitUndecided, func() { s.Datastream.SetStreamState(local.StreamID, pb.Stream_PAUSED) }
 			}
-			if out.then = stop; c.jobTime == 0 {
+			out.then = stop
+			if c.jobTime == 0 {
 				out.then = func() { out.text, out.then = "letting the copy settle", stop }
 			}
 			s.diff(ctx, out, flags, code, `{"id":1042},"kind":"missing"}`, `"result":"differ"`, `"missing":2`, unchecked)
@@ -158,12 +167,14 @@ func TestWhatWasFoundOutlastsARepairThatCannotBeChecked(t *testing.T) {
 func TestATableIsFinishedWhileAnotherIsHeld(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
 	p := &program{console: console{out: io.Discard, err: io.Discard}, now: time.Now}
-	if code := p.run(t.Context(), strings.Fields("pause --table public.customers --requested-by on-call")); code != exitDone {
+	if code := p.run(t.Context(),
+		strings.Fields("pause --table public.customers --requested-by on-call")); code != exitDone {
 		t.Fatalf("pause exits %d", code)
 	}
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	s.diff(ctx, &listener{text: "rows repaired", then: interrupt}, "--table public.* --where id<1100 --repair", exitInterrupted,
+	s.diff(ctx, &listener{text: "rows repaired", then: interrupt},
+		"--table public.* --where id<1100 --repair", exitInterrupted,
 		"public.orders: 2 rows repaired. All 1,099 rows match", "public.customers: No verdict: the run was interrupted")
 }
 
@@ -171,7 +182,8 @@ func TestARowThatTheSourceGainsDuringARepairIsNotDeleted(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
 	script := filepath.Join(t.TempDir(), "deletes.sql")
 	gain := func() { s.exec(s.Source, `INSERT INTO customers VALUES (101, 'JP')`) }
-	s.diff(t.Context(), &listener{text: "Waiting for the batch", then: gain}, "--table public.customers --repair --deletes "+script,
+	s.diff(t.Context(), &listener{text: "Waiting for the batch", then: gain},
+		"--table public.customers --repair --deletes "+script,
 		exitDone, "extra  id=101", "All 100 rows match")
 	if text, err := os.ReadFile(script); err != nil || strings.Contains(string(text), "DELETE") {
 		t.Errorf("the script is %s: %v", text, err)
@@ -205,7 +217,7 @@ func TestARowPolicyOrMaskingGivesNoVerdict(t *testing.T) {
 	}
 }
 
-func TestAColumnThatTheStreamExcludesIsNoObstacle(t *testing.T) {
+func TestAColumnThatTheStreamExcludesCanBeVerified(t *testing.T) {
 	s := startDiffStack(t, local.Options{Stream: func(s *emulator.Stream) {
 		s.Excluded = []emulator.Table{{Schema: "public", Name: "orders", Columns: []string{"status"}}}
 	}})
@@ -228,7 +240,8 @@ func TestTheWorkersOwnJobIsNoReloadThoughItShowsNoFilter(t *testing.T) {
 func TestDiffWaitsForAStreamThatIsBehind(t *testing.T) {
 	s := startDiffStack(t, local.Options{Follow: new(time.Hour)})
 	s.exec(s.Source, `UPDATE orders SET cents = 1 WHERE id = 1001`)
-	s.diff(t.Context(), &listener{}, fewOrders+"--max-lag 1s --json", exitUndecided, `"reason":"COPY_BEHIND"`, `"undecided":3`)
+	s.diff(t.Context(), &listener{}, fewOrders+"--max-lag 1s --json", exitUndecided,
+		`"reason":"COPY_BEHIND"`, `"undecided":3`)
 
 	catchUp := func() { s.Datastream.SetReadLag(local.StreamID, 0) }
 	s.diff(t.Context(), &listener{text: "waiting until Datastream has read past", then: catchUp}, fewOrders, exitNotDone,
@@ -238,7 +251,8 @@ func TestDiffWaitsForAStreamThatIsBehind(t *testing.T) {
 func TestDiffNamesThePermissionForTheMetrics(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
 	s.Datastream.Inject(emulator.Fault{Method: emulator.ListTimeSeries, Code: codes.PermissionDenied})
-	s.diff(t.Context(), &listener{}, fewOrders+"--json", exitUndecided, `"reason":"LAG_UNKNOWN"`, "monitoring.timeSeries.list")
+	s.diff(t.Context(), &listener{}, fewOrders+"--json", exitUndecided, `"reason":"LAG_UNKNOWN"`,
+		"monitoring.timeSeries.list")
 	s.diff(t.Context(), &listener{}, fewOrders+"--settle 0s", exitNotDone, "2 missing")
 	s.diff(t.Context(), &listener{}, "--table public.orders --where id<10", exitDone)
 }
@@ -259,7 +273,8 @@ func TestARepresentationIsRepairedOnlyOnInsistence(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
 	s.exec(s.Destination, `UPDATE orders SET status = upper(status) WHERE id <= 1000`)
 	const flags = "--table public.orders --where id<=1000 --settle 0s --repair --max-repair-percent 100"
-	if s.diff(t.Context(), &listener{}, flags, exitNotDone, "difference of representation", "add --insist."); len(s.Datastream.Jobs()) > 0 {
+	s.diff(t.Context(), &listener{}, flags, exitNotDone, "difference of representation", "add --insist.")
+	if len(s.Datastream.Jobs()) > 0 {
 		t.Error("it was repaired")
 	}
 	s.diff(t.Context(), &listener{}, flags+" --insist", exitDone, "1,000 rows repaired")
@@ -267,7 +282,9 @@ func TestARepresentationIsRepairedOnlyOnInsistence(t *testing.T) {
 
 func TestAnAppendOnlyCopyIsComparedByItsNewestVersions(t *testing.T) {
 	s := startDiffStack(t, local.Options{WriteMode: emulator.AppendOnly})
-	s.diff(t.Context(), &listener{}, "--table public.orders --column id --from 2700 --to 2800 --settle 0s --repair", exitDone, "changed  id=2718", "1 row repaired")
+	s.diff(t.Context(), &listener{}, "--table public.orders --column id --from 2700 --to 2800 --settle 0s --repair",
+		exitDone, "changed  id=2718", "1 row repaired")
 	// The wrong version is still there, and meets this condition.
-	s.diff(t.Context(), &listener{}, "--table public.orders --where status='paid' --settle 0s", exitNotDone, "compared: 1 changed.", "id=9001")
+	s.diff(t.Context(), &listener{}, "--table public.orders --where status='paid' --settle 0s", exitNotDone,
+		"compared: 1 changed.", "id=9001")
 }

@@ -27,10 +27,13 @@ With --verify-stream, it also checks what is needed to confirm repairs in BigQue
 	p.connectionFlags(c)
 	envFlag(c, &d.EventsTopic, "events-topic", "BACKFILLER_EVENTS_TOPIC", "backfiller-events", "topic ID or full name")
 	c.Flags().StringVar(&d.Account, "as", "", "service `account` whose permissions to test, instead of yours")
-	c.Flags().StringSliceVar(&d.StreamProjects, "stream-project", nil, "`project` that holds streams; may be repeated (default --project)")
-	c.Flags().StringSliceVar(&d.VerifyStreams, "verify-stream", nil, "ID or full name of a `stream` whose BigQuery tables to check; may be repeated")
+	c.Flags().StringSliceVar(&d.StreamProjects, "stream-project", nil,
+		"`project` that holds streams; may be repeated (default --project)")
+	c.Flags().StringSliceVar(&d.VerifyStreams, "verify-stream", nil,
+		"ID or full name of a `stream` whose BigQuery tables to check; may be repeated")
 	c.Flags().BoolVar(&d.HasAudit, "audit", false, "take it for a problem if no audit has run")
-	c.Flags().DurationVar(&d.FunctionTimeout, "function-timeout", 2*time.Minute, "the worker's timeout, which ack deadlines must exceed")
+	c.Flags().DurationVar(&d.FunctionTimeout, "function-timeout", 2*time.Minute,
+		"the worker's timeout, which ack deadlines must exceed")
 	c.Flags().DurationVar(&d.Timeout, "timeout", 30*time.Second, "how long the checks may take")
 	return c
 }
@@ -59,12 +62,14 @@ func (p *program) doctor(ctx context.Context, d doctor.Deployment) error {
 }
 
 func (p *program) nameDeployment(d *doctor.Deployment) (err error) {
-	if d.Project, err = p.home(); err != nil {
+	d.Project, err = p.home()
+	if err != nil {
 		return err
 	}
 	d.Database, d.RequestTopic, d.ControlTopic = p.database, p.requestsTopic, p.controlTopic
 	for _, topic := range []*string{&d.RequestTopic, &d.ControlTopic, &d.EventsTopic} {
-		if *topic, err = p.topic(*topic); err != nil {
+		*topic, err = p.topic(*topic)
+		if err != nil {
 			return err
 		}
 	}
@@ -90,7 +95,8 @@ func namedCopies() (destination.Overrides, error) {
 // anyEmulator reports whether any service is local. The checks then reach no other, and look for
 // no credentials.
 func anyEmulator() bool {
-	return emulatedStore() || os.Getenv(pubSubEmulatorVariable)+os.Getenv(datastreamEmulatorVariable)+os.Getenv(bigQueryEmulatorVariable) != ""
+	return emulatedStore() ||
+		os.Getenv(pubSubEmulatorVariable)+os.Getenv(datastreamEmulatorVariable)+os.Getenv(bigQueryEmulatorVariable) != ""
 }
 
 func emulatedStore() bool {
@@ -99,9 +105,13 @@ func emulatedStore() bool {
 
 func (p *program) reachDeployment(ctx context.Context, d *doctor.Deployment) (err error) {
 	if anyEmulator() {
-		d.Services, err = doctor.Emulators(ctx, os.Getenv(pubSubEmulatorVariable), os.Getenv(datastreamEmulatorVariable), os.Getenv(bigQueryEmulatorVariable))
-	} else if d.Services, err = doctor.Google(ctx); err != nil {
-		err = withLoginHint(err)
+		d.Services, err = doctor.Emulators(ctx, os.Getenv(pubSubEmulatorVariable), os.Getenv(datastreamEmulatorVariable),
+			os.Getenv(bigQueryEmulatorVariable))
+	} else {
+		d.Services, err = doctor.Google(ctx)
+		if err != nil {
+			err = withLoginHint(err)
+		}
 	}
 	if err != nil {
 		return err
@@ -127,5 +137,6 @@ func (p *program) sayDiagnosis(report doctor.Report) {
 		}
 	}
 	p.say("\n%d ok, %s, %s, %d not checked", report.Count(doctor.OK),
-		count(report.Count(doctor.Warning), "warning"), count(report.Count(doctor.Problem), "problem"), report.Count(doctor.Unchecked))
+		count(report.Count(doctor.Warning), "warning"), count(report.Count(doctor.Problem), "problem"),
+		report.Count(doctor.Unchecked))
 }

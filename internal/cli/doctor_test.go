@@ -55,7 +55,8 @@ func TestDoctorPassesTheLocalStackAndShowsItsPauses(t *testing.T) {
 		}
 	}
 	out, _ := runCheck(t, exitDone, "", "doctor")
-	wantPrinted(t, out, `The pause "night" has held everything`, "from PostgreSQL, is running", "5 ok, 1 warning, 0 problems, 2 not checked")
+	wantPrinted(t, out, `The pause "night" has held everything`, "from PostgreSQL, is running",
+		"5 ok, 1 warning, 0 problems, 2 not checked")
 }
 
 func TestDoctorFailsOnAProblemAndStillPrintsItsJSON(t *testing.T) {

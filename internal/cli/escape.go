@@ -10,14 +10,14 @@ import (
 
 // escape spells out whatever a terminal would act on or hide: controls, line ends and direction
 // marks. It asks keep about each one, giving it the text from there on.
-func escape(text string, spell func(rune) string, keep func(rest string) bool) string {
+func escape(text string, encode func(rune) string, keep func(rest string) bool) string {
 	var b strings.Builder
 	b.Grow(len(text))
 	for i, r := range text { // An invalid byte comes as U+FFFD.
 		if unicode.IsGraphic(r) || keep(text[i:]) {
 			b.WriteRune(r)
 		} else {
-			b.WriteString(spell(r))
+			b.WriteString(encode(r))
 		}
 	}
 	return b.String()

@@ -11,15 +11,15 @@ import (
 type exitCode int
 
 const (
-	exitDone        exitCode = 0
-	exitNotDone     exitCode = 1
-	exitMisuse      exitCode = 2
-	exitTimedOut    exitCode = 3
-	exitTargetOnly  exitCode = 4
-	exitTrouble     exitCode = 5
-	exitUnconfirmed exitCode = 6
-	exitUndecided   exitCode = 7
-	exitInterrupted exitCode = 130
+	exitDone         exitCode = 0
+	exitNotDone      exitCode = 1
+	exitMisuse       exitCode = 2
+	exitTimedOut     exitCode = 3
+	exitTargetOnly   exitCode = 4
+	exitServiceError exitCode = 5
+	exitUnconfirmed  exitCode = 6
+	exitUndecided    exitCode = 7
+	exitInterrupted  exitCode = 130
 )
 
 type exitError struct {
@@ -39,7 +39,7 @@ func misuse(format string, args ...any) error { return exit(exitMisuse, format, 
 // withExitCode takes a command's error for trouble with a service or a file, unless it has a code.
 func withExitCode(err error) error {
 	if _, known := exitCodeOf(err); !known {
-		return exitError{exitTrouble, err}
+		return exitError{exitServiceError, err}
 	}
 	return err
 }
@@ -63,5 +63,5 @@ func withAdvice(err error, advice string) error {
 	if _, known := exitCodeOf(err); known {
 		return err
 	}
-	return exit(exitTrouble, "%w\n%s", err, advice)
+	return exit(exitServiceError, "%w\n%s", err, advice)
 }

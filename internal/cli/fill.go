@@ -29,7 +29,9 @@ func fillIn[T comparable](field *T, value T, fits bool, flag string, o overruled
 
 func (o overruled) warnings() (texts []string) {
 	for _, flag := range slices.Sorted(maps.Keys(o)) {
-		texts = append(texts, fmt.Sprintf("--%s has no effect on %s of the file: flags only fill in what a message leaves out.", flag, count(o[flag], "message")))
+		texts = append(texts,
+			fmt.Sprintf("--%s has no effect on %s of the file: flags only fill in what a message leaves out.", flag,
+				count(o[flag], "message")))
 	}
 	return texts
 }
@@ -71,7 +73,8 @@ func (s *selection) fill(m *events.Message, project string, now time.Time, o ove
 
 // fillVerify is like fillIn, for a field in which false is not empty.
 func fillVerify(m *events.Message, flag *bool, o overruled) {
-	if m.Verify = cmp.Or(m.Verify, flag); flag != nil && *flag != *m.Verify {
+	m.Verify = cmp.Or(m.Verify, flag)
+	if flag != nil && *flag != *m.Verify {
 		o["verify"]++
 	}
 }

@@ -20,7 +20,8 @@ func envFlag(c *cobra.Command, into *string, name, variable, fallback, usage str
 }
 
 func complete(c *cobra.Command, flag string, choices ...string) {
-	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+	// The flag exists.
+	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // checkLine refuses an empty value, so that an unset shell variable cannot widen a request or a

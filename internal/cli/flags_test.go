@@ -38,7 +38,8 @@ func TestNoRepeatedFlagLosesAValue(t *testing.T) {
 				t.Fatalf("--%s has the type %s: add two values of it to this test", f.Name, f.Value.Type())
 			}
 			first, second := "--"+f.Name+"="+pair[0], "--"+f.Name+"="+pair[1]
-			if err := checkLine(command, []string{first, second}); err == nil || !strings.Contains(err.Error(), "--"+f.Name+" is given twice") {
+			if err := checkLine(command, []string{first, second}); err == nil ||
+				!strings.Contains(err.Error(), "--"+f.Name+" is given twice") {
 				t.Errorf("%s %s %s: got %v", command.Name(), first, second, err)
 			}
 		})
@@ -67,14 +68,15 @@ func TestBadValuesAreRefusedInPlainWords(t *testing.T) {
 		"plan --label k=a,k=b":                    `"k" is given twice`,
 		"plan --label team":                       `--label is "team": write KEY=VALUE`,
 		"plan --keys - --key-columns=":            "--key-columns is empty",
-		"plan --expires-at tomorrow":              `--expires-at is "tomorrow": give a duration such as 2h or 1d, or a time with its offset, such as`,
-		"plan --expires-at -2h":                   `--expires-at is "-2h": give a duration`,
-		"plan --observed-at 2026-12-24":           `--observed-at is "2026-12-24": give a time with its offset, such as`,
-		"wait a --timeout 30":                     `--timeout is "30": give a duration such as`,
-		"cancel a --timeout -1s":                  `--timeout is "-1s": give a duration such as`,
-		"probe --job-timeout soon":                `--job-timeout is "soon": give a duration such as`,
-		"wait --batch b --expect many":            `--expect is "many": give a whole number`,
-		"plan --force=yes":                        `--force is "yes": give true or false`,
+		"plan --expires-at tomorrow": `--expires-at is "tomorrow": ` +
+			`give a duration such as 2h or 1d, or a time with its offset, such as`,
+		"plan --expires-at -2h":         `--expires-at is "-2h": give a duration`,
+		"plan --observed-at 2026-12-24": `--observed-at is "2026-12-24": give a time with its offset, such as`,
+		"wait a --timeout 30":           `--timeout is "30": give a duration such as`,
+		"cancel a --timeout -1s":        `--timeout is "-1s": give a duration such as`,
+		"probe --job-timeout soon":      `--job-timeout is "soon": give a duration such as`,
+		"wait --batch b --expect many":  `--expect is "many": give a whole number`,
+		"plan --force=yes":              `--force is "yes": give true or false`,
 	} {
 		if code, _, said := runOffline(t, strings.Fields(line)...); code != exitMisuse || !strings.Contains(said, want) {
 			t.Errorf("%s: exit %d, %s", line, code, said)
@@ -144,7 +146,8 @@ func TestWithJSONAnErrorIsAJSONLine(t *testing.T) {
 				Message  string
 			}
 		}
-		if err := json.Unmarshal([]byte(printed), &got); err != nil || got.Error.ExitCode != code || !strings.Contains(got.Error.Message, want) || !strings.Contains(said, want) {
+		if err := json.Unmarshal([]byte(printed), &got); err != nil || got.Error.ExitCode != code ||
+			!strings.Contains(got.Error.Message, want) || !strings.Contains(said, want) {
 			t.Errorf("%s: exit %d, printed %q, said %q", line, code, printed, said)
 		}
 	}
@@ -156,7 +159,8 @@ func hasHidden(output string) bool {
 
 func TestNoOutputHoldsControlOrDirectionCharacters(t *testing.T) {
 	const filter = "a = '\x1b[31m\u009b\u202e\x7f\U000e0041é'"
-	for _, args := range [][]string{{"--where", filter}, {"--where", filter, "--json"}, {"--keys", filter, "--json"}, {"--" + filter, "--json"}} {
+	for _, args := range [][]string{{"--where", filter}, {"--where", filter, "--json"}, {"--keys", filter, "--json"},
+		{"--" + filter, "--json"}} {
 		if _, printed, said := runOffline(t, append([]string{"plan"}, args...)...); printed == "" || hasHidden(printed+said) {
 			t.Errorf("%q: printed %q, said %q", args, printed, said)
 		}

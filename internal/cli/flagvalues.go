@@ -46,7 +46,8 @@ func (b *byteSize) String() string { return humanize.IBytes(uint64(max(0, *b))) 
 
 func (b *byteSize) Set(text string) error {
 	n, err := humanize.ParseBytes(text)
-	if *b = byteSize(n); err != nil || *b <= 0 {
+	*b = byteSize(n)
+	if err != nil || *b <= 0 {
 		return errors.New("give a size such as 500GB or 1TiB")
 	}
 	return nil
@@ -65,7 +66,8 @@ func (i *instant) String() string {
 }
 
 func (i *instant) Set(text string) (err error) {
-	if i.at, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err != nil {
+	i.at, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
+	if err != nil {
 		return errors.New("give a time with its offset, such as 2026-12-24T18:00:00Z or 2026-12-24T19:00:00+01:00")
 	}
 	return nil
@@ -107,7 +109,8 @@ func (l *labels) Set(text string) (err error) {
 	errForm := errors.New("write KEY=VALUE, or several with commas between them")
 	pairs := []string{strings.Trim(text, `"`)} // The value of a lone pair may hold commas.
 	if strings.Count(text, "=") > 1 {
-		if pairs, err = csv.NewReader(strings.NewReader(text)).Read(); err != nil {
+		pairs, err = csv.NewReader(strings.NewReader(text)).Read()
+		if err != nil {
 			return errForm
 		}
 	}

@@ -29,14 +29,16 @@ type input struct {
 func (s *selection) read(stdin io.Reader) (input, error) {
 	path := cmp.Or(s.keys, s.diff, s.dvt, s.reladiff, s.file)
 	if (path == "" || s.file != "") && len(s.keyColumns)+len(s.keyTypes) > 0 {
-		return input{}, errors.New("--key-columns and --key-type go with --keys, --dvt or --reladiff, and --key-type also with --diff")
+		return input{},
+			errors.New("--key-columns and --key-type go with --keys, --dvt or --reladiff, and --key-type also with --diff")
 	}
 	if s.dvt == "" && len(s.runIDs) > 0 {
 		return input{}, errors.New("--run-id goes with --dvt. The ID of a request is --id")
 	}
 	if path == "" {
 		if s.where+s.from+s.to+s.step == "" && s.span == (events.Range{}) && len(s.columns) == 0 && !s.full {
-			return input{}, errors.New("say which rows to read again: give --where, a range with --column, or a file after --keys, --diff, --dvt, --reladiff or --messages")
+			return input{}, errors.New("say which rows to read again: give --where, a range with --column, " +
+				"or a file after --keys, --diff, --dvt, --reladiff or --messages")
 		}
 		return input{messages: make([]events.Message, 1)}, nil
 	}
@@ -82,12 +84,15 @@ func (s *selection) readReport(r io.Reader) (input, error) {
 		return input{}, err
 	}
 	if s.object != "" && len(report.Tables) > 1 {
-		return input{}, errors.New("the report has several tables, so an object cannot stand for them: leave it out, or pick one with --table")
+		return input{},
+			errors.New(
+				"the report has several tables, so an object cannot stand for them: leave it out, or pick one with --table")
 	}
 	in := input{warnings: report.Warnings}
 	for _, table := range report.Tables {
 		var m events.Message
-		if m.Keys = &table.Keys; s.object == "" && len(s.tables) == 0 {
+		m.Keys = &table.Keys
+		if s.object == "" && len(s.tables) == 0 {
 			m.Table = cmp.Or(s.table, table.Name)
 			if s.diff != "" && len(table.Name) >= len(s.table) { // It is spelt as in the catalogue, and --table adds no schema.
 				m.Table = table.Name

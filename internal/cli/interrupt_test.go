@@ -26,7 +26,8 @@ func TestAnInterruptSaysOnlyWhatIsTrueOfItsCommand(t *testing.T) {
 		args          []string
 		after, ending string
 	}{
-		{[]string{"submit", "--table", "public.orders", "--where", "id = 1", "--wait"}, "Sent", "interrupted. What was sent goes on.\n"},
+		{[]string{"submit", "--table", "public.orders", "--where", "id = 1", "--wait"}, "Sent",
+			"interrupted. What was sent goes on.\n"},
 		{[]string{"wait", "unknown"}, "not seen yet", "interrupted.\n"},
 		{probeArgs("--yes"), "partial-backfill", "The probe leaves no job of its own running.\nbackfiller: interrupted.\n"},
 	} {

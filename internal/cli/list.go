@@ -32,7 +32,8 @@ func (p *program) listCommand() *cobra.Command {
 			} else if limit < 1 || limit > maxFound {
 				return misuse("--limit must be from 1 to %d", maxFound)
 			}
-			if q.PageToken = token; all {
+			q.PageToken = token
+			if all {
 				limit = maxFound
 			}
 			reader, err := p.reader(c.Context())
@@ -43,7 +44,8 @@ func (p *program) listCommand() *cobra.Command {
 		},
 	}
 	s.addFlags(c)
-	c.Flags().StringVar(&s.verification, "verification", "", "only with this `result`: confirmed, partial, empty or unchecked")
+	c.Flags().StringVar(&s.verification, "verification", "",
+		"only with this `result`: confirmed, partial, empty or unchecked")
 	c.Flags().StringVar(&s.waiting, "waiting", "", "only those that wait for this `reason`, such as PAUSED, or for any")
 	c.Flags().IntVar(&limit, "limit", status.DefaultListSize, "most requests to list")
 	c.Flags().BoolVar(&all, "all", false, "read on to the end of the history")
@@ -65,7 +67,8 @@ func (p *program) list(ctx context.Context, reader status.Reader, s *search, q s
 		p.note("%s.", count(len(found.Requests), "request"))
 	} else {
 		p.note("%s so far, and there may be more%s. --all reads to the end. For the next page: %s",
-			count(len(found.Requests), "request"), before(found.SearchedTo), p.commandLine("list", append(s.arguments(), "--page-token", found.NextPageToken)...))
+			count(len(found.Requests), "request"), before(found.SearchedTo),
+			p.commandLine("list", append(s.arguments(), "--page-token", found.NextPageToken)...))
 	}
 	if (s.batch != "" || !q.Since.IsZero()) && slices.ContainsFunc(found.Requests, awaitsRetry) {
 		p.note("To retry what is left undone: %s", p.commandLine("retry", s.arguments()...))
@@ -82,16 +85,17 @@ func before(t time.Time) string {
 
 // awaitsRetry leaves out a cancelled request, which somebody meant to end.
 func awaitsRetry(r events.ListedRequest) bool {
-	return r.Request.Retryable() && r.State != events.StateCancelled && r.Retry == nil
+	return r.Retryable() && r.State != events.StateCancelled && r.Retry == nil
 }
 
 func (p *program) sayList(requests []events.ListedRequest) {
-	rows := [][]string{{"CHANGED", "TABLE", "REQUEST", "STATE", "REASON", "VERIFICATION", "RETRIED", "PRIORITY", "BY", "NOTE"}}
+	rows := [][]string{{"CHANGED", "TABLE", "REQUEST", "STATE", "REASON", "VERIFICATION", "RETRIED",
+		"PRIORITY", "BY", "NOTE"}}
 	for _, r := range requests {
 		retried := ""
 		if r.Retry != nil {
 			retried = "as " + words(" by ", r.Retry.ID, r.Retry.RequestedBy) + ": " + string(r.Retry.State)
-		} else if r.Request.Retryable() {
+		} else if r.Retryable() {
 			retried = "no"
 		}
 		verification := tally(r.Verifications)

@@ -33,8 +33,10 @@ func (m *meter) show(done, total int, text string) {
 	text = safe(text)
 	if m.errIsScreen {
 		filled := barWidth * min(done, total) / max(total, 1)
-		line := []rune(strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled) + " " + m.times(done, total) + "  " + text)
-		if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 { // A line that wraps cannot be redrawn.
+		line := []rune(strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled) + " " +
+			m.times(done, total) + "  " + text)
+		// A line that wraps cannot be redrawn.
+		if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 1 {
 			line = line[:min(len(line), width-1)]
 		}
 		_, _ = fmt.Fprintf(m.err, "\r%s\x1b[K", string(line))

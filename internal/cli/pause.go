@@ -33,7 +33,8 @@ func (p *program) pauseCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, _ []string) error { return p.control(c.Context(), f, p.confirmPause) },
 	}
 	f.addFlags(c, p)
-	c.Flags().BoolVar(&f.message.Stop, "stop", false, "also stop running jobs, and wait for that; their requests wait again")
+	c.Flags().BoolVar(&f.message.Stop, "stop", false,
+		"also stop running jobs, and wait for that; their requests wait again")
 	c.Flags().BoolVar(&f.wait, "wait", false, "wait until the running jobs have ended by themselves")
 	return c
 }
@@ -74,7 +75,8 @@ func (p *program) control(ctx context.Context, f *control, confirm confirmation)
 		return err
 	}
 	m, project := f.asker.signed(f.message), cmp.Or(p.project, p.deploymentProject)
-	if f.fill(&m, project); m.Source != "" && m.Location != "" && !strings.Contains(m.Source, "/") {
+	f.fill(&m, project)
+	if m.Source != "" && m.Location != "" && !strings.Contains(m.Source, "/") {
 		m.Project = project
 	}
 	ids, err := p.sendChecked(ctx, p.controlTopic, m)
@@ -90,7 +92,8 @@ func (p *program) control(ctx context.Context, f *control, confirm confirmation)
 	case err != nil:
 		return err
 	case len(answer) == 0:
-		return exit(exitNotDone, "a later pause or resume overtook this %s, so it changed nothing. See backfiller status", m.Action)
+		return exit(exitNotDone, "a later pause or resume overtook this %s, so it changed nothing. See backfiller status",
+			m.Action)
 	case answer[0].Type == events.TypeControlRejected:
 		return exit(exitNotDone, "the %s was rejected: %s: %s", m.Action, answer[0].Control.Reason, answer[0].Control.Message)
 	default:
@@ -110,13 +113,15 @@ func (p *program) confirmPause(ctx context.Context, reader status.Reader, f *con
 		if i < 0 {
 			return err == nil, cmp.Or(err, exit(exitNotDone, "someone has already lifted the pause %q", answer.ID))
 		}
-		if pause = inForce.Pauses[i]; pause.Drained || !f.wait && !f.message.Stop {
+		pause = inForce.Pauses[i]
+		if pause.Drained || !f.wait && !f.message.Stop {
 			return true, nil
 		}
 		m.show(0, 1, "The pause is in force. Waiting for the running jobs to end.")
 		return false, nil
 	})
-	if m.clear(); err != nil {
+	m.clear()
+	if err != nil {
 		return err
 	}
 	return p.result(pause, func() {

@@ -38,13 +38,15 @@ With --check it asks Datastream for each table's columns, and prints the filters
 			return p.plan(c.Context(), sub, check)
 		},
 	}
-	c.Flags().BoolVar(&check, "check", false, "ask Datastream for the tables and their columns, and write the filters for them")
+	c.Flags().BoolVar(&check, "check", false,
+		"ask Datastream for the tables and their columns, and write the filters for them")
 	s.addFlags(c)
 	new(waiting).addFlags(c, true) // So that a submit line runs as it is.
 	addRetryFlag(c, new(bool))
 	p.addVerifyFlag(c, "")
 	p.connectionFlags(c)
-	for _, unused := range []string{"wait", "retry", "verify", "timeout", "requests-topic", "control-topic", "database", "deployment-project"} {
+	for _, unused := range []string{"wait", "retry", "verify", "timeout", "requests-topic", "control-topic", "database",
+		"deployment-project"} {
 		c.Flags().Lookup(unused).Hidden = true
 	}
 	return c
@@ -94,7 +96,8 @@ func (p *program) plan(ctx context.Context, sub *submission, check bool) error {
 	}
 	p.note("%s", sizeOf(sub.Requests))
 	if !check && slices.ContainsFunc(sub.Requests, func(r client.Request) bool { return !r.Message.Full }) {
-		p.note("Names and types were not checked, and the worker may write them differently. --check asks Datastream for the columns.")
+		p.note("Names and types were not checked, and the worker may write them differently. " +
+			"--check asks Datastream for the columns.")
 	}
 	return cmp.Or(p.result(struct {
 		Requests   []planned    `json:"requests"`
@@ -105,12 +108,16 @@ func (p *program) plan(ctx context.Context, sub *submission, check bool) error {
 
 // planRequest prints a request's notes, and its filters unless they go into JSON.
 func (p *program) planRequest(r client.Request, oneOfSeveral bool) planned {
-	one := planned{Object: r.Message.Object, Tables: r.Message.Tables, RetryOf: r.Message.RetryOf, Keys: r.Keys(), Full: r.Message.Full, Filters: []string{}, Warnings: r.Warnings}
+	one := planned{
+		Object: r.Message.Object, Tables: r.Message.Tables, RetryOf: r.Message.RetryOf, Keys: r.Keys(), Full: r.Message.Full,
+		Filters: []string{}, Warnings: r.Warnings,
+	}
 	if r.Message.Table != unnamed {
 		one.Table = r.Message.Table
 	}
 	note := func(text string) {
-		p.note("%s", safe(words(": ", cmp.Or(one.Table, one.Object, one.RetryOf, tableOf(events.Request{Tables: one.Tables})), text)))
+		p.note("%s",
+			safe(words(": ", cmp.Or(one.Table, one.Object, one.RetryOf, tableOf(events.Request{Tables: one.Tables})), text)))
 	}
 	switch {
 	case r.Refusal != nil:

@@ -36,7 +36,9 @@ type checker struct {
 // If discovery fails, the plans are those of a worker without columns. But the worker has another
 // account and more patience, so that failure is returned as unlearnt, and the check does not pass.
 func (p *program) checkSubmission(ctx context.Context, sub *submission) (unlearnt, err error) {
-	cfg, err := config.Load([]string{"BACKFILLER_EVENTS_TOPIC=unused", discoverVariable + "=" + os.Getenv(discoverVariable)})
+	cfg, err := config.Load([]string{
+		"BACKFILLER_EVENTS_TOPIC=unused", discoverVariable + "=" + os.Getenv(discoverVariable),
+	})
 	if err != nil {
 		return nil, misuse("%w", err)
 	}
@@ -45,7 +47,8 @@ func (p *program) checkSubmission(ctx context.Context, sub *submission) (unlearn
 		streams:  map[string]datastream.Stream{}, targets: map[datastream.Ref]datastream.Target{},
 		names: map[string][]string{}, columns: map[string][]schema.Column{},
 	}
-	if c.catalog, err = p.openCatalog(ctx); err != nil {
+	c.catalog, err = p.openCatalog(ctx)
+	if err != nil {
 		return nil, err
 	}
 	var all []client.Request
@@ -68,7 +71,8 @@ func (p *program) checkSubmission(ctx context.Context, sub *submission) (unlearn
 	}
 	// A table that cannot be covered must not be lost among thousands that can.
 	lost := func(r client.Request) bool { return r.Matched && r.Refusal != nil }
-	sub.Requests = slices.Concat(slices.DeleteFunc(slices.Clone(all), lost), slices.DeleteFunc(all, func(r client.Request) bool { return !lost(r) }))
+	sub.Requests = slices.Concat(slices.DeleteFunc(slices.Clone(all), lost),
+		slices.DeleteFunc(all, func(r client.Request) bool { return !lost(r) }))
 	return c.unlearnt, p.nameCopies(ctx, &c, sub)
 }
 
@@ -87,7 +91,7 @@ func (c *checker) expand(ctx context.Context, r client.Request) (all []client.Re
 		names, r.Refusal = backfill.MatchTables(r.Message.Tables, names)
 	}
 	if r.Refusal != nil {
-		return []client.Request{r}, nil
+		return []client.Request{r}, nil //nolint:nilerr // A refusal is the answer.
 	}
 	for _, name := range names {
 		r.Message.Table, r.Message.Tables, r.Ref.Table, r.Matched = name, nil, name, true
@@ -115,7 +119,7 @@ func (c *checker) stream(ctx context.Context, name string) (datastream.Stream, e
 
 func (c *checker) check(ctx context.Context, r *client.Request) error {
 	if r.Refusal != nil || r.Message.RetryOf != "" {
-		return nil
+		return nil //nolint:nilerr // A refusal is the answer.
 	}
 	target, err := c.target(ctx, r.Ref)
 	if refusal, refused := errors.AsType[*backfill.Refusal](err); refused {

@@ -51,10 +51,12 @@ replication slot, its metrics, and the sums that BigQuery makes of the table.`,
 	}
 	envFlag(c, &o.Table.Stream, "stream", defaultStreamVariable, "", "stream ID or full name")
 	envFlag(c, &o.location, "location", defaultLocationVariable, "", "region of the stream, if that is given by ID")
-	envFlag(c, &o.project, "project", "GOOGLE_CLOUD_PROJECT", "", "project of the stream, if that is given by ID, and of the queries for --key")
+	envFlag(c, &o.project, "project", "GOOGLE_CLOUD_PROJECT", "",
+		"project of the stream, if that is given by ID, and of the queries for --key")
 	c.Flags().StringVar(&o.Table.Table, "table", "", "`schema.table` as Datastream shows it")
 	c.Flags().StringVar(&o.Column, "column", "", "`name` of one of the table's text columns")
-	c.Flags().StringArrayVar(&o.key, "key", nil, "`column=value` of a row that nothing is changing; repeat it for each column of the primary key")
+	c.Flags().StringArrayVar(&o.key, "key", nil,
+		"`column=value` of a row that nothing is changing; repeat it for each column of the primary key")
 	c.Flags().StringVar(&o.source, "source", "", "the source's `URL`, as for diff")
 	o.maxBytes = 10 * humanize.GiByte
 	c.Flags().Var(&o.maxBytes, "max-bytes", "with --key or --source, the most that one BigQuery query may bill")
@@ -75,7 +77,9 @@ func (o *probeOptions) complete() error {
 	case byID && (o.project == "" || o.location == ""):
 		return misuse("give --project and --location, or the stream's full name")
 	case anyEmulator() && os.Getenv(datastreamEmulatorVariable) == "":
-		return misuse("other services are local, but the probe would start real jobs: set %s, or unset the other emulators' variables", datastreamEmulatorVariable)
+		return misuse(
+			"other services are local, but the probe would start real jobs: set %s, or unset the other emulators' variables",
+			datastreamEmulatorVariable)
 	case byID:
 		o.Table.Stream = "projects/" + o.project + "/locations/" + o.location + "/streams/" + o.Table.Stream
 	}
@@ -97,7 +101,9 @@ func (o *probeOptions) complete() error {
 func (o *probeOptions) completeKey() (err error) {
 	const leastBilled = 10 << 20
 	if anyEmulator() && os.Getenv(bigQueryEmulatorVariable) == "" {
-		return misuse("other services are local, but the probe would run real queries: set %s, or unset the other emulators' variables", bigQueryEmulatorVariable)
+		return misuse(
+			"other services are local, but the probe would run real queries: set %s, or unset the other emulators' variables",
+			bigQueryEmulatorVariable)
 	}
 	if o.maxBytes < leastBilled {
 		return misuse("--max-bytes must be a size from 10MiB, such as 500GB")
@@ -105,7 +111,8 @@ func (o *probeOptions) completeKey() (err error) {
 	row := events.Keys{Values: make([][]events.Value, 1)}
 	for _, pair := range o.key {
 		column, value, found := strings.Cut(pair, "=")
-		if column = strings.TrimSpace(column); !found || column == "" {
+		column = strings.TrimSpace(column)
+		if !found || column == "" {
 			return misuse("write --key as COLUMN=VALUE, such as id=42")
 		}
 		row.Columns, row.Values[0] = append(row.Columns, column), append(row.Values[0], events.Text(value))

@@ -52,7 +52,8 @@ func TestProbeThatEndsEarlyFailsAndStillPrintsItsJSON(t *testing.T) {
 	startProbedStack(t)
 	out, _ := runCheck(t, exitNotDone, "", "probe", "--table", "public.customers", "--column", "typo", "--yes", "--json")
 	var report probe.Report
-	if err := json.Unmarshal([]byte(out), &report); err != nil || report.Starts != 1 || len(report.Findings) != len(probe.Questions()) {
+	if err := json.Unmarshal([]byte(out), &report); err != nil || report.Starts != 1 ||
+		len(report.Findings) != len(probe.Questions()) {
 		t.Errorf("got %s, %v", out, err)
 	}
 }
@@ -65,8 +66,9 @@ func TestProbeRefusesBadFlagsBeforeAnyCall(t *testing.T) {
 		"give --project and --location":       probeArgs("--yes", "--stream", local.StreamID),
 		"are two probes":                      probeArgs("--yes", "--key", "id=1"),
 		"COLUMN=VALUE":                        {"probe", "--table", "public.customers", "--key", "42", "--yes"},
-		"give a size such as":                 {"probe", "--table", "public.customers", "--key", "id=1", "--max-bytes", "0", "--yes"},
-		"cannot be probed":                    {"probe", "--table", "public.customers", "--column", "id > 0 OR id", "--yes"},
+		"give a size such as": {"probe", "--table", "public.customers", "--key", "id=1",
+			"--max-bytes", "0", "--yes"},
+		"cannot be probed": {"probe", "--table", "public.customers", "--column", "id > 0 OR id", "--yes"},
 	} {
 		_, errs := runCheck(t, exitMisuse, "", args...)
 		wantPrinted(t, errs, why)

@@ -29,7 +29,9 @@ func (p *program) resubmitCommand(sub *submission, partial []events.Request) str
 	for _, r := range partial {
 		tables = append(tables, r.Table)
 	}
-	if tables = distinct(tables); len(s.tables) > 0 && len(tables) <= maxListed || s.reportNamesTables() && s.object == "" && s.table == "" && len(tables) == 1 {
+	tables = distinct(tables)
+	if len(s.tables) > 0 && len(tables) <= maxListed || s.reportNamesTables() && s.object == "" &&
+		s.table == "" && len(tables) == 1 {
 		add("table", tables...) // The others need not be read again.
 	} else {
 		add("table", append(slices.Clone(s.tables), s.table)...)

@@ -62,13 +62,16 @@ func (r *retrier) plan(all status.Families, ids []string, alone bool) (done retr
 		from, earlier := all.Furthest(original), len(all.Retries(original))
 		name := r.name(original.ID, earlier, alone)
 		own, stored := all[name]
-		attaches := r.id != "" && stored && own.RetryOf != "" && own.State != events.StateRejected && all.Original(own).ID == original.ID
+		attaches := r.id != "" && stored && own.RetryOf != "" && own.State != events.StateRejected &&
+			all.Original(own).ID == original.ID
 		switch {
 		case attaches || earlier > 0 && !from.EndedBadly():
 			done.retries = append(done.retries, &client.Tracker{Request: from.Request})
 			done.unused.countAttached(events.Message{Verify: r.verify}, from)
 		case r.sparesCancelled && from.State == events.StateCancelled:
-			done.refused = append(done.refused, notRetried{d.Request, "Its retry " + from.ID + " was cancelled. To go on from there, give its ID."})
+			done.refused = append(done.refused, notRetried{
+				d.Request, "Its retry " + from.ID + " was cancelled. To go on from there, give its ID.",
+			})
 		case !from.Retryable:
 			done.refused = append(done.refused, notRetried{d.Request, status.WhyNoRetry(from)})
 		default:
@@ -109,7 +112,8 @@ func (p *program) sendRetries(ctx context.Context, r *retrier, ids []string, alo
 	for _, sent := range o.Requests {
 		// A retry outlasts its original in the store, and so may belong to an earlier use of that ID.
 		if d, held := o.Stored(sent.Message.ID); held && d.PublishedAt.Before(all[d.RetryOf].PublishedAt) {
-			return done, exit(exitNotDone, "the ID %q is taken by the retry of an earlier request, so nothing was sent. Give a new --id", d.ID)
+			return done, exit(exitNotDone,
+				"the ID %q is taken by the retry of an earlier request, so nothing was sent. Give a new --id", d.ID)
 		}
 	}
 	sent, err := c.Send(ctx, o)
@@ -127,7 +131,9 @@ func (p *program) sendRetries(ctx context.Context, r *retrier, ids []string, alo
 
 // retryAttached is submit --retry. It puts retries in the place of the requests that had ended badly
 // before this run. One that cannot be retried stays, so that the outcome is still not a success.
-func (p *program) retryAttached(ctx context.Context, r *retrier, sent client.Tracked, s *client.Submission) (kept client.Tracked, err error) {
+func (p *program) retryAttached(
+	ctx context.Context, r *retrier, sent client.Tracked, s *client.Submission,
+) (kept client.Tracked, err error) {
 	var named []string
 	for _, w := range sent {
 		if d, _ := s.Stored(w.ID); d.Request.Retryable() || d.HasTables() && d.EndedBadly() {

@@ -42,14 +42,16 @@ whose retry is running or has completed. So it is safe to run again.`,
 			p.allowForVerifying(&w)
 			ctx, cancel := w.limit(c.Context())
 			defer cancel()
-			if r.reader, err = p.reader(ctx); err != nil {
+			r.reader, err = p.reader(ctx)
+			if err != nil {
 				return err
 			}
 			return p.retry(ctx, &r, ids, q, w.wait)
 		},
 	}
 	s.addFlags(c)
-	c.Flags().StringVar(&r.id, "id", "", "ID of the retry, or batch of several: a rerun then only attaches (default: ID/retry-1, and so on)")
+	c.Flags().StringVar(&r.id, "id", "",
+		"ID of the retry, or batch of several: a rerun then only attaches (default: ID/retry-1, and so on)")
 	addPriorityFlag(c, &r.priority, "the request's own")
 	r.asker.addFlags(c)
 	p.addVerifyFlag(c, verifyUsage("the request's own"))
@@ -128,7 +130,9 @@ func (r *retrier) choose(ctx context.Context, named []string, q status.Query) (i
 		members, found, err := r.inBatch(ctx, status.Query{Batch: batch, States: q.States})
 		if err != nil {
 			return nil, err
-		} else if ids = append(ids, members...); !found {
+		}
+		ids = append(ids, members...)
+		if !found {
 			ids = append(ids, batch)
 		}
 	}
@@ -151,7 +155,8 @@ func (r *retrier) sortNamed(ctx context.Context, named []string) (ids, batches [
 func (r *retrier) search(ctx context.Context, q status.Query) (ids, batches []string, err error) {
 	found, err := find(ctx, r.reader, q, maxFound)
 	if err == nil && found.NextPageToken != "" {
-		err = misuse("too many requests changed in that time, so nothing was sent. Narrow it with --since, --table or --batch")
+		err = misuse(
+			"too many requests changed in that time, so nothing was sent. Narrow it with --since, --table or --batch")
 	}
 	for _, listed := range slices.Backward(found.Requests) {
 		switch {
@@ -172,7 +177,8 @@ func (r *retrier) inBatch(ctx context.Context, q status.Query) (ids []string, fo
 	}
 	members, err := failuresOf(ctx, r.reader, batch, q)
 	if narrowed := !q.Since.IsZero() || q.Stream+q.Table != "" || len(q.Labels) > 0; narrowed {
-		members = slices.DeleteFunc(members, events.Request.HasTables) // It would stand for the failures that the query left out.
+		// It would stand for the failures that the query left out.
+		members = slices.DeleteFunc(members, events.Request.HasTables)
 	}
 	return client.IDs(members), true, err
 }

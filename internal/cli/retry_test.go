@@ -20,7 +20,9 @@ func TestARetryGoesOnFromTheBranchThatCameFurthest(t *testing.T) {
 	} {
 		all := status.Families{}
 		add := func(id, of string, state events.State, done, total int, retries ...string) {
-			r := events.Request{ID: id, RetryOf: of, State: state, Final: state.Final(), Progress: events.Progress{Done: done, Total: total}}
+			r := events.Request{
+				ID: id, RetryOf: of, State: state, Final: state.Final(), Progress: events.Progress{Done: done, Total: total},
+			}
 			all[id] = status.Detail{Request: r, Retryable: r.Retryable(), Retries: retries}
 		}
 		add("x", "", events.StateFailed, 56, 500, "near", "other")
@@ -47,9 +49,10 @@ func TestTheRetryOfAForgottenRequestIsNotTakenForThatOfANewOne(t *testing.T) {
 		{ID: "x/retry-1", RetryOf: "x", State: events.StateCompleted, Digest: backfill.Command{RetryOf: "x"}.Digest()},
 		{ID: "x", State: events.StateFailed},
 	}
-	s.put(t, len(stored), func(i int) events.Request { return stored[i] }, func(_ *records.Tx, i int, r *backfill.Request) {
-		r.KeepsFilter, r.PublishedAt = true, time.Now().AddDate(0, 0, 30*(i-1))
-	})
+	s.put(t, len(stored), func(i int) events.Request { return stored[i] },
+		func(_ *records.Tx, i int, r *backfill.Request) {
+			r.KeepsFilter, r.PublishedAt = true, time.Now().AddDate(0, 0, 30*(i-1))
+		})
 	_, err := quietProgram(io.Discard).sendRetries(t.Context(), &retrier{reader: s.reader()}, []string{"x"}, true)
 	wantPrinted(t, fmt.Sprint(err), "taken by the retry of an earlier request")
 }

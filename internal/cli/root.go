@@ -139,7 +139,7 @@ func (p *program) root() *cobra.Command {
 		Use:   "backfiller",
 		Short: "Find the rows that Datastream copied wrongly, and repair them with partial backfills",
 		Example: `  backfiller demo
-  backfiller diff --source postgres://reader@db.internal/shop --stream shop --location us-central1 --table public.orders --repair
+  backfiller diff --source postgres://reader@db.internal/shop --stream shop --table public.orders --repair
   backfiller submit --stream shop --location us-central1 --dvt report.csv --wait`,
 		Version:       version(),
 		SilenceErrors: true,

@@ -38,7 +38,8 @@ type search struct {
 func (s *search) addFlags(c *cobra.Command) {
 	f := c.Flags()
 	f.SortFlags = false
-	f.StringSliceVar(&s.states, "state", nil, "`states` with commas between them; failures is every bad end but a cancel, and unfinished all that have not ended")
+	f.StringSliceVar(&s.states, "state", nil,
+		"`states` with commas between them; failures is every bad end but a cancel, and unfinished all that have not ended")
 	f.StringVar(&s.since, "since", "", "changed since a `time` in UTC, or within a duration such as 12h")
 	f.StringVar(&s.stream, "stream", "", "only this stream, by ID or full name")
 	f.StringVar(&s.table, "table", "", "only this table, with or without its schema")
@@ -69,12 +70,15 @@ func (s *search) query(now time.Time) (status.Query, error) {
 		word = strings.ToLower(strings.TrimSpace(word))
 		if outcome, isGroup := stateGroups[word]; isGroup {
 			q.States = append(q.States, status.StatesOf(outcome)...)
-		} else if q.States = append(q.States, events.State(word)); !slices.Contains(status.States(), events.State(word)) {
+		} else if slices.Contains(status.States(), events.State(word)) {
+			q.States = append(q.States, events.State(word))
+		} else {
 			return q, misuse("--state is %q: give any of %s", word, strings.Join(stateWords(), ", "))
 		}
 	}
 	if datastream.IsPattern(s.table) {
-		return q, misuse("--table takes one table's name here, and no pattern. For the tables of one submit, give its ID as --batch")
+		return q,
+			misuse("--table takes one table's name here, and no pattern. For the tables of one submit, give its ID as --batch")
 	}
 	return q, nil
 }
@@ -82,7 +86,8 @@ func (s *search) query(now time.Time) (status.Query, error) {
 // arguments returns the flags that make the same search.
 func (s *search) arguments() (args []string) {
 	for _, flag := range [][2]string{
-		{"state", strings.Join(s.states, ",")}, {"since", s.since}, {"stream", s.stream}, {"table", s.table}, {"batch", s.batch},
+		{"state", strings.Join(s.states, ",")}, {"since", s.since}, {"stream", s.stream},
+		{"table", s.table}, {"batch", s.batch},
 		{"verification", s.verification}, {"waiting", s.waiting},
 	} {
 		if flag[1] != "" {
@@ -106,12 +111,14 @@ func find(ctx context.Context, reader status.Reader, q status.Query, limit int) 
 		q.PageSize = limit - len(all.Requests)
 		ctx, cancel := context.WithTimeout(ctx, client.ReadTimeout)
 		page, err := reader.List(ctx, q)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return all, fmt.Errorf("listing requests: %w", err)
 		}
 		all.Requests = append(all.Requests, page.Requests...)
 		all.NextPageToken, all.SearchedTo = page.NextPageToken, page.SearchedTo
-		if q.PageToken = page.NextPageToken; q.PageToken == "" {
+		q.PageToken = page.NextPageToken
+		if q.PageToken == "" {
 			break
 		}
 	}

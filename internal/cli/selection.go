@@ -100,7 +100,8 @@ func (s *selection) addFlags(c *cobra.Command) {
 		return pflag.NormalizedName(name)
 	})
 	s.addStreamFlags(c)
-	f.StringArrayVar(&s.tables, "table", nil, "`schema.table` as Datastream shows it, or a pattern with *; may be repeated")
+	f.StringArrayVar(&s.tables, "table", nil,
+		"`schema.table` as Datastream shows it, or a pattern with *; may be repeated")
 	s.addObjectFlag(c)
 	f.StringVar(&s.where, "where", "", "SQL condition; also spelt --sql-where-clause")
 	f.StringVar(&s.keys, "keys", "", "`file` of keys: CSV, TSV, JSON Lines or one a line; - is standard input")
@@ -108,9 +109,12 @@ func (s *selection) addFlags(c *cobra.Command) {
 	f.StringVar(&s.dvt, "dvt", "", "`file` with a DVT row validation report, as CSV or JSON")
 	f.StringVar(&s.reladiff, "reladiff", "", "`file` with the output of reladiff --json")
 	f.StringVar(&s.file, "messages", "", "`file` of JSON messages")
-	f.StringVar(&s.deletes, "deletes", "", "`file` to write, with a BigQuery script that deletes the rows which the report found only in the target")
-	f.StringArrayVar(&s.keyColumns, "key-columns", nil, "comma-separated `names` of the key's columns in the file; a name keeps its double quotes")
-	f.StringArrayVar(&s.keyTypes, "key-type", nil, "`type` of keys: auto, text or number, for all columns or as COLUMN=TYPE")
+	f.StringVar(&s.deletes, "deletes", "",
+		"`file` to write, with a BigQuery script that deletes the rows which the report found only in the target")
+	f.StringArrayVar(&s.keyColumns, "key-columns", nil,
+		"comma-separated `names` of the key's columns in the file; a name keeps its double quotes")
+	f.StringArrayVar(&s.keyTypes, "key-type", nil,
+		"`type` of keys: auto, text or number, for all columns or as COLUMN=TYPE")
 	f.BoolVar(&s.keepSpaces, "keep-spaces", false, "take the spaces around an unquoted cell of --keys as part of the key")
 	f.StringArrayVar(&s.runIDs, "run-id", nil, "`ID` of the run to read in a DVT report; may be repeated")
 	f.BoolVar(&s.insist, "insist", false, "repair the rows of --diff even if a column differs in nearly all of them")
@@ -126,7 +130,8 @@ func (s *selection) addFlags(c *cobra.Command) {
 	f.Var(&s.observedAt, "observed-at", "when the fault was seen, such as 2026-12-24T18:00:00Z")
 	f.Var(&s.expiresAt, "expires-at", "when to give up work that still waits: a time, or a duration from now such as 2h")
 	f.BoolVar(&s.force, "force", false, "skip the cool-down")
-	envFlag(c, &s.maxFilterBytes, "max-filter-bytes", maxFilterBytesVariable, "", "the deployment's setting, if it has one")
+	envFlag(c, &s.maxFilterBytes, "max-filter-bytes", maxFilterBytesVariable, "",
+		"the deployment's setting, if it has one")
 	c.MarkFlagsMutuallyExclusive(fileFlags...)
 	complete(c, "key-type", "auto", "text", "number")
 }
@@ -147,7 +152,8 @@ func (s *selection) checkLimit() error {
 
 func (s *selection) addRangeFlags(c *cobra.Command) {
 	f := c.Flags()
-	f.StringArrayVar(&s.columns, "column", nil, "`column` of a range; of several, with commas between them, each table uses the first that it has")
+	f.StringArrayVar(&s.columns, "column", nil,
+		"`column` of a range; of several, with commas between them, each table uses the first that it has")
 	f.StringVar(&s.from, "from", "", "start of the range: a number or a timestamp")
 	f.StringVar(&s.to, "to", "", "end of the range, excluded")
 	f.StringVar(&s.span.Last, "last", "", "a range that ends now, such as 6h or 1d")
@@ -158,7 +164,8 @@ func (s *selection) addRangeFlags(c *cobra.Command) {
 
 // sortNames tells one table or column from several, which a message has other fields for.
 func (s *selection) sortNames() error {
-	if s.tables = distinct(s.tables); len(s.tables) == 1 && !datastream.IsPattern(s.tables[0]) {
+	s.tables = distinct(s.tables)
+	if len(s.tables) == 1 && !datastream.IsPattern(s.tables[0]) {
 		s.table, s.tables = s.tables[0], nil
 	}
 	if len(s.tables) > 0 && s.reportNamesTables() {
@@ -172,13 +179,16 @@ func (s *selection) sortNames() error {
 		names := []string{text}
 		if strings.Contains(text, ",") {
 			var err error
-			if names, err = importer.ParseKeyColumns(text); err != nil {
-				return misuse("--column is %q: write names with commas between them, and double quotes around one that holds a comma", text)
+			names, err = importer.ParseKeyColumns(text)
+			if err != nil {
+				return misuse(
+					"--column is %q: write names with commas between them, and double quotes around one that holds a comma", text)
 			}
 		}
 		columns = append(columns, names...)
 	}
-	if s.columns = distinct(columns); len(s.columns) == 1 {
+	s.columns = distinct(columns)
+	if len(s.columns) == 1 {
 		s.span.Column, s.columns = s.columns[0], nil
 	}
 	return nil
@@ -203,7 +213,8 @@ func (s *selection) takeObject(args []string) error {
 		return nil
 	}
 	if s.object != "" || len(s.tables) > 0 {
-		return misuse("the argument %q would be a stream object, but a flag names the table. A file goes after --keys, --diff, --dvt, --reladiff or --messages", args[0])
+		return misuse("the argument %q would be a stream object, but a flag names the table. "+
+			"A file goes after --keys, --diff, --dvt, --reladiff or --messages", args[0])
 	}
 	s.object = args[0]
 	return nil

@@ -75,12 +75,14 @@ func readBatch(ctx context.Context, reader status.Reader, id string) (report bat
 	report.Batch, found, err = reader.Batch(ctx, id)
 	if missing := report.Total - report.States[events.StateCompleted]; err == nil && missing > 0 {
 		states := slices.DeleteFunc(status.States(), func(s events.State) bool { return s == events.StateCompleted })
-		report.NotCompleted, err = reader.Members(ctx, status.Query{Batch: id, States: states}, min(missing, maxListed), maxSampled)
+		report.NotCompleted, err = reader.Members(ctx, status.Query{Batch: id, States: states},
+			min(missing, maxListed), maxSampled)
 	}
 	if err == nil {
 		err = report.readRetries(ctx, reader, report.NotCompleted)
 	}
-	if results := report.Verifications; err == nil && (len(results) > 1 || len(results) == 1 && results[events.VerificationConfirmed] == 0) {
+	if results := report.Verifications; err == nil &&
+		(len(results) > 1 || len(results) == 1 && results[events.VerificationConfirmed] == 0) {
 		var completed []events.Request
 		completed, err = reader.Members(ctx, completedIn(id), maxSampled, maxSampled)
 		completed = slices.DeleteFunc(completed, func(r events.Request) bool { return r.Verification == nil || confirmed(r) })
@@ -117,7 +119,8 @@ func overview(ctx context.Context, reader status.Reader, limit int) (view, error
 		if failed == 0 {
 			p.say("\nNo failures in the last day.")
 		} else {
-			p.say("\n%s in the last day, retried or not: %s", count(failed, "failure"), p.commandLine("list", "--state", "failures", "--since", "1d"))
+			p.say("\n%s in the last day, retried or not: %s", count(failed, "failure"),
+				p.commandLine("list", "--state", "failures", "--since", "1d"))
 		}
 	}, warning: tickWarning(o, reader.Now())}, err
 }
@@ -145,7 +148,8 @@ func (p *program) sayOverview(o status.Overview) {
 			progress = parts(r)
 		}
 		requests = append(requests, []string{
-			r.ID, tableOf(r), string(r.State), progress, cmp.Or(string(r.Reason), currentPart(r)), string(r.Priority), r.RequestedBy, shorten(r.Note, maxNoteShown),
+			r.ID, tableOf(r), string(r.State), progress, cmp.Or(string(r.Reason), currentPart(r)), string(r.Priority),
+			r.RequestedBy, shorten(r.Note, maxNoteShown),
 		})
 	}
 	unfinished, tick := count(len(o.Requests), "unfinished request"), "no tick yet"

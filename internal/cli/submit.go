@@ -51,7 +51,8 @@ func (p *program) submitCommand() *cobra.Command {
 }
 
 func addRetryFlag(c *cobra.Command, into *bool) {
-	c.Flags().BoolVar(into, "retry", false, "if an earlier run's requests have ended badly, retry them instead of only reporting that")
+	c.Flags().BoolVar(into, "retry", false,
+		"if an earlier run's requests have ended badly, retry them instead of only reporting that")
 }
 
 // submitted is what submit, retry, wait and cancel print with --json.
@@ -100,7 +101,8 @@ func (p *program) submit(ctx context.Context, sub *submission, w waiting, mayExi
 	if r != nil {
 		r.reader = c.Store
 		asked := sent
-		if sent, err = p.retryAttached(ctx, r, sent, &sub.Submission); err == nil && w.wait {
+		sent, err = p.retryAttached(ctx, r, sent, &sub.Submission)
+		if err == nil && w.wait {
 			err = p.countReplaced(ctx, c.Store, asked, sent, &result.verifications)
 		}
 		following = status.IDArguments(client.IDs(sent.Requests())...)
@@ -136,7 +138,9 @@ func (p *program) attach(ctx context.Context, c *client.Client, sub *submission)
 }
 
 // countReplaced counts the completed tables of the messages that have given way to retries of their other tables.
-func (p *program) countReplaced(ctx context.Context, reader status.Reader, asked, kept client.Tracked, v *verifications) error {
+func (p *program) countReplaced(
+	ctx context.Context, reader status.Reader, asked, kept client.Tracked, v *verifications,
+) error {
 	for _, w := range asked {
 		if len(w.Tables) == 0 || slices.Contains(kept, w) {
 			continue

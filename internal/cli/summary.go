@@ -53,7 +53,9 @@ func (f failures) verdict(missed, total int) error {
 
 // follow waits for requests, and prints the result with their outcomes. It returns nil if all completed
 // and, with --verify, are confirmed. from is the submission that submit made, and nil for other commands.
-func (p *program) follow(ctx context.Context, reader status.Reader, all client.Tracked, result submitted, from *submission) error {
+func (p *program) follow(
+	ctx context.Context, reader status.Reader, all client.Tracked, result submitted, from *submission,
+) error {
 	outcome := p.await(ctx, reader, all)
 	result.Requests, result.Failed = all.Requests(), []events.Request{}
 	var others, toRetry []events.Request
@@ -100,9 +102,11 @@ func (p *program) follow(ctx context.Context, reader status.Reader, all client.T
 		for _, r := range others {
 			shown[r.ID] = true
 		}
-		p.sayRequests("", yellow, slices.DeleteFunc(slices.Clone(result.Unconfirmed), func(r events.Request) bool { return shown[r.ID] }), nil)
+		p.sayRequests("", yellow,
+			slices.DeleteFunc(slices.Clone(result.Unconfirmed), func(r events.Request) bool { return shown[r.ID] }), nil)
 		p.sayRequests("", red, result.Failed, result.Retried)
-	}), outcome, result.verdict(max(len(result.Failed), total-states[events.StateCompleted]), total), p.concludeVerifying(result.verifications))
+	}), outcome, result.verdict(max(len(result.Failed), total-states[events.StateCompleted]), total),
+		p.concludeVerifying(result.verifications))
 }
 
 // results counts the verifications of the requests and of their tables.
@@ -119,7 +123,8 @@ func (s submitted) results() map[events.VerificationResult]int {
 // retryArguments names a few requests one by one, and many by their batch if they share one.
 func retryArguments(requests []events.Request) []string {
 	const few = 5
-	if batch := requests[0].Batch; len(requests) > few && batch != "" && !slices.ContainsFunc(requests, func(r events.Request) bool { return r.Batch != batch }) {
+	if batch := requests[0].Batch; len(requests) > few && batch != "" &&
+		!slices.ContainsFunc(requests, func(r events.Request) bool { return r.Batch != batch }) {
 		return []string{"--batch", batch}
 	}
 	return status.IDArguments(client.IDs(requests)...)

@@ -50,14 +50,16 @@ Datastream reads each table's columns from your source, so only the first tables
 	}
 	at.addStreamFlags(c)
 	envFlag(c, &p.project, "project", "GOOGLE_CLOUD_PROJECT", "", "project of the stream, if that is given by ID")
-	c.Flags().IntVar(&discoveries, "discover", defaultDiscoveries, "most tables to ask for their columns; 0 leaves the source alone")
+	c.Flags().IntVar(&discoveries, "discover", defaultDiscoveries,
+		"most tables to ask for their columns; 0 leaves the source alone")
 	return c
 }
 
 // fullStreamName completes and checks the stream's name, as for a request.
 func (f *place) fullStreamName(project string) (string, error) {
 	m := events.Message{Table: unnamed, Full: true}
-	if f.fill(&m, project); m.Stream == "" {
+	f.fill(&m, project)
+	if m.Stream == "" {
 		return "", errors.New("which stream? Give --stream, or set " + defaultStreamVariable)
 	}
 	r, err := client.Read(m, time.Time{}, 0)
@@ -127,7 +129,8 @@ func chooseTables(all []gcp.ListedTable, names []string) (chosen []listedTable, 
 			}
 		}
 		if !found {
-			unmatched = cmp.Or(unmatched, exit(exitNotDone, "no table of the stream matches %q. A newly added table can be missing until its first change", name))
+			unmatched = cmp.Or(unmatched, exit(exitNotDone,
+				"no table of the stream matches %q. A newly added table can be missing until its first change", name))
 		}
 	}
 	chosen = []listedTable{}
@@ -159,18 +162,21 @@ func (p *program) discoverColumns(ctx context.Context, catalog *client.Catalog, 
 			failures = 0
 			continue
 		}
-		t.ColumnsUnknown = "the source shows no columns for " + t.Table + ". Check that it exists, and that the stream's user may read it"
+		t.ColumnsUnknown = "the source shows no columns for " + t.Table +
+			". Check that it exists, and that the stream's user may read it"
 		if err != nil {
 			t.ColumnsUnknown, failures = err.Error(), failures+1
 		}
 		p.note("Warning: %s.", safe(t.ColumnsUnknown))
 		if left := len(tables) - i - 1; failures == maxFailuresInARow && left > 0 {
-			p.note("Discovery failed %d times in a row, so the columns of %s were left out. To try those, name them.", failures, count(left, "more table"))
+			p.note("Discovery failed %d times in a row, so the columns of %s were left out. To try those, name them.", failures,
+				count(left, "more table"))
 			return nil
 		}
 	}
 	if left := len(tables) - limit; left > 0 {
-		p.note("The columns of %s were left out, to spare the source. Name the tables that you want, or raise --discover.", count(left, "table"))
+		p.note("The columns of %s were left out, to spare the source. Name the tables that you want, or raise --discover.",
+			count(left, "table"))
 	}
 	return nil
 }

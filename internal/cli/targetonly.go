@@ -36,7 +36,9 @@ type targetOnly struct {
 // targetOnly takes a validator at its word for the time of its run, and diff for what it has proven.
 func (s *selection) targetOnly(name string, t importer.Table) targetOnly {
 	rows := targetOnly{Table: name, Keys: t.TargetOnly}
-	rows.origin = deletes.Origin{Stream: cmp.Or(s.stream, os.Getenv(defaultStreamVariable)), At: cmp.Or(t.StartedAt, s.observedAt.at)}
+	rows.origin = deletes.Origin{
+		Stream: cmp.Or(s.stream, os.Getenv(defaultStreamVariable)), At: cmp.Or(t.StartedAt, s.observedAt.at),
+	}
 	keys := int64(len(t.TargetOnly.Values))
 	switch c := t.Compared; {
 	case s.diff == "" && rows.origin.At.IsZero():
@@ -50,7 +52,8 @@ func (s *selection) targetOnly(name string, t importer.Table) targetOnly {
 	default:
 		rows.upTo = *c.DeleteUpTo
 		rows.origin = deletes.Origin{Source: c.Source, Stream: c.Stream, At: c.ObservedAt}
-		rows.withheld = notDeletedText(compare.OverLimit(keys, c.TableRows, s.maxRepairPercent, compare.ToDelete), keys, c.TableRows)
+		rows.withheld = notDeletedText(compare.OverLimit(keys, c.TableRows, s.maxRepairPercent, compare.ToDelete), keys,
+			c.TableRows)
 	}
 	return rows
 }
@@ -62,7 +65,8 @@ func (s *selection) checkDeletes() error {
 	case s.deletes == "":
 		return nil
 	case report == "":
-		return errors.New("--deletes goes with --diff, --dvt or --reladiff: only a comparison says which rows are only in the target")
+		return errors.New(
+			"--deletes goes with --diff, --dvt or --reladiff: only a comparison says which rows are only in the target")
 	case s.deletes == "-":
 		return errors.New("--deletes takes the name of a file, so that the script can be reviewed")
 	}
@@ -121,7 +125,9 @@ func (p *program) nameCopies(ctx context.Context, c *checker, o *submission) err
 var errCopyUnknown = errors.New("the stream does not tell its table in BigQuery")
 
 // copyOf names a table's copy only if there is one name that it can have, since rows are deleted there.
-func (c *checker) copyOf(ctx context.Context, ref datastream.Ref, overrides destination.Overrides) (destination.TableID, error) {
+func (c *checker) copyOf(
+	ctx context.Context, ref datastream.Ref, overrides destination.Overrides,
+) (destination.TableID, error) {
 	target, err := c.target(ctx, ref)
 	if err != nil {
 		return destination.TableID{}, err
@@ -160,9 +166,11 @@ func (p *program) listTargetOnly(o *submission) error {
 	case script != "" && scripted == 0:
 		p.note("So %s deletes nothing.", safe(script))
 	case script != "":
-		p.note("Wrote a script that deletes them to %s. Review it and follow its steps: Backfiller never runs it.", safe(script))
+		p.note("Wrote a script that deletes them to %s. Review it and follow its steps: Backfiller never runs it.",
+			safe(script))
 	default:
 		p.note("--deletes FILE writes a BigQuery script that deletes them, for you to review and run.")
 	}
-	return exit(exitTargetOnly, "found %s only in the target, which a backfill cannot remove: delete such rows there", count(total, "row"))
+	return exit(exitTargetOnly, "found %s only in the target, which a backfill cannot remove: delete such rows there",
+		count(total, "row"))
 }

@@ -24,12 +24,15 @@ func (p *program) warnOfUnusedFlags(c *cobra.Command, args []string) {
 		applies    bool
 		flags, why string
 	}{
-		{is("plan"), "id batch label expires-at force priority note requested-by retry verify wait timeout requests-topic control-topic database", "plan sends nothing"},
+		{is("plan"), "id batch label expires-at force priority note requested-by retry verify wait timeout requests-topic " +
+			"control-topic database", "plan sends nothing"},
 		{is("plan") && !given("deletes"), "observed-at", "plan sends nothing"},
 		{is("diff") && given("settle"), "max-lag", "--settle replaces the wait for evidence"},
-		{is("diff", "submit", "retry", "wait", "status", "list", "cancel"), "control-topic", command + " publishes nothing there"},
+		{is("diff", "submit", "retry", "wait", "status", "list", "cancel"), "control-topic",
+			command + " publishes nothing there"},
 		{is("wait", "status", "list", "pause", "resume"), "requests-topic", command + " publishes nothing there"},
-		{is("retry", "wait", "status", "list", "cancel") && p.deploymentProject != "", "project", "the deployment's project is given apart"},
+		{is("retry", "wait", "status", "list", "cancel") &&
+			p.deploymentProject != "", "project", "the deployment's project is given apart"},
 		{!is("plan") && os.Getenv(localStoreVariable) != "", "database", localStoreVariable + " names the store"},
 		{is("submit") && !given("id") && !given("messages"), "retry", "without --id there is no earlier run"},
 		{is("submit", "retry") && value("wait") != "true", "timeout", "without --wait it bounds only the sending"},
@@ -37,9 +40,12 @@ func (p *program) warnOfUnusedFlags(c *cobra.Command, args []string) {
 		{is("submit") && value("observed-at") > timestamp(p.now()), "observed-at", "a time in the future counts as now"},
 		{!given("keys"), "keep-spaces", "only the cells of --keys are ever trimmed"},
 		{is("submit", "plan") && !given("diff"), "insist max-repair-percent", "it applies only to the output of diff"},
-		{is("diff") && value("repair") != "true", "priority note requested-by label force requests-topic", "without --repair nothing is sent"},
-		{is("diff") && value("repair") != "true" && !given("deletes"), "insist max-repair-percent", "without --repair or --deletes nothing is done about a row"},
-		{is("diff") && value("destination")+os.Getenv(destinationURLVariable) != "", "max-bytes billing-project", "the copy is not in BigQuery"},
+		{is("diff") && value("repair") != "true", "priority note requested-by label force requests-topic",
+			"without --repair nothing is sent"},
+		{is("diff") && value("repair") != "true" && !given("deletes"), "insist max-repair-percent",
+			"without --repair or --deletes nothing is done about a row"},
+		{is("diff") && value("destination")+os.Getenv(destinationURLVariable) != "", "max-bytes billing-project",
+			"the copy is not in BigQuery"},
 		{is("status") && (len(args) > 0 || given("batch")), "limit", "it bounds only the lists of the overview"},
 		{is("resume") && given("id"), "source stream location table object", "--id alone says which pause to lift"},
 		{is("probe", "tables") && strings.Contains(value("stream"), "/"), "project location", "the stream has its full name"},

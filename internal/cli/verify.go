@@ -20,7 +20,8 @@ func (p *program) addVerifyFlag(c *cobra.Command, usage string) {
 
 // verifyUsage is for a command that sends requests.
 func verifyUsage(byDefault string) string {
-	return "look for the rows in BigQuery afterwards; with --wait, exit 6 unless they are confirmed (default: " + byDefault + ")"
+	return "look for the rows in BigQuery afterwards; with --wait, exit 6 unless they are confirmed (default: " +
+		byDefault + ")"
 }
 
 // withVerify adds --verify to the arguments of a command that is suggested, if this one was given it.
@@ -61,7 +62,8 @@ func (v *verifications) addRequest(r events.Request, required bool) {
 	if r.State != events.StateCompleted {
 		return
 	}
-	if v.completed++; confirmed(r) {
+	v.completed++
+	if confirmed(r) {
 		v.confirmed++
 	}
 	v.keep(r, required)
@@ -81,7 +83,9 @@ func (v *verifications) keep(r events.Request, required bool) {
 
 // addBatch counts the completed requests of a batch. It reads them only if the batch's own counts
 // leave a doubt, and gives it those counts if it has none, as when its size is unknown.
-func (v *verifications) addBatch(ctx context.Context, reader status.Reader, batch *events.Batch, required bool) (err error) {
+func (v *verifications) addBatch(
+	ctx context.Context, reader status.Reader, batch *events.Batch, required bool,
+) (err error) {
 	completed, counted := batch.States[events.StateCompleted], len(batch.Verifications) > 0
 	var members []events.Request
 	if (required || counted) && batch.Verifications[events.VerificationConfirmed] < completed {
@@ -125,19 +129,23 @@ func (p *program) concludeVerifying(v verifications) error {
 		p.note("%s", safe(text))
 	}
 	partial := v.having(events.VerificationPartial)
-	if inDoubt := slices.Concat(partial, v.having(events.VerificationEmpty)); len(inDoubt) > 0 {
-		p.note("To see the filter to try at the source: %s", safe(p.commandLine("status", status.IDArguments(inDoubt[0].ID)...)))
+	if unconfirmed := slices.Concat(partial, v.having(events.VerificationEmpty)); len(unconfirmed) > 0 {
+		p.note("To see the filter to try at the source: %s",
+			safe(p.commandLine("status", status.IDArguments(unconfirmed[0].ID)...)))
 	}
 	if v.ResubmitCommand != "" {
 		p.note("To read the rows again: %s", safe(v.ResubmitCommand))
 	}
-	if n := len(slices.DeleteFunc(slices.Clone(v.Unconfirmed), func(r events.Request) bool { return r.Verification != nil })); n > 0 {
-		p.note("No verification was asked for when %s first arrived, and none can be added. Submit the rows again with --verify and a new ID.", count(n, "request"))
+	if n := len(slices.DeleteFunc(slices.Clone(v.Unconfirmed),
+		func(r events.Request) bool { return r.Verification != nil })); n > 0 {
+		p.note("No verification was asked for when %s first arrived, and none can be added. "+
+			"Submit the rows again with --verify and a new ID.", count(n, "request"))
 	}
 	if !p.verify.isTrue() || v.confirmed >= v.completed {
 		return nil
 	}
-	return exit(exitUnconfirmed, "%d of %s completed without being confirmed in the destination", v.completed-v.confirmed, count(v.completed, "request"))
+	return exit(exitUnconfirmed, "%d of %s completed without being confirmed in the destination", v.completed-v.confirmed,
+		count(v.completed, "request"))
 }
 
 // verifyingIn returns VERIFYING if that is the reason of one of a batch's first requests. A batch's
@@ -146,7 +154,8 @@ func (p *program) verifyingIn(ctx context.Context, reader status.Reader, batch e
 	if !p.verify.isTrue() || batch.States[events.StateActive] == 0 {
 		return "", nil
 	}
-	active, err := reader.Members(ctx, status.Query{Batch: batch.ID, States: []events.State{events.StateActive}}, status.PageSize, status.PageSize)
+	active, err := reader.Members(ctx, status.Query{Batch: batch.ID, States: []events.State{events.StateActive}},
+		status.PageSize, status.PageSize)
 	if slices.ContainsFunc(active, func(r events.Request) bool { return r.Reason == events.ReasonVerifying }) {
 		return events.ReasonVerifying, err
 	}
@@ -167,7 +176,8 @@ func verificationOf(r events.Request) string {
 		if v.MissingKeys > 0 {
 			missing = count(int(v.MissingKeys), "key") + " missing"
 		}
-		return words(", ", fmt.Sprintf("%s: %s of %s refreshed", v.Result, grouped(int(v.Refreshed)), count(int(v.Rows), "row")), missing)
+		return words(", ",
+			fmt.Sprintf("%s: %s of %s refreshed", v.Result, grouped(int(v.Refreshed)), count(int(v.Rows), "row")), missing)
 	}
 }
 
@@ -182,7 +192,10 @@ func verificationFacts(r events.Request) [][]string {
 		facts = append(facts, []string{"", v.Message})
 	}
 	if v.BytesBilled > 0 {
-		facts = append(facts, []string{"billed", strconv.FormatFloat(float64(v.BytesBilled)/(1<<20), 'f', 0, 64) + " MiB, for queries that other requests may have shared"})
+		facts = append(facts, []string{
+			"billed", strconv.FormatFloat(float64(v.BytesBilled)/(1<<20), 'f', 0, 64) +
+				" MiB, for queries that other requests may have shared",
+		})
 	}
 	return facts
 }

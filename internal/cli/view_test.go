@@ -25,7 +25,8 @@ func TestWatchingRedrawsATerminalAndGivesAPipeEachChange(t *testing.T) {
 			defer interrupt()
 			err := p.show(ctx, true, func(context.Context) (view, error) {
 				text := looks[0]
-				if looks = looks[1:]; len(looks) == 0 {
+				looks = looks[1:]
+				if len(looks) == 0 {
 					interrupt()
 				}
 				return view{value: text, say: func(p *program) { p.say("%s", text) }}, nil
@@ -38,7 +39,8 @@ func TestWatchingRedrawsATerminalAndGivesAPipeEachChange(t *testing.T) {
 }
 
 func TestAViewThatIsTooLargeKeepsItsFirstAndLastLines(t *testing.T) {
-	if got, want := fit([]string{"héadline", "b", "c", "d", "last"}, 5, 4), []string{"héad…", "b", "…", "last"}; !slices.Equal(got, want) {
+	if got, want := fit([]string{"héadline", "b", "c", "d", "last"}, 5, 4),
+		[]string{"héad…", "b", "…", "last"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }

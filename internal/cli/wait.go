@@ -130,7 +130,8 @@ func progressOf(all client.Tracked, membersReason events.Reason) (done, total in
 		} else {
 			finished, reason = max(finished, ended(w.Members.States)), cmp.Or(reason, w.Reason, membersReason)
 		}
-		if done, total = done+finished, total+size; len(w.Tables) == 0 {
+		done, total = done+finished, total+size
+		if len(w.Tables) == 0 {
 			partsOnly.Progress.Done, partsOnly.Progress.Total = partsOnly.Progress.Done+finished, partsOnly.Progress.Total+size
 		}
 	}

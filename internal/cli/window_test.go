@@ -15,7 +15,8 @@ func TestARerunKeepsItsWindowOnlyWhileTheTwoOverlap(t *testing.T) {
 		p := &program{console: console{out: &said, err: &said}, now: func() time.Time { return began.Add(after) }}
 		return p.run(t.Context(), strings.Fields("submit --wait --column updated_at "+line)), said.String()
 	}
-	const one, several = "--table public.orders --id one --last 3h", "--table *.orders --id several --last 3h --step 2h --time-zone Asia/Tokyo"
+	const one, several = "--table public.orders --id one --last 3h",
+		"--table *.orders --id several --last 3h --step 2h --time-zone Asia/Tokyo"
 	const long = "--table public.orders --id long --last 7d"
 	for _, line := range []string{one, several, long} {
 		if code, said := submit(0, line); code != exitDone {
@@ -23,7 +24,8 @@ func TestARerunKeepsItsWindowOnlyWhileTheTwoOverlap(t *testing.T) {
 		}
 	}
 	const seconds = "2006-01-02T15:04:05"
-	window := regexp.MustCompile("fixed the window: " + began.UTC().Add(-3*time.Hour).Format(seconds) + `\S* to ` + began.UTC().Format(seconds) + `\S* UTC`)
+	window := regexp.MustCompile("fixed the window: " + began.UTC().Add(-3*time.Hour).Format(seconds) + `\S* to ` +
+		began.UTC().Format(seconds) + `\S* UTC`)
 	if _, said := submit(time.Hour, one); !window.MatchString(said) || strings.Contains(said, "Warning") {
 		t.Errorf("want %s in:\n%s", window, said)
 	}
@@ -33,7 +35,8 @@ func TestARerunKeepsItsWindowOnlyWhileTheTwoOverlap(t *testing.T) {
 		attaches bool
 	}{
 		{179 * time.Minute, one, true}, {-time.Minute, one, true}, {time.Hour, several, true}, {12 * time.Hour, long, true},
-		{3 * time.Hour, one, false}, {24 * time.Hour, one, false}, {24 * time.Hour, several, false}, {23 * time.Hour, long, false},
+		{3 * time.Hour, one, false}, {24 * time.Hour, one, false}, {24 * time.Hour, several, false},
+		{23 * time.Hour, long, false},
 		{time.Minute, one + " --where id=1", false}, {time.Minute, strings.Replace(one, "3h", "4h", 1), false},
 	} {
 		wantCode, wantSaid := exitNotDone, "is taken"

@@ -85,7 +85,8 @@ func (c *Catalog) Table(ctx context.Context, stream datastream.Stream, ref datas
 	if refusal := backfill.TableRefusal(ref, datastream.AsCallError(err)); refusal != nil {
 		return target, refusal
 	}
-	return target, failedCall(err, "looking up "+ref.Table+ref.Object, "datastream.objects.get and datastream.objects.list")
+	return target,
+		failedCall(err, "looking up "+ref.Table+ref.Object, "datastream.objects.get and datastream.objects.list")
 }
 
 // Tables lists all the tables of a stream, with their latest jobs.

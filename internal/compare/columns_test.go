@@ -35,7 +35,8 @@ func describe(d schema.Dialect, namesAndTypes ...string) describedTable {
 
 var (
 	inPostgres = describe(schema.PostgreSQL,
-		"a-b", "text", "a_b", "text", "id", "bigint", "2nd Price", "money", "ratio", "real", "bare", "numeric", "doc", "jsonb",
+		"a-b", "text", "a_b", "text", "id", "bigint", "2nd Price", "money", "ratio", "real", "bare",
+		"numeric", "doc", "jsonb",
 		"path", "ltree", "retyped", "date", "Secret", "text", "at", "timestamptz", "token", "uuid",
 		"place", "point", "twice", "int", "excluded", "text")
 	inBigQuery = describe(schema.BigQuery,
@@ -89,9 +90,11 @@ func TestAnUnfitKeyIsRefused(t *testing.T) {
 	keyless := inPostgres
 	keyless.table.Key = nil
 	for key, want := range map[string]string{
-		"nope": `no column "nope"`, "id ID": "twice", "ratio": "not exact enough", "doc": "not exact enough", "id path": "type ltree",
+		"nope": `no column "nope"`, "id ID": "twice", "ratio": "not exact enough", "doc": "not exact enough",
+		"id path": "type ltree",
 	} {
-		if _, err := pairUp(keyless, inBigQuery, compare.Options{Key: strings.Fields(key)}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := pairUp(keyless, inBigQuery, compare.Options{Key: strings.Fields(key)}); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("the key %q gives %v, want %q", key, err, want)
 		}
 	}
@@ -101,7 +104,9 @@ func TestBothSidesAreAskedInUTC(t *testing.T) {
 	for want, o := range map[string]compare.Options{
 		"2026-12-01 00:00:00+00:00":   {Where: "at >= '2026-12-01'"},
 		"2026-12-01 09:00:00.5+00:00": {Where: "at >= '2026-12-01T10:00:00.5+01:00'"},
-		"2026-11-30 15:00:00+00:00":   {Range: &events.Range{Column: "at", From: events.Text("2026-12-01"), To: events.Text("2026-12-02"), TimeZone: "Asia/Tokyo"}},
+		"2026-11-30 15:00:00+00:00": {Range: &events.Range{
+			Column: "at", From: events.Text("2026-12-01"), To: events.Text("2026-12-02"), TimeZone: "Asia/Tokyo",
+		}},
 	} {
 		c, err := pairUp(inPostgres, inBigQuery, o)
 		if err != nil {

@@ -65,7 +65,8 @@ func TestARowIsJudgedByItsHistory(t *testing.T) {
 			write(0)()
 			comparison := start(t, source, copied, compare.Options{Where: c.where})
 			counts := comparison.finish(write(1), write(2))
-			got := described(t, comparison.Wrong()) + strings.Repeat("changing", int(counts.Changing)) + strings.Repeat("undecided", int(counts.Undecided))
+			got := described(t, comparison.Wrong()) + strings.Repeat("changing", int(counts.Changing)) +
+				strings.Repeat("undecided", int(counts.Undecided))
 			if got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
@@ -113,7 +114,8 @@ func TestRepairedRowsAreComparedAgain(t *testing.T) {
 }
 
 func TestTheLimitOnRepairsHasAFloor(t *testing.T) {
-	for _, c := range []struct{ rows, wrong, sent int }{{5, 1, 1}, {10, 10, 10}, {50, 11, 0}, {200, 20, 20}, {200, 21, 0}} {
+	for _, c := range []struct{ rows, wrong, sent int }{{5, 1, 1}, {10, 10, 10}, {50, 11, 0},
+		{200, 20, 20}, {200, 21, 0}} {
 		comparison := start(t, filled(0, c.rows, "a"), filled(c.wrong, c.rows-c.wrong, "a"), repairing)
 		result := comparison.finish()
 		if len(comparison.sent) != c.sent || (c.sent == 0) != (len(result.NotRepaired) == 1) {
@@ -126,11 +128,13 @@ func TestFindingsOutlastAFailedRecheck(t *testing.T) {
 	copied := newFake(map[int]string{1: "b", 5: "a"})
 	c := start(t, filled(1, 2, "a"), copied, repairing)
 	result := c.finish(nothing, func() { copied.err = errors.New("the copy is gone") })
-	if got, want := described(t, c.Wrong())+described(t, c.Repaired()), "1 changed status, 2 missing, 5 extra"; got != want {
+	if got, want := described(t, c.Wrong())+described(t, c.Repaired()),
+		"1 changed status, 2 missing, 5 extra"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	want := events.RowCounts{Rows: 2, Changed: 1, Missing: 1, Extra: 1}
-	if result.RowCounts != want || result.Unconfirmed != 2 || result.Reason != events.ComparisonReadFailed || result.DeleteUpTo != nil {
+	if result.RowCounts != want || result.Unconfirmed != 2 || result.Reason != events.ComparisonReadFailed ||
+		result.DeleteUpTo != nil {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -140,7 +144,8 @@ func TestARowThatTheSourceGainsIsNoLongerExtra(t *testing.T) {
 	source.whole = true
 	c := start(t, source, filled(1, 3, "b"), repairing)
 	result := c.finish(nothing, func() { source.set(2, "c") })
-	if got, want := described(t, c.Wrong()), "1 changed status, 2 changed status, 3 extra"; got != want || result.Extra != 1 {
+	if got, want := described(t, c.Wrong()), "1 changed status, 2 changed status, 3 extra"; got != want ||
+		result.Extra != 1 {
 		t.Errorf("got %q and %+v, want %q", got, result.RowCounts, want)
 	}
 }
@@ -221,7 +226,8 @@ func TestValuesAreKeptOnlyOnRequest(t *testing.T) {
 			t.Errorf("with KeepValues %v, it saves %q", keep, &saved)
 		}
 		for row := range c.Wrong() {
-			if want := (compare.Difference{Column: "status", Source: events.Text(secret[:1000] + "…")}); keep && row.Differences[0] != want {
+			if want := (compare.Difference{Column: "status", Source: events.Text(secret[:1000] + "…")}); keep &&
+				row.Differences[0] != want {
 				t.Errorf("got %+v", row)
 			}
 		}

@@ -34,7 +34,8 @@ type encoder struct {
 // sum returns the text of a row's key, and the digest of the prefix, that and its values. Each value is followed by a
 // colon, its length and a semicolon, so no two rows have one text. A column that the copy lacks is NULL there.
 func (e *encoder) sum(row Row) (key []byte, digest uint64, keyHasNull bool) {
-	text := append(e.text[:0], e.prefix...)
+	text := e.text[:0]
+	text = append(text, e.prefix...)
 	values := row.Values
 	keyEnd := len(e.prefix)
 	for i := range e.side.fields {

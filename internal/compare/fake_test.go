@@ -94,7 +94,9 @@ func (f *fake) Read(_ context.Context, q compare.Query, emit func(compare.Row) e
 		if !exists || (q.Where.Test != nil || len(q.Where.Terms) > 0) && status != "open" {
 			continue
 		}
-		row := compare.Row{Values: [][]byte{[]byte(strconv.Itoa(id)), append([]byte{}, status...), append([]byte{}, email...)}}
+		row := compare.Row{Values: [][]byte{
+			[]byte(strconv.Itoa(id)), append([]byte{}, status...), append([]byte{}, email...),
+		}}
 		if status == null {
 			row.Values[1] = nil
 		}

@@ -19,7 +19,9 @@ const maxKeptBytes = 1000
 
 // lookUp reads the wanted records' rows from one side, and lets each of those records see its row.
 // The tally is nil if none is wanted.
-func (c *Comparison) lookUp(ctx context.Context, s *side, wanted func(*record) bool, see func(*record, snapshot)) (*Tally, error) {
+func (c *Comparison) lookUp(
+	ctx context.Context, s *side, wanted func(*record) bool, see func(*record, snapshot),
+) (*Tally, error) {
 	rows := c.newSet()
 	defer rows.Clear()
 	asked, err := c.readSnapshots(ctx, s, wanted, rows)
@@ -38,7 +40,9 @@ func (c *Comparison) lookUp(ctx context.Context, s *side, wanted func(*record) b
 	}, found)
 }
 
-func (c *Comparison) readSnapshots(ctx context.Context, s *side, wanted func(*record) bool, into *spill.Set) (asked int64, err error) {
+func (c *Comparison) readSnapshots(
+	ctx context.Context, s *side, wanted func(*record) bool, into *spill.Set,
+) (asked int64, err error) {
 	filter := make(keyFilter, min(maxKeyFilterBytes, 8*c.records.Len()+1))
 	for key, err := range selectRows(c.records, func(key cells, _ *record) cells { return key }, wanted) {
 		if err != nil {

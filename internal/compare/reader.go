@@ -169,7 +169,9 @@ func (t Table) Column(name string) (Column, bool) {
 func (t Table) ForFilter() *schema.Table {
 	table := &schema.Table{Dialect: t.Dialect.Streamed(), Schema: t.Schema, Name: t.Name}
 	for _, c := range t.Columns {
-		table.Columns = append(table.Columns, schema.Column{Name: c.Name, Type: c.Type.Name, Key: slices.Contains(t.Key, c.Name)})
+		table.Columns = append(table.Columns, schema.Column{
+			Name: c.Name, Type: c.Type.Name, Key: slices.Contains(t.Key, c.Name),
+		})
 	}
 	return table
 }

@@ -9,7 +9,9 @@ import (
 )
 
 // selectRows yields what convert makes of each record that is wanted, in the order of their keys.
-func selectRows[T any](set *spill.Set, convert func(key cells, r *record) T, wanted func(*record) bool) iter.Seq2[T, error] {
+func selectRows[T any](
+	set *spill.Set, convert func(key cells, r *record) T, wanted func(*record) bool,
+) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		cursor := set.Cursor()
 		var r record
@@ -58,7 +60,9 @@ func (c *Comparison) replaceRecords(w *recordWriter, err error) (*Tally, error) 
 }
 
 // rewrite changes every record, or none. The cursors that change reads must show no error in the end.
-func (c *Comparison) rewrite(ctx context.Context, change func(cells, *record) error, read ...*spill.Cursor) (*Tally, error) {
+func (c *Comparison) rewrite(
+	ctx context.Context, change func(cells, *record) error, read ...*spill.Cursor,
+) (*Tally, error) {
 	w, cursor := c.newRecordWriter(), c.records.Cursor()
 	var err error
 	var r record

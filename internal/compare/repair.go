@@ -71,7 +71,8 @@ func (a *addresser) isToRepair(r *record) bool {
 // readIndexedValues reads the indexed columns of the rows whose keys no filter can name.
 func (a *addresser) readIndexedValues(ctx context.Context, into *spill.Set) error {
 	needsThem := func(r *record) bool { return a.isToRepair(r) && !a.canNameKey(a.keyValues(r.finding.key())) }
-	keys := &Keys{All: selectRows(a.records, func(key cells, _ *record) []events.Value { return a.keyValues(key) }, needsThem)}
+	keys := &Keys{All: selectRows(a.records, func(key cells, _ *record) []events.Value { return a.keyValues(key) },
+		needsThem)}
 	for _, err := range keys.All {
 		if err != nil {
 			return err

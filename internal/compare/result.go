@@ -69,7 +69,9 @@ func (s State) addRows(r *events.Comparison) {
 	r.Representation = s.representation()
 	for value, rows := range t.Differing {
 		if rows > 0 {
-			r.Columns = append(r.Columns, events.ColumnCount{Column: s.Subject.Fields[s.Subject.Key+value], Rows: min(s.scaled(rows), r.Changed)})
+			r.Columns = append(r.Columns, events.ColumnCount{
+				Column: s.Subject.Fields[s.Subject.Key+value], Rows: min(s.scaled(rows), r.Changed),
+			})
 		}
 	}
 	r.NotRepaired = slices.Clone(s.Repair.Withheld)
@@ -117,7 +119,8 @@ func (s State) whyIncomplete() *events.Cause {
 		cause.Message = "it has no primary key, and its copy has " + countRows(t.Extra) + " more, which updates may have " +
 			"left behind. Only an append-only stream says which row an update has replaced"
 	case t.Undecided > 0:
-		cause.Message = countRows(t.Undecided) + " changed during the run, and the copy was not seen to catch up. Compare again"
+		cause.Message = countRows(t.Undecided) +
+			" changed during the run, and the copy was not seen to catch up. Compare again"
 	case s.Scan.NullKeys > 0:
 		cause.Message = countRows(s.Scan.NullKeys) + " with a NULL or a zero date in the key did not match, " +
 			"and cannot be looked up. Give such rows a proper key"

@@ -111,7 +111,9 @@ func (c *Comparison) compareNullKeys(source, copied *scanned) int64 {
 }
 
 // findSuspects walks both sides in the order of the keys' own bytes, which no collation has a say in.
-func (c *Comparison) findSuspects(ctx context.Context, source, copied *spill.Set, w *recordWriter) (paired int64, err error) {
+func (c *Comparison) findSuspects(
+	ctx context.Context, source, copied *spill.Set, w *recordWriter,
+) (paired int64, err error) {
 	inSource, inCopy := newUniqueKeys(source), newUniqueKeys(copied)
 	controls := 0
 	for err == nil && (inSource.valid || inCopy.valid) {
@@ -137,7 +139,8 @@ func (c *Comparison) findSuspects(ctx context.Context, source, copied *spill.Set
 			inCopy.advance()
 		}
 	}
-	return paired, cmp.Or(err, inSource.Err(), inCopy.Err(), c.checkRepeats(&c.source, inSource), c.checkRepeats(&c.copied, inCopy))
+	return paired,
+		cmp.Or(err, inSource.Err(), inCopy.Err(), c.checkRepeats(&c.source, inSource), c.checkRepeats(&c.copied, inCopy))
 }
 
 // firstSeen describes a row that only the source has if order is negative, and only the copy if it is positive.

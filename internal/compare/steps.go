@@ -11,7 +11,8 @@ import (
 )
 
 // Advance takes the step of the current phase, which should be due. If the context ends first, the
-// comparison stays as it was, but for the chunks that it has summed, and Advance returns the context's error. Any other error goes into the state.
+// comparison stays as it was, but for the chunks that it has summed, and Advance returns the context's error. Any other
+// error goes into the state.
 func (c *Comparison) Advance(ctx context.Context) error {
 	c.source.read.Store(0)
 	c.copied.read.Store(0)

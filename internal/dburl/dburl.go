@@ -71,7 +71,9 @@ func spannerName(u *url.URL) (string, error) {
 func postgresConfig(u *url.URL) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(u.String())
 	if err != nil {
-		return nil, errors.New("the URL has a port or a parameter that PostgreSQL's driver refuses: check sslmode and any certificate files")
+		return nil,
+			errors.New(
+				"the URL has a port or a parameter that PostgreSQL's driver refuses: check sslmode and any certificate files")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	return config, nil

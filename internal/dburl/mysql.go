@@ -35,7 +35,8 @@ func mysqlConfig(u *url.URL) (*mysql.Config, error) {
 	case config.DBName == "" || u.Hostname() == "" && socket == "":
 		return nil, errors.New("the URL must name a host and a database, as in mysql://USER:PASSWORD@HOST/DATABASE")
 	case socket != "" && (u.Host != "" || !strings.HasPrefix(socket, "/")):
-		return nil, errors.New("host is the path of a Unix socket, as in mysql://USER:PASSWORD@/DATABASE?host=/run/mysql.sock")
+		return nil,
+			errors.New("host is the path of a Unix socket, as in mysql://USER:PASSWORD@/DATABASE?host=/run/mysql.sock")
 	case socket != "":
 		config.Net, config.Addr = "unix", socket
 	}

@@ -9,7 +9,8 @@ import (
 func TestRedact(t *testing.T) {
 	for _, c := range []struct{ url, text, want string }{
 		{"postgres://me:s3cret!@db/shop", "at postgres://me:s3cret!@db/shop: s3cret!", "at postgres://me@db/shop: xxxxx"},
-		{"postgres://me:table@db/shop", "no table in postgres://me:table@db/shop or me:table@db", "no table in postgres://me@db/shop or me:xxxxx@db"},
+		{"postgres://me:table@db/shop", "no table in postgres://me:table@db/shop or me:table@db",
+			"no table in postgres://me@db/shop or me:xxxxx@db"},
 		{"postgres://postgres:postgres@db/shop", "postgres://postgres:postgres@db/shop", "postgres://postgres@db/shop"},
 		{"mysql://me:a%2Fb%40c-d@db/shop", "a/b@c-d or a%2Fb%40c-d", "xxxxx or xxxxx"},
 		{"postgres://db/shop?password=open+sesame", "open sesame, password=open+sesame", "xxxxx, password=xxxxx"},

@@ -30,7 +30,8 @@ type builder struct {
 
 // leastValues holds the least value of each type that a table can be partitioned by.
 var leastValues = map[Type]string{
-	Int64: "-9223372036854775808", Date: "0001-01-01", DateTime: "0001-01-01 00:00:00", Timestamp: "0001-01-01 00:00:00+00:00",
+	Int64: "-9223372036854775808", Date: "0001-01-01", DateTime: "0001-01-01 00:00:00",
+	Timestamp: "0001-01-01 00:00:00+00:00",
 }
 
 func newBuilder(table Table, identity []string) *builder {
@@ -58,9 +59,12 @@ func (b *builder) add(c Check) {
 	}
 	missing := "0"
 	if c.keys != nil {
-		missing = fmt.Sprintf("%s - COUNT(DISTINCT IF(match%s, %s, NULL))", b.bindInt(int64(len(c.keys.parameter.Values))), n, b.value(c.keys.operand.sql))
+		missing = fmt.Sprintf("%s - COUNT(DISTINCT IF(match%s, %s, NULL))", b.bindInt(int64(len(c.keys.parameter.Values))), n,
+			b.value(c.keys.operand.sql))
 	}
-	counts := fmt.Sprintf("COUNTIF(%[2]s) AS rows%[1]s, COUNTIF(match%[1]s AND %[3]s) AS refreshed%[1]s, %[4]s AS missing%[1]s", n, counted, fresh, missing)
+	counts := fmt.Sprintf(
+		"COUNTIF(%[2]s) AS rows%[1]s, COUNTIF(match%[1]s AND %[3]s) AS refreshed%[1]s, %[4]s AS missing%[1]s", n,
+		counted, fresh, missing)
 	b.matches, b.counts, b.wanted = append(b.matches, matches), append(b.counts, counts), append(b.wanted, counted)
 	b.sqlBytes += len(matches) + len(counts) + len(counted) + len(",\n    ,\n   OR ")
 }
@@ -182,7 +186,8 @@ const (
 	paddedSequence = "REGEXP_REPLACE(REGEXP_REPLACE(UPPER(IFNULL(" + metadata + `.change_sequence_number, '')), ` +
 		`r'([0-9A-F]+)', r'000000000000000\1'), r'0*([0-9A-F]{16})', r'\1')`
 	// updateHalf sorts after an INSERT's empty text, and before the mark of a DELETE.
-	updateHalf = "CASE " + metadata + ".change_type WHEN 'UPDATE-DELETE' THEN ' 1' WHEN 'UPDATE-INSERT' THEN ' 2' ELSE '' END"
+	updateHalf = "CASE " + metadata +
+		".change_type WHEN 'UPDATE-DELETE' THEN ' 1' WHEN 'UPDATE-INSERT' THEN ' 2' ELSE '' END"
 )
 
 // rows selects each row's values and when it was written. Of a table that keeps versions, it
@@ -205,7 +210,9 @@ func (b *builder) rows() string {
 		}
 	}
 	// Of versions that nothing else orders, a delete is the newest. A space sorts before any section.
-	read = append(read, fmt.Sprintf("LPAD(CAST(IFNULL(%s, 0) AS STRING), 19, '0') || %s || IF(%s, ' deleted', '') AS version", writtenAt, sequence, deleted))
+	read = append(read,
+		fmt.Sprintf("LPAD(CAST(IFNULL(%s, 0) AS STRING), 19, '0') || %s || IF(%s, ' deleted', '') AS version",
+			writtenAt, sequence, deleted))
 	var key []string
 	for i, sql := range b.identity {
 		key = append(key, "key"+strconv.Itoa(i))

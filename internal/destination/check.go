@@ -59,7 +59,7 @@ const maxTests = 900
 // NewCheck asks for the rows of a spec, and how many of them were written at or after since.
 // The spec's Table must be the one that its filter was compiled for. A spec that names no rows
 // stands for the whole table.
-func NewCheck(spec filter.Spec, table Table, since time.Time) (Check, *Obstacle) {
+func NewCheck(spec filter.Spec, table Table, since time.Time) (Check, *Unverifiable) {
 	rows, err := filter.Resolve(spec, maxTests)
 	if err != nil {
 		return Check{}, unresolved(err)
@@ -73,33 +73,40 @@ func NewCheck(spec filter.Spec, table Table, since time.Time) (Check, *Obstacle)
 	if t.source.Dialect == schema.MySQL {
 		c.since = since.Add(-mysqlStampError).Truncate(time.Second).UnixMilli()
 	}
-	var blocked *Obstacle
-	if c.identity, blocked = t.identity(); blocked != nil {
+	var blocked *Unverifiable
+	c.identity, blocked = t.identity()
+	if blocked != nil {
 		return Check{}, blocked
 	}
-	if c.condition, blocked = t.condition(rows.Condition); blocked != nil {
+	c.condition, blocked = t.condition(rows.Condition)
+	if blocked != nil {
 		return Check{}, blocked
 	}
 	if len(rows.Keys) > 0 {
-		if c.keys, blocked = t.keys(rows.KeyColumns, rows.Keys); blocked != nil {
+		c.keys, blocked = t.keys(rows.KeyColumns, rows.Keys)
+		if blocked != nil {
 			return Check{}, blocked
 		}
 		c.condition = condition{terms: []condition{{test: c.keys}, c.condition}}
 	}
 	alone := newBuilder(table, c.identity)
-	if alone.add(c); !alone.fits() {
-		return Check{}, obstacle(events.ReasonLimitExceeded, "The filter is too large for one BigQuery query. To have it checked, send it as several requests.")
+	alone.add(c)
+	if !alone.fits() {
+		return Check{}, unverifiable(events.ReasonLimitExceeded,
+			"The filter is too large for one BigQuery query. To have it checked, send it as several requests.")
 	}
 	c.size = alone.requestBytes()
 	return c, nil
 }
 
 // unresolved does not pass on the filter's message, whose advice is for a request that has yet to run.
-func unresolved(err error) *Obstacle {
+func unresolved(err error) *Unverifiable {
 	if refused, ok := errors.AsType[*filter.Error](err); ok && refused.Reason == events.ReasonLimitExceeded {
-		return obstacle(events.ReasonLimitExceeded, "The filter has more than %d comparisons. To have it checked, name its rows by keys.", maxTests)
+		return unverifiable(events.ReasonLimitExceeded,
+			"The filter has more than %d comparisons. To have it checked, name its rows by keys.", maxTests)
 	}
-	return obstacle(events.ReasonNotComparable, "The filter no longer fits the source's columns, which may have changed. To have it checked, send the request again.")
+	return unverifiable(events.ReasonNotComparable, "The filter no longer fits the source's columns, "+
+		"which may have changed. To have it checked, send the request again.")
 }
 
 // Until returns the check, with a row that claims to be written after a time no longer taken for new.
@@ -117,7 +124,7 @@ func (c Check) NamesKeys() bool { return c.keys != nil }
 func (c Check) Size() int { return c.size }
 
 // identity prefers the table's own key. An append-only table has none, and goes by the source's.
-func (t translator) identity() ([]string, *Obstacle) {
+func (t translator) identity() ([]string, *Unverifiable) {
 	if t.table.Versions == NewestOnly {
 		return nil, nil
 	}
@@ -129,19 +136,23 @@ func (t translator) identity() ([]string, *Obstacle) {
 		if c.Key && len(t.table.PrimaryKey) == 0 {
 			_, sql, blocked := t.copyOf(c.Name)
 			if blocked != nil {
-				return nil, obstacle(events.ReasonNoKey, "%q keeps every version of a row, and lacks the key column %q that tells rows apart. Include it in the stream.", t.table.ID, c.Name)
+				return nil,
+					unverifiable(events.ReasonNoKey,
+						"%q keeps every version of a row, and lacks the key column %q that tells rows apart. Include it in the stream.",
+						t.table.ID, c.Name)
 			}
 			identity = append(identity, sql)
 		}
 	}
 	if len(identity) == 0 {
-		return nil, obstacle(events.ReasonNoKey,
-			"%q keeps every version of a row, and no primary key is known that tells rows apart. The source's table needs one, and the worker must be able to discover its columns.", t.table.ID)
+		return nil, unverifiable(events.ReasonNoKey,
+			"%q keeps every version of a row, and no primary key is known that tells rows apart. "+
+				"The source's table needs one, and the worker must be able to discover its columns.", t.table.ID)
 	}
 	return identity, nil
 }
 
-func (t translator) condition(source filter.Condition) (c condition, blocked *Obstacle) {
+func (t translator) condition(source filter.Condition) (c condition, blocked *Unverifiable) {
 	if source.Test != nil {
 		c.test, blocked = t.test(*source.Test)
 		return c, blocked
@@ -153,7 +164,7 @@ func (t translator) condition(source filter.Condition) (c condition, blocked *Ob
 	return c, blocked
 }
 
-func (t translator) test(source filter.Test) (*test, *Obstacle) {
+func (t translator) test(source filter.Test) (*test, *Unverifiable) {
 	if len(source.Values) == 0 {
 		_, sql, blocked := t.copyOf(source.Column.Name)
 		return &test{operand: operand{sql: sql + " " + string(source.Operator)}}, blocked

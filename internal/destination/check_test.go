@@ -15,7 +15,9 @@ import (
 )
 
 // oneColumn returns a source and its copy, whose column is c. Without a type, the source's columns are unknown.
-func oneColumn(dialect schema.Dialect, sourceType string, copyType destination.Type) (*schema.Table, destination.Table) {
+func oneColumn(
+	dialect schema.Dialect, sourceType string, copyType destination.Type,
+) (*schema.Table, destination.Table) {
 	at := &schema.Table{Dialect: dialect}
 	if sourceType != "" {
 		at.Columns = []schema.Column{{Name: "c", Type: sourceType}}
@@ -23,9 +25,10 @@ func oneColumn(dialect schema.Dialect, sourceType string, copyType destination.T
 	return at, destination.Table{ID: ordersID, Columns: []destination.Column{{Name: "c", Type: copyType}}}
 }
 
-func wantObstacle(t *testing.T, s filter.Spec, table destination.Table, want events.Reason) {
+func wantUnverifiable(t *testing.T, s filter.Spec, table destination.Table, want events.Reason) {
 	t.Helper()
-	if _, got := destination.NewCheck(s, table, since); got == nil || got.Reason != want || strings.Contains(got.Message, "47") {
+	if _, got := destination.NewCheck(s, table, since); got == nil || got.Reason != want ||
+		strings.Contains(got.Message, "47") {
 		t.Errorf("%.80s on %+v: got %+v, want %s without a value", s.Where, s.Table, got, want)
 	}
 }
@@ -71,30 +74,31 @@ func TestWhatBigQueryWouldReadDifferentlyIsNotAsked(t *testing.T) {
 		{oracle, "", "STRING", "c != ''"},
 	} {
 		at, table := oneColumn(c.dialect, c.sourceType, c.copyType)
-		wantObstacle(t, spec(t, at, c.rows), table, events.ReasonNotComparable)
+		wantUnverifiable(t, spec(t, at, c.rows), table, events.ReasonNotComparable)
 	}
 }
 
-func TestWhatTheTableLacksIsAnObstacle(t *testing.T) {
+func TestWhatTheTableLacksIsUnverifiable(t *testing.T) {
 	at, table := oneColumn(pg, "text", "STRING")
 	rows := spec(t, at, "c = '47'")
 	table.Columns[0].Collated = true
-	wantObstacle(t, rows, table, events.ReasonNotComparable)
+	wantUnverifiable(t, rows, table, events.ReasonNotComparable)
 
 	table.Columns[0] = destination.Column{Name: "other", Type: "STRING"}
-	wantObstacle(t, rows, table, events.ReasonColumnNotFound)
+	wantUnverifiable(t, rows, table, events.ReasonColumnNotFound)
 
 	table.Columns[0].Name, at.Columns = "c", append(at.Columns, schema.Column{Name: "C", Type: "text"})
-	wantObstacle(t, rows, table, events.ReasonNotComparable)
+	wantUnverifiable(t, rows, table, events.ReasonNotComparable)
 
 	table.Versions = destination.ByChangeType
-	wantObstacle(t, filter.Spec{Table: at}, table, events.ReasonNoKey)
+	wantUnverifiable(t, filter.Spec{Table: at}, table, events.ReasonNoKey)
 }
 
 func TestAPrimaryKeyCanBeCheckedWithoutTheSourcesColumns(t *testing.T) {
 	at, table := oneColumn(oracle, "", "STRING")
 	table.PrimaryKey = []string{"c"}
-	if check, blocked := destination.NewCheck(spec(t, at, keys("c", `7, "007"`)), table, since); blocked != nil || !check.NamesKeys() {
+	if check, blocked := destination.NewCheck(spec(t, at, keys("c", `7, "007"`)), table, since); blocked != nil ||
+		!check.NamesKeys() {
 		t.Error(blocked)
 	}
 }
@@ -118,7 +122,8 @@ func TestAQueryTakesAsManyChecksAsFit(t *testing.T) {
 		return filter.Spec{Where: strings.Join(terms, " OR "), Table: at}
 	}
 	for want, s := range map[int]filter.Spec{
-		destination.MaxChecks: textKeys(collated, 1, 9), 48: textKeys(collated, 2, 9), 11: comparisons(400), 2: textKeys(at, 1000, 4000),
+		destination.MaxChecks: textKeys(collated, 1, 9), 48: textKeys(collated, 2, 9), 11: comparisons(400),
+		2: textKeys(at, 1000, 4000),
 	} {
 		check, blocked := destination.NewCheck(s, table, since)
 		if blocked != nil {
@@ -134,6 +139,6 @@ func TestAQueryTakesAsManyChecksAsFit(t *testing.T) {
 			t.Errorf("two queries for the same %d checks differ", taken)
 		}
 	}
-	wantObstacle(t, textKeys(at, 1000, 9500), table, events.ReasonLimitExceeded)
-	wantObstacle(t, comparisons(451), table, events.ReasonLimitExceeded)
+	wantUnverifiable(t, textKeys(at, 1000, 9500), table, events.ReasonLimitExceeded)
+	wantUnverifiable(t, comparisons(451), table, events.ReasonLimitExceeded)
 }

@@ -87,11 +87,13 @@ type Overrides map[string]TableID
 func ParseOverrides(text string) (Overrides, error) {
 	var overrides Overrides
 	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		source, target, found := strings.Cut(entry, "=")
-		if source = strings.TrimSpace(source); !found || slices.Contains(strings.Split(source, ":"), "") {
+		source = strings.TrimSpace(source)
+		if !found || slices.Contains(strings.Split(source, ":"), "") {
 			return nil, fmt.Errorf("%q is not of the form [stream:]schema.table=project.dataset.table", entry)
 		}
 		id, err := ParseTableID(target)

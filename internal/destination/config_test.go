@@ -31,7 +31,8 @@ func TestCandidates(t *testing.T) {
 func TestOverrides(t *testing.T) {
 	overrides, err := destination.ParseOverrides(" public.orders = `p.d.all`,\n eu:public.orders=example.com:p:d.eu, ")
 	must(t, err)
-	for stream, want := range map[string]string{"us": "p.d.all", "eu": "example.com:p.d.eu", "projects/p/locations/l/streams/eu": "example.com:p.d.eu"} {
+	for stream, want := range map[string]string{"us": "p.d.all", "eu": "example.com:p.d.eu",
+		"projects/p/locations/l/streams/eu": "example.com:p.d.eu"} {
 		if got, _ := overrides.Lookup(stream, "public.orders"); got.String() != want {
 			t.Errorf("for %s: got %s, want %s", stream, got, want)
 		}

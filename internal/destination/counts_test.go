@@ -29,8 +29,9 @@ const (
 // orders returns a table that has a column of each type.
 func orders() destination.Table {
 	table := destination.Table{ID: ordersID, PrimaryKey: []string{"id"}}
-	for c := range strings.SplitSeq("id INT64, status STRING, code STRING, ref STRING, bare STRING, price NUMERIC, ratio FLOAT64, "+
-		"paid BOOL, day DATE, made_at TIMESTAMP, order INT64", ", ") {
+	for c := range strings.SplitSeq(
+		"id INT64, status STRING, code STRING, ref STRING, bare STRING, price NUMERIC, ratio FLOAT64, "+
+			"paid BOOL, day DATE, made_at TIMESTAMP, order INT64", ", ") {
 		name, typ, _ := strings.Cut(c, " ")
 		table.Columns = append(table.Columns, destination.Column{Name: name, Type: destination.Type(typ)})
 	}
@@ -40,7 +41,8 @@ func orders() destination.Table {
 // orderRows are the newest versions of the rows, whose IDs are 1, 2 and so on.
 var orderRows = [][]string{
 	{"1", "paid", "ab  ", uuidA, "7", "1.5", "0.1", "true", "2026-01-01", "2026-01-01 00:00:00+00:00", "1"},
-	{"2", "paid", "ab", strings.ToUpper(uuidB), "7.00", "10", "2.5", "false", "2026-01-02", "2026-01-01 23:30:00.000001+00:00", "2"},
+	{"2", "paid", "ab", strings.ToUpper(uuidB), "7.00", "10", "2.5", "false", "2026-01-02",
+		"2026-01-01 23:30:00.000001+00:00", "2"},
 	{"3", "PÅID ", "a,b", null, "100", "-0.25", "NaN", null, null, "2026-01-02 00:00:00+00:00", null},
 	{"4", "new", `a","b`, null, "7.0000000001", "9", null, "true", "2026-01-03", null, "2"},
 	{"5", null, "", null, null, null, "-1", "false", "2026-01-01", "2025-12-31 23:00:00+00:00", "5"},
@@ -50,22 +52,29 @@ var orderRows = [][]string{
 // sourceTypes has each source's types for those columns.
 var sourceTypes = map[schema.Dialect]string{
 	schema.PostgreSQL: "bigint, text, char(4), uuid, numeric, numeric(9;2), float8, boolean, date, timestamptz, int",
-	schema.MySQL:      "bigint, varchar(20), char(4), char(36), decimal(65;10), decimal(9;2), double, json, date, timestamp, int",
-	schema.Oracle:     "number(18), varchar2(20), char(4), varchar2(36), number, number(9;2), binary_double, raw, raw, timestamp(6), number(9)",
-	schema.SQLServer:  "bigint, nvarchar(20), char(4), uniqueidentifier, xml, decimal(9;2), float, bit, date, datetimeoffset, int",
-	schema.Spanner:    "int64, string, string, uuid, string, numeric, float64, bool, date, timestamp, int64",
+	schema.MySQL: "bigint, varchar(20), char(4), char(36), decimal(65;10), decimal(9;2), double, json, date, " +
+		"timestamp, int",
+	schema.Oracle: "number(18), varchar2(20), char(4), varchar2(36), number, number(9;2), binary_double, raw, raw, " +
+		"timestamp(6), number(9)",
+	schema.SQLServer: "bigint, nvarchar(20), char(4), uniqueidentifier, xml, decimal(9;2), float, bit, date, " +
+		"datetimeoffset, int",
+	schema.Spanner: "int64, string, string, uuid, string, numeric, float64, bool, date, timestamp, int64",
 }
 
 // source returns the table at a source. A dialect that ends in "?" is one whose columns are unknown.
 func source(dialect schema.Dialect) *schema.Table {
-	table := &schema.Table{Dialect: schema.Dialect(strings.TrimSuffix(string(dialect), "?")), Schema: "public", Name: "orders"}
+	table := &schema.Table{
+		Dialect: schema.Dialect(strings.TrimSuffix(string(dialect), "?")), Schema: "public", Name: "orders",
+	}
 	if types, known := sourceTypes[dialect]; known {
 		for i, typ := range strings.Split(types, ", ") {
 			name := orders().Columns[i].Name
 			if dialect != schema.Spanner { // Its copy then has another name.
 				name = strings.Replace(name, "_", "$", 1)
 			}
-			table.Columns = append(table.Columns, schema.Column{Name: name, Type: strings.Replace(typ, ";", ",", 1), Key: i == 0})
+			table.Columns = append(table.Columns, schema.Column{
+				Name: name, Type: strings.Replace(typ, ";", ",", 1), Key: i == 0,
+			})
 		}
 	}
 	return table
@@ -112,10 +121,24 @@ var questions = []struct {
 	{on: dialects{pg, sqlServer, gsql}, rows: keys("ref", `"{`+strings.ToUpper(uuidA)+`}", "`+uuidB+`"`), selects: "12"},
 	{on: dialects{pg, oracle, gsql}, rows: keys("status", `"paid", "x' OR TRUE --", "gone"`), selects: "126", missing: 1},
 	{on: dialects{mysql, sqlServer}, rows: keys("status", `"paid", "NEW"`), selects: "12", doubtful: "34", missing: 1},
-	{on: dialects{pg, oracle, gsql}, rows: keys("id status", `[1, "paid"], [3, "paid"], [5, null]`), selects: "15", missing: 1},
-	{on: dialects{mysql, sqlServer}, rows: keys("id status", `[1, "paid"], [3, "paid"], [5, null]`), selects: "15", doubtful: "3", missing: 1},
-	{on: dialects{gsql}, rows: keys("status code", `["new", "a\",\"b"], ["new\",\"a", "b"], [null, ""], [null, null]`), selects: "45", missing: 2},
-	{on: dialects{pg}, rows: keys("price paid day made$at", `["1.50", "t", "2026-01-01", "2026-01-01T01:00:00+01:00"], [10, 0, "2026-01-02", "2026-01-01T23:30:00.000001Z"]`), selects: "126"},
+	{
+		on: dialects{pg, oracle, gsql}, rows: keys("id status", `[1, "paid"], [3, "paid"], [5, null]`),
+		selects: "15", missing: 1,
+	},
+	{
+		on: dialects{mysql, sqlServer}, rows: keys("id status", `[1, "paid"], [3, "paid"], [5, null]`), selects: "15",
+		doubtful: "3", missing: 1,
+	},
+	{
+		on: dialects{gsql}, rows: keys("status code", `["new", "a\",\"b"], ["new\",\"a", "b"], [null, ""], [null, null]`),
+		selects: "45", missing: 2,
+	},
+	{
+		on: dialects{pg},
+		rows: keys("price paid day made$at",
+			`["1.50", "t", "2026-01-01", "2026-01-01T01:00:00+01:00"], [10, 0, "2026-01-02", "2026-01-01T23:30:00.000001Z"]`),
+		selects: "126",
+	},
 	{on: dialects{pg, oracle}, rows: keys("bare", `7, 100`), selects: "123", doubtful: "4"},
 	{on: dialects{pg}, rows: keys("bare order", `[7, 2], [null, 2]`), selects: "2", doubtful: "4", missing: 1},
 	{on: all, rows: `{"where": "id > 1", "keys": {"columns": ["id"], "values": [1, 2]}}`, selects: "2", missing: 1},
@@ -136,8 +159,15 @@ var questions = []struct {
 	{on: dialects{pg, mysql}, rows: "day IN ('2026-01-02', '2026-01-03') AND (id < 2.5 OR id = 4)", selects: "24"},
 	{on: all, rows: `{"range": {"column": "id", "from": 2, "to": 5, "step": 1}}`, selects: "234"},
 	{on: all, rows: `{"range": {"column": "made$at", "from": "2026-01-01", "to": "2026-01-02"}}`, selects: "126"},
-	{on: dialects{pg, mysql, sqlServer, gsql}, rows: `{"range": {"column": "made$at", "from": "2026-01-01", "to": "2026-01-02", "timeZone": "Europe/Paris"}}`, selects: "156"},
-	{on: dialects{pg, "mysql?"}, rows: `{"range": {"column": "day", "from": "2026-01-02", "to": "2026-01-03"}}`, selects: "2"},
+	{
+		on:      dialects{pg, mysql, sqlServer, gsql},
+		rows:    `{"range": {"column": "made$at", "from": "2026-01-01", "to": "2026-01-02", "timeZone": "Europe/Paris"}}`,
+		selects: "156",
+	},
+	{
+		on: dialects{pg, "mysql?"}, rows: `{"range": {"column": "day", "from": "2026-01-02", "to": "2026-01-03"}}`,
+		selects: "2",
+	},
 }
 
 // history returns the table's rows, of which those in fresh were written since the job began. Where
@@ -150,7 +180,8 @@ func history(versions destination.Versions, fresh string) (rows []version) {
 		}
 		add := func(values []string, at int64, sequence, change string) {
 			rows = append(rows, version{values, emulator.Metadata{
-				SourceTimestamp: at, ChangeSequenceNumber: sequence, ChangeType: change, IsDeleted: strings.HasSuffix(change, "DELETE"),
+				SourceTimestamp: at, ChangeSequenceNumber: sequence, ChangeType: change,
+				IsDeleted: strings.HasSuffix(change, "DELETE"),
 			}})
 		}
 		add(values, at, "a/10", "UPDATE-INSERT")
@@ -172,7 +203,8 @@ func history(versions destination.Versions, fresh string) (rows []version) {
 
 func TestQueriesCountWhatTheSourceSelected(t *testing.T) {
 	for name, load := range engines {
-		for _, versions := range []destination.Versions{destination.NewestOnly, destination.ByChangeType, destination.ByIsDeleted} {
+		for _, versions := range []destination.Versions{destination.NewestOnly, destination.ByChangeType,
+			destination.ByIsDeleted} {
 			// Each row is old once, and fresh once.
 			for _, fresh := range []string{"145", "236"} {
 				t.Run(fmt.Sprint(name, "/", cmp.Or(versions, "merge"), "/", fresh), func(t *testing.T) {
@@ -196,7 +228,8 @@ func askAll(t *testing.T, table destination.Table, fresh string, run runner) {
 		}
 		for _, id := range q.doubtful {
 			// SQLite has no NaN.
-			if !strings.ContainsRune(fresh, id) && (!strings.HasPrefix(q.rows, "ratio") || strings.Contains(t.Name(), "GoogleSQL")) {
+			if !strings.ContainsRune(fresh, id) &&
+				(!strings.HasPrefix(q.rows, "ratio") || strings.Contains(t.Name(), "GoogleSQL")) {
 				truth.Rows++
 			}
 		}
@@ -307,8 +340,10 @@ func TestNoRowIsOverlookedThatMySQLTakesForEqual(t *testing.T) {
 	}
 	list := strings.Join(append(plain, "'xae'", "'xoe'", "'xij'", "'xss'"), ", ")
 	var equal string
-	must(t, db.QueryRowContext(t.Context(), fmt.Sprintf(`SELECT JSON_ARRAYAGG(s) FROM JSON_TABLE('[%s]', '$[*]' COLUMNS (s CHAR(2) CHARSET utf8mb4 PATH '$')) j
-		WHERE s COLLATE utf8mb4_0900_ai_ci IN (%s) OR s COLLATE utf8mb4_unicode_ci IN (%[2]s)`, strings.Join(letters, ","), list)).Scan(&equal))
+	must(t, db.QueryRowContext(t.Context(),
+		fmt.Sprintf(`SELECT JSON_ARRAYAGG(s) FROM JSON_TABLE('[%s]', '$[*]' COLUMNS (s CHAR(2) CHARSET utf8mb4 PATH '$')) j
+		WHERE s COLLATE utf8mb4_0900_ai_ci IN (%s) OR s COLLATE utf8mb4_unicode_ci IN (%[2]s)`,
+			strings.Join(letters, ","), list)).Scan(&equal))
 	var texts []string
 	must(t, json.Unmarshal([]byte(equal), &texts))
 	var rows []version
@@ -316,7 +351,8 @@ func TestNoRowIsOverlookedThatMySQLTakesForEqual(t *testing.T) {
 		rows = append(rows, version{values: []string{text}})
 	}
 	table := destination.Table{ID: ordersID, Columns: []destination.Column{{Name: "status", Type: destination.String}}}
-	if got := ask(t, onSpanner(t, table, rows), table, spec(t, source(mysql), "status IN ("+list+")")); got.Rows != int64(len(rows)) || len(rows) < 200 {
+	if got := ask(t, onSpanner(t, table, rows), table,
+		spec(t, source(mysql), "status IN ("+list+")")); got.Rows != int64(len(rows)) || len(rows) < 200 {
 		t.Errorf("got %d of the rows %q", got.Rows, texts)
 	}
 }

@@ -48,12 +48,15 @@ func onSpanner(t *testing.T, table destination.Table, rows []version) runner {
 	var definitions, names, tuples []string
 	for _, c := range table.Columns {
 		names = append(names, destination.QuoteName(c.Name))
-		definitions = append(definitions, destination.QuoteName(c.Name)+" "+strings.NewReplacer("STRING", "STRING(MAX)", "BYTES", "BYTES(MAX)").Replace(string(c.Type)))
+		definitions = append(definitions, destination.QuoteName(c.Name)+" "+
+			strings.NewReplacer("STRING", "STRING(MAX)", "BYTES", "BYTES(MAX)").Replace(string(c.Type)))
 	}
-	db := testenv.Spanner(t, "CREATE TABLE stored (n INT64, source_timestamp INT64, change_type STRING(MAX), change_sequence_number STRING(MAX), is_deleted BOOL, "+
+	db := testenv.Spanner(t, "CREATE TABLE stored (n INT64, source_timestamp INT64, change_type STRING(MAX), "+
+		"change_sequence_number STRING(MAX), is_deleted BOOL, "+
 		strings.Join(definitions, ", ")+") PRIMARY KEY (n)")
 	for n, row := range rows {
-		tuple := []string{fmt.Sprintf("%d, %d, '%s', '%s', %t", n, row.SourceTimestamp, row.ChangeType, row.ChangeSequenceNumber, row.IsDeleted)}
+		tuple := []string{fmt.Sprintf("%d, %d, '%s', '%s', %t", n, row.SourceTimestamp, row.ChangeType,
+			row.ChangeSequenceNumber, row.IsDeleted)}
 		for i, text := range row.values {
 			if text != null {
 				text = destination.QuoteText(text)
@@ -62,9 +65,13 @@ func onSpanner(t *testing.T, table destination.Table, rows []version) runner {
 		}
 		tuples = append(tuples, "("+strings.Join(tuple, ", ")+")")
 	}
-	db.Exec("INSERT INTO stored (n, source_timestamp, change_type, change_sequence_number, is_deleted, " + strings.Join(names, ", ") + ") VALUES " + strings.Join(tuples, ", "))
-	fields := map[destination.Versions]string{destination.ByChangeType: ", change_type, change_sequence_number", destination.ByIsDeleted: ", is_deleted"}
-	with := fmt.Sprintf("WITH `%s` AS (SELECT %s, STRUCT(source_timestamp%s) AS datastream_metadata FROM stored)\n", table.ID, strings.Join(names, ", "), fields[table.Versions])
+	db.Exec("INSERT INTO stored (n, source_timestamp, change_type, change_sequence_number, is_deleted, " +
+		strings.Join(names, ", ") + ") VALUES " + strings.Join(tuples, ", "))
+	fields := map[destination.Versions]string{
+		destination.ByChangeType: ", change_type, change_sequence_number", destination.ByIsDeleted: ", is_deleted",
+	}
+	with := fmt.Sprintf("WITH `%s` AS (SELECT %s, STRUCT(source_timestamp%s) AS datastream_metadata FROM stored)\n",
+		table.ID, strings.Join(names, ", "), fields[table.Versions])
 
 	return func(q destination.Query) [][]string {
 		request := spannerRequest(t, q)
@@ -109,7 +116,9 @@ func spannerRequest(t *testing.T, q destination.Query) *spanner.ExecuteSqlReques
 		}
 		values[p.Name], types[p.Name] = encoded[0], spanner.Type{Code: string(p.Type)}
 		if p.Array {
-			values[p.Name], types[p.Name] = encoded, spanner.Type{Code: "ARRAY", ArrayElementType: &spanner.Type{Code: string(p.Type)}}
+			values[p.Name], types[p.Name] = encoded, spanner.Type{
+				Code: "ARRAY", ArrayElementType: &spanner.Type{Code: string(p.Type)},
+			}
 		}
 	}
 	params, err := json.Marshal(values)
@@ -120,8 +129,9 @@ func spannerRequest(t *testing.T, q destination.Query) *spanner.ExecuteSqlReques
 // declaredAs holds a source's type that the stand-in copies as each of BigQuery's.
 var declaredAs = map[destination.Type]string{
 	destination.String: "TEXT", destination.Int64: "BIGINT", destination.Numeric: "DECIMAL", destination.Float64: "DOUBLE",
-	destination.Bool: "BOOLEAN", destination.Date: "DATE", destination.DateTime: "DATETIME", destination.Timestamp: "TIMESTAMP",
-	destination.Bytes: "BLOB",
+	destination.Bool: "BOOLEAN", destination.Date: "DATE", destination.DateTime: "DATETIME",
+	destination.Timestamp: "TIMESTAMP",
+	destination.Bytes:     "BLOB",
 }
 
 func onStandIn(t *testing.T, table destination.Table, rows []version) runner {
@@ -165,7 +175,8 @@ func onStandIn(t *testing.T, table destination.Table, rows []version) runner {
 		for _, cells := range page.Rows {
 			row := make([]string, len(cells))
 			for i, cell := range cells {
-				if row[i] = cell.Text; cell.Null {
+				row[i] = cell.Text
+				if cell.Null {
 					row[i] = null
 				}
 			}

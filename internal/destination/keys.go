@@ -11,23 +11,25 @@ import (
 )
 
 // keys returns the test for having one of the named keys, each of which its parameter holds once.
-func (t translator) keys(columns []filter.TypedColumn, keys [][]events.Value) (*test, *Obstacle) {
+func (t translator) keys(columns []filter.TypedColumn, keys [][]events.Value) (*test, *Unverifiable) {
 	t.unique = t.table.hasKeyAmong(columns)
 	operands := make([]operand, len(columns))
 	for i, c := range columns {
-		var blocked *Obstacle
-		if operands[i], blocked = t.operand(c); blocked != nil {
+		var blocked *Unverifiable
+		operands[i], blocked = t.operand(c)
+		if blocked != nil {
 			return nil, blocked
 		}
 		if operands[i].typ == Float64 {
 			return nil, notComparable(c.Name, "a floating-point number is no exact key")
 		}
 	}
-	key, spell := keyOperand(operands, keys)
+	key, encode := keyOperand(operands, keys)
 	values := make([]string, len(keys))
 	for i, named := range keys {
-		var blocked *Obstacle
-		if values[i], blocked = spell(named); blocked != nil {
+		var blocked *Unverifiable
+		values[i], blocked = encode(named)
+		if blocked != nil {
 			return nil, blocked
 		}
 	}
@@ -35,8 +37,9 @@ func (t translator) keys(columns []filter.TypedColumn, keys [][]events.Value) (*
 }
 
 // keyOperand returns one operand for all of a key's columns, and the function that spells a key for it.
-func keyOperand(columns []operand, keys [][]events.Value) (operand, func([]events.Value) (string, *Obstacle)) {
-	if len(columns) > 1 || slices.ContainsFunc(keys, func(key []events.Value) bool { return key[0].Kind() == events.KindNull }) {
+func keyOperand(columns []operand, keys [][]events.Value) (operand, func([]events.Value) (string, *Unverifiable)) {
+	if len(columns) > 1 ||
+		slices.ContainsFunc(keys, func(key []events.Value) bool { return key[0].Kind() == events.KindNull }) {
 		return asLine(columns)
 	}
 	return columns[0], columns[0].keyValue
@@ -60,7 +63,7 @@ func (t Table) hasKeyAmong(columns []filter.TypedColumn) bool {
 }
 
 // keyValue spells a key of one column.
-func (o operand) keyValue(key []events.Value) (string, *Obstacle) {
+func (o operand) keyValue(key []events.Value) (string, *Unverifiable) {
 	text, cause := o.convert(key[0], filter.Equal)
 	if cause != "" {
 		return "", notComparable(o.name, cause)
@@ -73,7 +76,7 @@ func (o operand) keyValue(key []events.Value) (string, *Obstacle) {
 //
 // An array of structs would serve for few keys only: 100,000 of them are too large for a request,
 // NULL equals nothing, and COUNT(DISTINCT) takes no struct.
-func asLine(columns []operand) (operand, func([]events.Value) (string, *Obstacle)) {
+func asLine(columns []operand) (operand, func([]events.Value) (string, *Unverifiable)) {
 	line := operand{typ: String}
 	var fields, unreadable []string
 	for _, o := range columns {
@@ -85,7 +88,7 @@ func asLine(columns []operand) (operand, func([]events.Value) (string, *Obstacle
 		fields, line.collated = append(fields, field), line.collated || o.collated
 	}
 	line.sql, line.unreadable = strings.Join(fields, " || ',' || "), strings.Join(unreadable, " OR ")
-	return line, func(key []events.Value) (string, *Obstacle) {
+	return line, func(key []events.Value) (string, *Unverifiable) {
 		fields := make([]string, len(key))
 		for i, o := range columns {
 			if key[i].Kind() == events.KindNull {

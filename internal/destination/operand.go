@@ -50,10 +50,10 @@ type translator struct {
 }
 
 // copyOf finds the copy of a source's column, and returns it with the expression that reads it.
-func (t translator) copyOf(name string) (Column, string, *Obstacle) {
+func (t translator) copyOf(name string) (Column, string, *Unverifiable) {
 	c, found := t.table.column(name)
 	if !found {
-		return c, "", obstacle(events.ReasonColumnNotFound,
+		return c, "", unverifiable(events.ReasonColumnNotFound,
 			"%q has no column %q. Include it in the stream, or select the rows by another column.", t.table.ID, name)
 	}
 	sharesCopy := func(other schema.Column) bool {
@@ -69,7 +69,7 @@ func (t translator) copyOf(name string) (Column, string, *Obstacle) {
 	return c, c.sql(), nil
 }
 
-func (t translator) operand(source filter.TypedColumn) (operand, *Obstacle) {
+func (t translator) operand(source filter.TypedColumn) (operand, *Unverifiable) {
 	c, sql, blocked := t.copyOf(source.Name)
 	if blocked != nil {
 		return operand{}, blocked
@@ -95,7 +95,8 @@ func (t translator) operand(source filter.TypedColumn) (operand, *Obstacle) {
 	case c.Type == String && (kind.IsText() || kind == schema.Unknown):
 		return o.asText(t.source.Dialect, source, t.unique), nil
 	case !slices.Contains(copiedAs[kind], c.Type):
-		return o, notComparable(o.name, fmt.Sprintf("its copy is of type %s, which may not hold the very same values", c.Type))
+		return o,
+			notComparable(o.name, fmt.Sprintf("its copy is of type %s, which may not hold the very same values", c.Type))
 	}
 	switch c.Type {
 	case Bool:
@@ -125,24 +126,26 @@ func (o operand) asText(dialect schema.Dialect, source filter.TypedColumn, uniqu
 	if padded || dialect == schema.SQLServer {
 		o.sql = "RTRIM(" + o.sql + ", ' ')"
 	}
-	// MySQL drops a column's padding, but its default collation heeds the spaces that end a value.
+	// MySQL drops a column's padding, but its default collation respects the spaces that end a value.
 	trims := dialect == schema.SQLServer || padded && dialect != schema.MySQL
 	o.convert = textColumn{dialect, source, trims, unique}.convert
 	o.ordered = dialect == schema.Spanner && source.Type.Kind.IsText()
 	// Discovery does not tell a column's collation.
-	o.collated = dialect == schema.MySQL || dialect == schema.SQLServer || source.Type.Name == "citext" || !source.Type.Kind.IsTyped()
+	o.collated = dialect == schema.MySQL || dialect == schema.SQLServer || source.Type.Name == "citext" ||
+		!source.Type.Kind.IsTyped()
 	return o
 }
 
 // parameter converts the values of a test.
-func (o operand) parameter(operator filter.Operator, values []events.Value) (Parameter, *Obstacle) {
+func (o operand) parameter(operator filter.Operator, values []events.Value) (Parameter, *Unverifiable) {
 	if !o.ordered && operator != filter.Equal && operator != filter.Unequal {
 		return Parameter{}, notComparable(o.name, "the source has an order of its own for such values")
 	}
 	p := Parameter{Type: o.typ, Array: len(values) > 1, Values: make([]string, len(values))}
 	for i, v := range values {
 		var cause string
-		if p.Values[i], cause = o.convert(v, operator); cause != "" {
+		p.Values[i], cause = o.convert(v, operator)
+		if cause != "" {
 			return Parameter{}, notComparable(o.name, cause)
 		}
 	}
@@ -151,7 +154,9 @@ func (o operand) parameter(operator filter.Operator, values []events.Value) (Par
 
 // plainLetters are the Latin letters that default collations take for others, although Unicode does
 // not decompose them.
-var plainLetters = [][2]string{{"æ", "ae"}, {"œ", "oe"}, {"ø", "o"}, {"đ", "d"}, {"ð", "d"}, {"ħ", "h"}, {"ı", "i"}, {"ł", "l"}}
+var plainLetters = [][2]string{
+	{"æ", "ae"}, {"œ", "oe"}, {"ø", "o"}, {"đ", "d"}, {"ð", "d"}, {"ħ", "h"}, {"ı", "i"}, {"ł", "l"},
+}
 
 // folded returns an expression for text without what collations commonly ignore: case, accents,
 // width, spaces, control characters, and the dot that is left of ŀ.

@@ -36,14 +36,14 @@ type Job struct {
 	ID       string `json:"id"`
 }
 
-// Result is where a job stands. One that is done, and has neither Counts nor an Obstacle, failed
+// Result is where a job stands. One that is done, and has neither Counts nor an Unverifiable, failed
 // for a passing cause: the query may be run again as a new job.
 type Result struct {
 	Done bool
 	// Counts are in the order of the checks.
-	Counts      []Count
-	BytesBilled int64
-	Obstacle    *Obstacle
+	Counts       []Count
+	BytesBilled  int64
+	Unverifiable *Unverifiable
 }
 
 // The bounds on one query.
@@ -69,7 +69,8 @@ func NewQuery(table Table, checks []Check) (q Query, taken int) {
 	for _, c := range checks[:min(len(checks), MaxChecks)] {
 		before := *b
 		b.add(c)
-		if taken > 0 && (!b.fits() || b.subqueries > max(maxSubqueries, before.subqueries) || !slices.Equal(c.identity, b.identity)) {
+		if taken > 0 && (!b.fits() || b.subqueries > max(maxSubqueries, before.subqueries) ||
+			!slices.Equal(c.identity, b.identity)) {
 			return before.query(), taken
 		}
 		taken++

@@ -41,9 +41,10 @@ var Sign = Column{Name: "sign", Type: Int64}
 // Changes returns a scan that gives every version of a table without a key.
 func (s Scan) Changes() Scan {
 	s.Computed = []string{map[Versions]string{
-		NewestOnly:   "1",
-		ByIsDeleted:  "IF(IFNULL(" + metadata + ".is_deleted, FALSE), -1, 1)",
-		ByChangeType: "CASE " + metadata + ".change_type WHEN 'DELETE' THEN -1 WHEN 'UPDATE-DELETE' THEN -1 WHEN 'UPDATE' THEN 0 ELSE 1 END",
+		NewestOnly:  "1",
+		ByIsDeleted: "IF(IFNULL(" + metadata + ".is_deleted, FALSE), -1, 1)",
+		ByChangeType: "CASE " + metadata +
+			".change_type WHEN 'DELETE' THEN -1 WHEN 'UPDATE-DELETE' THEN -1 WHEN 'UPDATE' THEN 0 ELSE 1 END",
 	}[s.Table.Versions]}
 	s.Table.Versions = NewestOnly
 	return s

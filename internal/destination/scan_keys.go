@@ -94,7 +94,9 @@ func (s Scan) byHashes(columns []operand, keys iter.Seq2[[]events.Value, error])
 		}
 	}
 	line.sql = fmt.Sprintf("(FARM_FINGERPRINT(%s) & %d)", line.sql, hashMask)
-	listed := &test{operand: line, operator: amongHashes, parameter: Parameter{Type: String, Values: []string{string(hashes)}}}
+	listed := &test{
+		operand: line, operator: amongHashes, parameter: Parameter{Type: String, Values: []string{string(hashes)}},
+	}
 	if q, fits := s.query(condition{test: listed}); fits {
 		return q, nil
 	}
@@ -106,10 +108,10 @@ const amongHashes filter.Operator = "IN (SELECT CAST('0x' || piece AS INT64) FRO
 
 // hasOneOf leaves out the keys that no row can have.
 func hasOneOf(columns []operand, keys [][]events.Value) condition {
-	key, spell := keyOperand(columns, keys)
+	key, encode := keyOperand(columns, keys)
 	values := make([]string, 0, len(keys))
 	for _, named := range keys {
-		if text, blocked := spell(named); blocked == nil {
+		if text, blocked := encode(named); blocked == nil {
 			values = append(values, text)
 		}
 	}
@@ -183,7 +185,8 @@ func bareHex(text string) string {
 func instant(typ Type) converter {
 	return func(v events.Value, _ filter.Operator) (text, cause string) {
 		t, _, ok := schema.ParseTime(strings.TrimSpace(v.String()))
-		if t = t.UTC(); !ok || t.Year() < 1 || t.Year() > 9999 {
+		t = t.UTC()
+		if !ok || t.Year() < 1 || t.Year() > 9999 {
 			return "", "a value is not a date or a timestamp"
 		}
 		return t.Format(timeLayouts[typ]), ""

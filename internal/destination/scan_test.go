@@ -19,7 +19,9 @@ import (
 func scanOf(table destination.Table, names string, key ...destination.Equality) destination.Scan {
 	scan := destination.Scan{Table: table}
 	for name := range strings.FieldsSeq(names) {
-		scan.Columns = append(scan.Columns, table.Columns[slices.IndexFunc(table.Columns, func(c destination.Column) bool { return c.Name == name })])
+		scan.Columns = append(scan.Columns, table.Columns[slices.IndexFunc(table.Columns, func(c destination.Column) bool {
+			return c.Name == name
+		})])
 	}
 	for i, equality := range key {
 		scan.Key = append(scan.Key, destination.KeyColumn{Column: scan.Columns[i], Equality: equality})
@@ -58,7 +60,8 @@ func byKeys(t *testing.T, scan destination.Scan, list string) destination.Query 
 
 func TestAScanGivesEveryRowThatTheSourceMayHaveSelected(t *testing.T) {
 	for name, load := range engines {
-		for _, versions := range []destination.Versions{destination.NewestOnly, destination.ByChangeType, destination.ByIsDeleted} {
+		for _, versions := range []destination.Versions{destination.NewestOnly, destination.ByChangeType,
+			destination.ByIsDeleted} {
 			t.Run(fmt.Sprint(name, "/", cmp.Or(versions, "merge")), func(t *testing.T) {
 				table := orders()
 				table.Versions = versions
@@ -66,13 +69,15 @@ func TestAScanGivesEveryRowThatTheSourceMayHaveSelected(t *testing.T) {
 				for _, question := range questions {
 					dialect := question.on[0]
 					rows, err := filter.Resolve(spec(t, source(dialect), question.rows), 100)
-					if must(t, err); rows.Keys != nil {
+					must(t, err)
+					if rows.Keys != nil {
 						continue
 					}
 					q, err := scan.Where(source(dialect), rows.Condition)
 					must(t, err)
 					want := []byte(question.selects + question.doubtful)
-					if slices.Sort(want); run.last(q) != string(want) {
+					slices.Sort(want)
+					if run.last(q) != string(want) {
 						t.Errorf("%s on %s: got %s, want %s", question.rows, dialect, run.last(q), want)
 					}
 				}
@@ -88,10 +93,14 @@ func TestAScanFindsKeysOfEveryType(t *testing.T) {
 	const same, everyRow = destination.SameValue, "123456"
 	type key = []destination.Equality
 	table := orders()
-	table.Columns = append(table.Columns, destination.Column{Name: "hex", Type: destination.String}, destination.Column{Name: "raw", Type: destination.Bytes})
+	table.Columns = append(table.Columns, destination.Column{Name: "hex", Type: destination.String}, destination.Column{
+		Name: "raw", Type: destination.Bytes,
+	})
 	var rows []version
 	for i, values := range orderRows {
-		rows = append(rows, version{values: slices.Concat(values, []string{[]string{"0A", "0x0a", `\x0A`, "0a0a", "", null}[i], string(rune('j' + i))})})
+		rows = append(rows, version{values: slices.Concat(values, []string{
+			[]string{"0A", "0x0a", `\x0A`, "0a0a", "", null}[i], string(rune('j' + i)),
+		})})
 	}
 	for name, load := range engines {
 		run := load(t, table, rows)
@@ -116,7 +125,8 @@ func TestAScanFindsKeysOfEveryType(t *testing.T) {
 			{"day", key{same}, `["2026-01-02"], ["0000-00-00"]`, "2"},
 			{"made_at", key{same}, `["2026-01-01 23:30:00.000001"], ["2026-01-02 00:00:00+00:00"]`, "23"},
 			{"status code", key{same, same}, `["new", "a\",\"b"], ["new\",\"a", "b"], [null, ""]`, "45"},
-			{"price paid day made_at raw", key{same, same, same, same, same}, `[1.5, true, "2026-01-01", "2026-01-01 00:00:00", "0x6f"]`, "6"},
+			{"price paid day made_at raw", key{same, same, same, same, same},
+				`[1.5, true, "2026-01-01", "2026-01-01 00:00:00", "0x6f"]`, "6"},
 			{"bare order", key{destination.SameNumber, same}, `[7.0000000001, 2], [-3, 6]`, "46"},
 			{"ratio", key{same}, `[0.1]`, everyRow},
 			{"order status", key{same, destination.Unsearchable}, `[1, "paid"]`, everyRow},
@@ -141,7 +151,9 @@ func TestAScanOrdersTheHalvesOfAnUpdate(t *testing.T) {
 		"E old 1/F INSERT", "e NULL 1/10 UPDATE-INSERT",
 	} {
 		f := strings.Fields(row)
-		rows = append(rows, version{f[:2], emulator.Metadata{SourceTimestamp: 1000, ChangeSequenceNumber: f[2], ChangeType: f[3]}})
+		rows = append(rows, version{
+			f[:2], emulator.Metadata{SourceTimestamp: 1000, ChangeSequenceNumber: f[2], ChangeType: f[3]},
+		})
 	}
 	for name, load := range engines {
 		q, err := scanOf(table, "ref status", destination.SameUUID).Where(source(pg), filter.Condition{})
@@ -157,20 +169,23 @@ func TestAScanOfAPartitionedTableWithACollatedKeyLeavesNoRowOut(t *testing.T) {
 	table := orders()
 	table.Versions, table.RequiredPartition, table.Columns[2].Collated = destination.ByChangeType, table.Columns[8], true
 	q := byKeys(t, scanOf(table, "code id", destination.SameValue), `["ab"]`)
-	if got := onSpanner(t, table, history(destination.NewestOnly, "")).last(q); got != "123456" || !strings.Contains(q.SQL, "`day` >=") {
+	if got := onSpanner(t, table, history(destination.NewestOnly, "")).last(q); got != "123456" ||
+		!strings.Contains(q.SQL, "`day` >=") {
 		t.Errorf("got %s from %s", got, q.SQL)
 	}
 }
 
 func TestKeysTooLargeForAQueryAreNamedByTheirHashes(t *testing.T) {
 	filler := strings.Repeat(`["`+strings.Repeat("<", 10_000)+`", 1], `, 1000)
-	q := byKeys(t, scanOf(orders(), "status id id", destination.SameValue, destination.SameValue), filler+`["paid", 1], ["paid", 2], ["new", 4]`)
+	q := byKeys(t, scanOf(orders(), "status id id", destination.SameValue, destination.SameValue),
+		filler+`["paid", 1], ["paid", 2], ["new", 4]`)
 	if size := len(q.Parameters[0].Values[0]); size > 12_000 {
 		t.Errorf("the keys take %d bytes", size)
 	}
 	for name, load := range engines {
 		want := load(t, orders(), history(destination.NewestOnly, "")).last(byKeys(t,
-			scanOf(orders(), "status id id", destination.SameValue, destination.SameValue), `["paid", 1], ["paid", 2], ["new", 4]`))
+			scanOf(orders(), "status id id", destination.SameValue, destination.SameValue),
+			`["paid", 1], ["paid", 2], ["new", 4]`))
 		if got := load(t, orders(), history(destination.NewestOnly, "")).last(q); got != want || want == "" {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
@@ -184,7 +199,8 @@ func TestTooManyKeysAreNotLoaded(t *testing.T) {
 		t.Errorf("got %v and %s", err, q.SQL)
 	}
 	unreadable := errors.New("the keys cannot be read")
-	if _, err := scan.Keys(1, func(yield func([]events.Value, error) bool) { yield(nil, unreadable) }); !errors.Is(err, unreadable) {
+	if _, err := scan.Keys(1, func(yield func([]events.Value, error) bool) { yield(nil, unreadable) }); !errors.Is(err,
+		unreadable) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -37,7 +37,8 @@ func exactNumber(typ Type) converter {
 		if v.Kind() == events.KindBool { // As MySQL reads it
 			return digitOf(v.String() == "true"), ""
 		}
-		if text = strings.TrimSpace(v.String()); !decimalForm.MatchString(text) {
+		text = strings.TrimSpace(v.String())
+		if !decimalForm.MatchString(text) {
 			return "", "a value is not a finite number"
 		}
 		number, _ := new(big.Rat).SetString(text)
@@ -51,7 +52,8 @@ func exactNumber(typ Type) converter {
 }
 
 func year(v events.Value, operator filter.Operator) (text, cause string) {
-	if text, cause = exactNumber(Int64)(v, operator); cause == "" && len(text) < 4 {
+	text, cause = exactNumber(Int64)(v, operator)
+	if cause == "" && len(text) < 4 {
 		return "", "MySQL adds a century to a short year"
 	}
 	return text, cause
@@ -156,7 +158,8 @@ func (c timeColumn) convert(v events.Value, operator filter.Operator) (text, cau
 		return "", "a timestamp is finer than a microsecond"
 	}
 	if c.dialect == schema.SQLServer && c.typ == DateTime {
-		if t, ok = c.roundedBySQLServer(t, operator); !ok {
+		t, ok = c.roundedBySQLServer(t, operator)
+		if !ok {
 			return "", "SQL Server may round a timestamp to the column's precision"
 		}
 	}

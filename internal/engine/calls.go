@@ -18,7 +18,9 @@ const (
 	discoveryInDelivery = 5 * time.Second
 )
 
-var errTooLate = &datastream.CallError{Kind: datastream.TooLate, Code: "DEADLINE_EXCEEDED", Message: "the call was not made in time"}
+var errTooLate = &datastream.CallError{
+	Kind: datastream.TooLate, Code: "DEADLINE_EXCEEDED", Message: "the call was not made in time",
+}
 
 // call makes the call of a committed decision. It returns the task that acts on the answer, if there
 // is one, and the context to go on in.
@@ -35,19 +37,21 @@ func (s *scheduler) call(ctx context.Context, call backfill.Call) (context.Conte
 		// Breaking a start or a stop off would only make its outcome unknown. So it is seen through,
 		// and its outcome stored, even if the delivery has ended.
 		ctx = context.WithoutCancel(ctx)
-		return ctx, c.Then(s.command(ctx, "starting a job", c.Object, c.Deadline, func(timeout time.Duration) (datastream.JobSnapshot, error) {
-			return s.Datastream.Start(ctx, c.StartCall, timeout)
-		}))
+		return ctx, c.Then(s.command(ctx, "starting a job", c.Object, c.Deadline,
+			func(timeout time.Duration) (datastream.JobSnapshot, error) {
+				return s.Datastream.Start(ctx, c.StartCall, timeout)
+			}))
 	case backfill.StopJob:
 		ctx = context.WithoutCancel(ctx)
-		return ctx, c.Then(s.command(ctx, "stopping a job", c.Object, c.Deadline, func(timeout time.Duration) (datastream.JobSnapshot, error) {
-			return s.Datastream.Stop(ctx, c.Object, timeout)
-		}))
+		return ctx, c.Then(s.command(ctx, "stopping a job", c.Object, c.Deadline,
+			func(timeout time.Duration) (datastream.JobSnapshot, error) {
+				return s.Datastream.Stop(ctx, c.Object, timeout)
+			}))
 	case backfill.Locate:
 		return ctx, c.Then(s.locate(ctx, c))
 	case backfill.FindDestination:
-		table, obstacle, err := s.BigQuery.Find(ctx, c.Candidates)
-		return ctx, c.Then(table, obstacle, s.queryError(ctx, "looking for a table", fmt.Sprint(c.Candidates), err))
+		table, unverifiable, err := s.BigQuery.Find(ctx, c.Candidates)
+		return ctx, c.Then(table, unverifiable, s.queryError(ctx, "looking for a table", fmt.Sprint(c.Candidates), err))
 	case backfill.ReadMetrics:
 		return ctx, c.Then(s.metrics(ctx, c.Stream))
 	case backfill.StartQuery:
@@ -63,7 +67,9 @@ func (s *scheduler) call(ctx context.Context, call backfill.Call) (context.Conte
 	return ctx, nil
 }
 
-func (s *scheduler) lookUp(ctx context.Context, c backfill.LookUp) (answer backfill.Answer, callErr *datastream.CallError) {
+func (s *scheduler) lookUp(
+	ctx context.Context, c backfill.LookUp,
+) (answer backfill.Answer, callErr *datastream.CallError) {
 	timeout := backfill.LookUpTimeout
 	if c.Topic == backfill.AboutColumns && !s.inTick {
 		timeout = discoveryInDelivery
@@ -99,10 +105,14 @@ func (e *Engine) readTable(ctx context.Context, c backfill.ReadTable) backfill.O
 }
 
 // command makes a start or a stop call, unless its time has run out.
-func (e *Engine) command(ctx context.Context, doing, object string, deadline time.Time, call func(timeout time.Duration) (datastream.JobSnapshot, error)) backfill.Observation {
+func (e *Engine) command(
+	ctx context.Context, doing, object string, deadline time.Time,
+	call func(timeout time.Duration) (datastream.JobSnapshot, error),
+) backfill.Observation {
 	o := backfill.Observation{At: e.now(), Stream: datastream.StreamRunning}
 	if !deadline.After(o.At) {
-		e.Log.WarnContext(ctx, "storing a decision took half of BACKFILLER_LEASE, so its call was not made; raise that setting if this repeats",
+		e.Log.WarnContext(ctx,
+			"storing a decision took half of BACKFILLER_LEASE, so its call was not made; raise that setting if this repeats",
 			"kind", "deferred", "doing", doing)
 		o.Err = errTooLate
 		return o
@@ -113,11 +123,14 @@ func (e *Engine) command(ctx context.Context, doing, object string, deadline tim
 	return o
 }
 
-func (e *Engine) locate(ctx context.Context, c backfill.Locate) (answer backfill.Answer, callErr *datastream.CallError) {
+func (e *Engine) locate(
+	ctx context.Context, c backfill.Locate,
+) (answer backfill.Answer, callErr *datastream.CallError) {
 	ctx, cancel := context.WithTimeout(ctx, locateTimeout)
 	defer cancel()
 	for _, name := range c.Sources {
-		if callErr = datastream.AsCallError(e.Datastream.CheckSource(ctx, name)); callErr == nil || callErr.Kind != datastream.NotFound {
+		callErr = datastream.AsCallError(e.Datastream.CheckSource(ctx, name))
+		if callErr == nil || callErr.Kind != datastream.NotFound {
 			break
 		}
 	}
@@ -148,7 +161,8 @@ func (e *Engine) metrics(ctx context.Context, stream string) *datastream.Metrics
 // callError logs a failed call to Datastream, without its text, which can quote a filter.
 func (e *Engine) callError(ctx context.Context, doing, resource string, err error) *datastream.CallError {
 	if callErr, ok := errors.AsType[*datastream.CallError](err); ok {
-		e.Log.WarnContext(ctx, "Datastream failed while "+doing, "kind", "datastream", "code", callErr.Code, "resource", resource)
+		e.Log.WarnContext(ctx, "Datastream failed while "+doing, "kind", "datastream", "code",
+			callErr.Code, "resource", resource)
 	}
 	return datastream.AsCallError(err)
 }

@@ -49,7 +49,8 @@ func (s timedStore) Get(ctx context.Context, keys ...store.Key) ([]store.Record,
 	}
 	wrongBy := at.Sub(before.Add(after.Sub(before) / 2))
 	if e.clock.offset.CompareAndSwap(s.offset, s.offset+int64(wrongBy)) {
-		e.Log.WarnContext(ctx, "this instance's clock differs from the store's, and is corrected", "kind", "clock", "by", wrongBy.String())
+		e.Log.WarnContext(ctx, "this instance's clock differs from the store's, and is corrected", "kind", "clock",
+			"by", wrongBy.String())
 	}
 	return nil, store.ErrConflict
 }

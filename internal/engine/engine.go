@@ -79,7 +79,8 @@ func (s *scheduler) run(cache *records.Cache, task backfill.Task) error {
 			s.logFailure(ctx, fmt.Sprintf("%T", task), err)
 			return nil
 		}
-		if task = result.Again; result.Call != nil {
+		task = result.Again
+		if result.Call != nil {
 			ctx, task = s.call(ctx, result.Call)
 		}
 	}
@@ -87,7 +88,9 @@ func (s *scheduler) run(cache *records.Cache, task backfill.Task) error {
 }
 
 // decide makes one decision and commits it. After a conflict, it decides again on what the store then holds.
-func (s *scheduler) decide(ctx context.Context, cache *records.Cache, task backfill.Task) (result backfill.Result, err error) {
+func (s *scheduler) decide(
+	ctx context.Context, cache *records.Cache, task backfill.Task,
+) (result backfill.Result, err error) {
 	err = s.retry(ctx, func() error {
 		result, err = s.tryToDecide(ctx, cache, task, false)
 		if errors.Is(err, errOverQuota) {
@@ -99,18 +102,22 @@ func (s *scheduler) decide(ctx context.Context, cache *records.Cache, task backf
 }
 
 // tryToDecide pays for a decision's call before the commit, so that a committed call can always be made.
-func (s *scheduler) tryToDecide(ctx context.Context, cache *records.Cache, task backfill.Task, overQuota bool) (backfill.Result, error) {
+func (s *scheduler) tryToDecide(
+	ctx context.Context, cache *records.Cache, task backfill.Task, overQuota bool,
+) (backfill.Result, error) {
 	tx := records.Begin(ctx, s.timedStore(), cache, s.Log)
 	rules := backfill.Rules{Settings: s.Settings, Now: s.now(), Watched: int(s.watched.Load()), OverQuota: overQuota}
 	result, err := backfill.Decide(rules, tx, task)
-	if err = cmp.Or(tx.Err(), err); err != nil {
+	err = cmp.Or(tx.Err(), err)
+	if err != nil {
 		tx.Abandon()
 		return result, err
 	}
 	refund := func() {}
 	if result.Call != nil {
 		share, calls := result.Call.Cost()
-		if refund, err = s.pay(ctx, share, calls); err != nil {
+		refund, err = s.pay(ctx, share, calls)
+		if err != nil {
 			return result, err
 		}
 	}

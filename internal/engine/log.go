@@ -28,7 +28,8 @@ func (e *Engine) logResult(ctx context.Context, result backfill.Result) {
 func (e *Engine) logEvent(ctx context.Context, event events.Event) {
 	switch r, c, b := event.Request, event.Control, event.Batch; {
 	case event.Type == events.TypeConflict:
-		e.Log.WarnContext(ctx, "a message reuses the ID of another request", "kind", "conflict", "id", r.ID, asker(r.RequestedBy, r.Note))
+		e.Log.WarnContext(ctx, "a message reuses the ID of another request", "kind", "conflict", "id", r.ID,
+			asker(r.RequestedBy, r.Note))
 	case r != nil:
 		e.Log.Log(ctx, levelOf(r.State), "request "+string(r.State), "kind", "request",
 			"id", r.ID, "state", r.State, "reason", r.Reason, "sequence", r.Sequence,
@@ -39,9 +40,11 @@ func (e *Engine) logEvent(ctx context.Context, event events.Event) {
 				"id", r.ID, "result", v.Result, "reason", v.Reason, "stream", r.Stream, "table", r.Table)
 		}
 	case b != nil:
-		e.Log.InfoContext(ctx, "batch finished", "kind", "batch", "id", b.ID, "total", b.Total, "done", b.States[events.StateCompleted])
+		e.Log.InfoContext(ctx, "batch finished", "kind", "batch", "id", b.ID, "total", b.Total, "done",
+			b.States[events.StateCompleted])
 	default:
-		e.Log.InfoContext(ctx, "control event", "kind", "control", "id", c.ID, "type", event.Type, "reason", c.Reason, asker(c.RequestedBy, c.Note))
+		e.Log.InfoContext(ctx, "control event", "kind", "control", "id", c.ID, "type", event.Type, "reason", c.Reason,
+			asker(c.RequestedBy, c.Note))
 	}
 }
 
@@ -76,6 +79,7 @@ func (e *Engine) logFailure(ctx context.Context, doing string, err error) {
 	case errors.Is(err, store.ErrConflict), errors.Is(ctx.Err(), context.Canceled):
 		e.Log.InfoContext(ctx, "leaving work to a tick", "kind", "deferred", "doing", doing, "error", err)
 	default:
-		e.Log.ErrorContext(ctx, "could not finish some work; a tick will go on", "kind", "error", "doing", doing, "error", err)
+		e.Log.ErrorContext(ctx, "could not finish some work; a tick will go on", "kind", "error",
+			"doing", doing, "error", err)
 	}
 }

@@ -14,7 +14,8 @@ import (
 // every call ends in bounded time.
 type Datastream interface {
 	// Table may need more calls than one. Before each of those it calls pay, and it gives up if that fails.
-	Table(ctx context.Context, stream datastream.Stream, ref datastream.Ref, pay func(context.Context) error) (datastream.Target, error)
+	Table(ctx context.Context, stream datastream.Stream, ref datastream.Ref,
+		pay func(context.Context) error) (datastream.Target, error)
 
 	// These make one call each. Columns returns none if the source does not have the table, and
 	// CheckSource reads a connection profile, to see that it exists.
@@ -33,7 +34,7 @@ type Datastream interface {
 // BigQuery is what the engine needs to verify a repair. Every error is a *datastream.CallError, and every
 // call ends within destination.QueryTimeout.
 type BigQuery interface {
-	Find(ctx context.Context, candidates []destination.TableID) (destination.Table, *destination.Obstacle, error)
+	Find(ctx context.Context, candidates []destination.TableID) (destination.Table, *destination.Unverifiable, error)
 	// Start succeeds if the job already exists.
 	Start(ctx context.Context, job destination.Job, query destination.Query, maxBytes int64) error
 	Result(ctx context.Context, job destination.Job) (destination.Result, error)

@@ -37,7 +37,9 @@ func (s *scheduler) publishSoon(cache *records.Cache) {
 				continue
 			}
 		}
-		queue = append(queue, item{backfill.Next{Lane: backfill.LanePublish, Task: backfill.Publish{Senders: []backfill.Sender{sender}}}, cache})
+		queue = append(queue, item{
+			backfill.Next{Lane: backfill.LanePublish, Task: backfill.Publish{Senders: []backfill.Sender{sender}}}, cache,
+		})
 	}
 	s.queued[backfill.LanePublish], s.unsent = queue, nil
 	s.mu.Unlock()
@@ -55,7 +57,8 @@ func (e *Engine) publish(ctx context.Context, batch []events.Event) []error {
 	if now := e.now(); len(failures) == len(batch) && now.Sub(began) >= hangsAfter {
 		e.topic.restUntil.Store(now.Add(hangRest).UnixNano())
 	}
-	e.Log.ErrorContext(ctx, "could not publish events; a tick will try again", "kind", "unsent", "count", len(failures), "error", failures[0])
+	e.Log.ErrorContext(ctx, "could not publish events; a tick will try again", "kind", "unsent", "count",
+		len(failures), "error", failures[0])
 	return results
 }
 

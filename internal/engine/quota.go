@@ -16,7 +16,9 @@ import (
 // maxShares is how many allowances are kept before the lapsed ones are dropped. Each stream has one.
 const maxShares = 256
 
-var errOverQuota = &datastream.CallError{Kind: datastream.Throttled, Code: "RESOURCE_EXHAUSTED", Message: "BACKFILLER_API_QUOTA is spent for now"}
+var errOverQuota = &datastream.CallError{
+	Kind: datastream.Throttled, Code: "RESOURCE_EXHAUSTED", Message: "BACKFILLER_API_QUOTA is spent for now",
+}
 
 // allowances holds the Datastream calls that this instance has been granted from the shared quota.
 type allowances struct {
@@ -55,7 +57,8 @@ func (all *allowances) with(share backfill.Share, now time.Time, use func(*allow
 				return len(a.grants) == 0 && a.awaited == 0
 			})
 		}
-		if a = new(allowance); all.shares == nil {
+		a = new(allowance)
+		if all.shares == nil {
 			all.shares = map[backfill.Share]*allowance{}
 		}
 		all.shares[share] = a
@@ -148,7 +151,8 @@ func (e *Engine) refusalLife(share backfill.Share) time.Duration {
 func (e *Engine) draw(ctx context.Context, task backfill.DrawQuota) (backfill.Grant, error) {
 	tx := records.Begin(ctx, e.timedStore(), new(records.Cache), e.Log)
 	result, err := backfill.Decide(backfill.Rules{Settings: e.Settings, Now: e.now()}, tx, task)
-	if err = errors.Join(err, tx.Commit()); err != nil {
+	err = errors.Join(err, tx.Commit())
+	if err != nil {
 		return backfill.Grant{}, err
 	}
 	return result.Grant, nil

@@ -111,7 +111,8 @@ func (t *ticker) listLanes() {
 
 func (t *ticker) list(lane backfill.Lane) laneState {
 	now, poll := t.now(), t.Settings.Poll
-	if share, ok := lane.Share(); ok && t.allowances.refused(share, now) || lane == backfill.LanePublish && t.topic.resting(now) {
+	if share, ok := lane.Share(); ok && t.allowances.refused(share, now) ||
+		lane == backfill.LanePublish && t.topic.resting(now) {
 		return laneState{listAt: now.Add(poll), expecting: lane == backfill.LaneWatch}
 	}
 	first, horizon := t.lanes[lane].listAt.IsZero(), now.Add(max(t.end.Sub(now), 0))
@@ -135,7 +136,8 @@ func (t *ticker) list(lane backfill.Lane) laneState {
 	t.logFailure(t.ctx, "listing the lane "+string(lane), tx.Err())
 	t.offer(lane, due)
 
-	if state.listAt = t.now().Add(latest); !due.Next.IsZero() && due.Next.Before(state.listAt) {
+	state.listAt = t.now().Add(latest)
+	if !due.Next.IsZero() && due.Next.Before(state.listAt) {
 		state.listAt = now.Add(max(due.Next.Sub(now), soonest))
 	}
 	return state

@@ -44,8 +44,9 @@ func BenchmarkHostileWhere(b *testing.B) {
 		"rewrapped":   strings.Repeat("(", 64) + terms + strings.Repeat(") AND 1=1 OR b=1", 64),
 		"exponents":   strings.Repeat("a<1e400 OR a>1e-400 AND ", 170_000) + "a=1",
 		"choices":     series(130_000, "(a=%d OR b=1)", " AND "),
-		"texts":       series(30, "(a=%d OR b>%[1]d OR c<%[1]d)", " AND ") + " AND z='y' AND (z='x' OR z='" + strings.Repeat("é", 2_000_000) + "')",
-		"tuples":      "(a,b,c,d,e,f,g,h,i) IN (" + series(100_000, "(%d,1,2,3,4,5,6,7,8)", ",") + ")",
+		"texts": series(30, "(a=%d OR b>%[1]d OR c<%[1]d)", " AND ") + " AND z='y' AND (z='x' OR z='" +
+			strings.Repeat("é", 2_000_000) + "')",
+		"tuples": "(a,b,c,d,e,f,g,h,i) IN (" + series(100_000, "(%d,1,2,3,4,5,6,7,8)", ",") + ")",
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

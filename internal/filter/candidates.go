@@ -24,7 +24,8 @@ func (spec Spec) withRangeColumn() (Spec, *Error) {
 		}
 	}
 	if chosen == "" {
-		return spec, columnNotFound("the table has none of the columns %q; repair it by another column", spec.RangeColumns).in("rangeColumns")
+		return spec, columnNotFound("the table has none of the columns %q; repair it by another column",
+			spec.RangeColumns).in("rangeColumns")
 	}
 	r := *spec.Range
 	r.Column, spec.Range, spec.RangeColumns = chosen, &r, nil

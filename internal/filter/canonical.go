@@ -14,7 +14,8 @@ func draft(joiner op, kids ...*node) *node {
 			return kid
 		}
 	}
-	if kids = slices.DeleteFunc(kids, (*node).isConstant); len(kids) == 1 {
+	kids = slices.DeleteFunc(kids, (*node).isConstant)
+	if len(kids) == 1 {
 		return kids[0]
 	}
 	return unmeasured(joiner, kids...)

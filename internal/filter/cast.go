@@ -29,7 +29,8 @@ func (p *parser) call(name token) operand {
 	inner, to := p.operand(), "DATE"
 	if name.key == "CAST" {
 		p.expect("AS")
-		if to = p.typeName(); !timeTypes[to] {
+		to = p.typeName()
+		if !timeTypes[to] {
 			p.refuse(name.at, refuseCast)
 		}
 	}
@@ -74,7 +75,8 @@ func (p *parser) cast(o operand, at int, to string) operand {
 	if isText {
 		number, _ = numberLiteral(strings.TrimSpace(o.value.text()))
 	}
-	if whole := !strings.Contains(number.sql, "."); !number.isNumber() || to != "NUMERIC" && (!integerTypes[to] || !whole) {
+	if whole := !strings.Contains(number.sql, "."); !number.isNumber() ||
+		to != "NUMERIC" && (!integerTypes[to] || !whole) {
 		p.refuse(at, refuseCast)
 	}
 	if o.value.kind != kindComputed {
@@ -102,7 +104,8 @@ func (p *parser) timeLiteral(at int, typeName, text string) literal {
 		return instantLiteral(stamp.time).deferredAs(kindInstant)
 	case !ok || stamp.hasOffset:
 		// PostgreSQL ignores an offset in a TIMESTAMP literal, and others apply it.
-		p.refuse(at, "a TIMESTAMP literal is malformed or has an offset; write TIMESTAMP 'YYYY-MM-DD hh:mm:ss', or use range with timeZone")
+		p.refuse(at, "a TIMESTAMP literal is malformed or has an offset; "+
+			"write TIMESTAMP 'YYYY-MM-DD hh:mm:ss', or use range with timeZone")
 	}
 	return timeLiteral(stamp.time)
 }

@@ -37,9 +37,10 @@ func (t *table) column(written string) (*tableColumn, *Error) {
 	if err != nil {
 		return nil, err
 	}
-	sql, ok := t.spell(found.Name)
+	sql, ok := t.encode(found.Name)
 	if !ok && (quoted || !isPlain(found.Name) || isSyntax(found.Name)) {
-		return nil, invalid("the column %q needs quotes, but this source reads Datastream's double quotes as a string; select the rows by another column", found.Name)
+		return nil, invalid("the column %q needs quotes, but this source reads Datastream's double quotes as a string; "+
+			"select the rows by another column", found.Name)
 	}
 	// A bare name that the request itself used is right, or else fails loudly.
 	return &tableColumn{found.Name, cmp.Or(sql, found.Name), typeOf(t.Dialect, found)}, nil
@@ -82,7 +83,8 @@ func (t *table) find(name string) (schema.Column, *Error) {
 	case len(similar) == 1:
 		return similar[0], nil
 	case len(similar) > 1:
-		return schema.Column{}, columnNotFound("%q could be %q or %q; give the name in the table's letter case", name, similar[0].Name, similar[1].Name)
+		return schema.Column{}, columnNotFound("%q could be %q or %q; give the name in the table's letter case", name,
+			similar[0].Name, similar[1].Name)
 	}
 	distance := func(c schema.Column) int {
 		return levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(c.Name))
@@ -100,10 +102,10 @@ func (t *table) quotesMakeStrings() bool {
 	return t.Dialect == schema.MySQL || t.Dialect == schema.Spanner
 }
 
-// spell returns a form of a column's name that the source reads as that column, if there is one.
-func (t *table) spell(name string) (sql string, ok bool) {
+// encode returns a form of a column's name that the source reads as that column, if there is one.
+func (t *table) encode(name string) (sql string, ok bool) {
 	if t.quotesMakeStrings() {
-		return t.spellWithoutQuotes(name)
+		return t.encodeWithoutQuotes(name)
 	}
 	folded := name
 	switch t.Dialect {
@@ -119,9 +121,9 @@ func (t *table) spell(name string) (sql string, ok bool) {
 	return sql, err == nil
 }
 
-// spellWithoutQuotes puts a reserved word after the table's name and a dot, where it needs no
+// encodeWithoutQuotes puts a reserved word after the table's name and a dot, where it needs no
 // quotes. MySQL also takes a reserved word before the dot, and more letters than ASCII's.
-func (t *table) spellWithoutQuotes(name string) (sql string, ok bool) {
+func (t *table) encodeWithoutQuotes(name string) (sql string, ok bool) {
 	canBeBare := isPlain
 	if t.Dialect == schema.MySQL {
 		canBeBare = isWord

@@ -58,12 +58,14 @@ func (p *Plan) compile(spec Spec) *Error {
 			return err
 		}
 	}
-	if numbers.respelt {
-		if rows, err = read(spec, &numberReader{asWritten: true}); err != nil {
+	if numbers.nonStandard {
+		rows, err = read(spec, &numberReader{asWritten: true})
+		if err != nil {
 			return err
 		}
 	}
-	if p.Spelling = p.Digest; numbers.respelt || rows.span != nil {
+	p.Spelling = p.Digest
+	if numbers.nonStandard || rows.span != nil {
 		p.Spelling = combine(and, rows.where, rows.keys, rows.span.asWritten()).digest()
 	}
 	if spec.Table == nil {
@@ -74,7 +76,8 @@ func (p *Plan) compile(spec Spec) *Error {
 
 // cutUntyped sends the rows as they were written, unless that has to wait for the columns.
 func (p *Plan) cutUntyped(rows selection, maxBytes int) *Error {
-	if p.NeedsColumns = rows.where.hasValue(literal.awaitsType); p.NeedsColumns {
+	p.NeedsColumns = rows.where.hasValue(literal.awaitsType)
+	if p.NeedsColumns {
 		return nil
 	}
 	err := p.cut(rows, maxBytes)
@@ -84,7 +87,8 @@ func (p *Plan) cutUntyped(rows selection, maxBytes int) *Error {
 	}
 	// Keys that are too many as lists may fit as ranges, if their columns turn out to be integers.
 	rows.keys = withRuns(rows.keys, func(string) bool { return true })
-	if p.NeedsColumns = new(Plan).cut(rows, maxBytes) == nil; p.NeedsColumns {
+	p.NeedsColumns = new(Plan).cut(rows, maxBytes) == nil
+	if p.NeedsColumns {
 		return nil
 	}
 	return err
@@ -117,7 +121,8 @@ func read(spec Spec, numbers *numberReader) (s selection, err *Error) {
 	}
 	s = selection{where: constant(true), keys: constant(true)}
 	if spec.Where != "" {
-		if s.where, err = parseWhere(spec.Where, numbers); err == nil && s.where.isConstant() {
+		s.where, err = parseWhere(spec.Where, numbers)
+		if err == nil && s.where.isConstant() {
 			err = checkSelective(s.where)
 		}
 		if err != nil {
@@ -125,7 +130,8 @@ func read(spec Spec, numbers *numberReader) (s selection, err *Error) {
 		}
 	}
 	if spec.Keys != nil {
-		if s.keys, err = parseKeys(spec.Keys, numbers); err != nil {
+		s.keys, err = parseKeys(spec.Keys, numbers)
+		if err != nil {
 			return s, err
 		}
 	}
@@ -146,7 +152,8 @@ func (s selection) check() *Error {
 	}
 	// Only booleans have so few values that a list can hold them all.
 	if s.keys.hasValue(func(v literal) bool { return v.kind == kindBool }) && !possible(s.keys, true) {
-		return invalid("the keys hold every possible value, so they would reload the whole table; narrow them, or send full").in("keys")
+		return invalid(
+			"the keys hold every possible value, so they would reload the whole table; narrow them, or send full").in("keys")
 	}
 	if s.whole().size() > maxPlanBytes {
 		return planTooLarge().in(s.largestField())

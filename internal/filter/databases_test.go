@@ -47,7 +47,10 @@ func randomSource(t *testing.T, g generator) source {
 		}
 		rows[n] = strings.Join(fields, ",")
 	}
-	columns := []string{"a int, b int, big bigint, d decimal(6,2), s varchar(20), f boolean", "ts " + g.timestamp, quoteIn(g.dialect, "order") + " int"}
+	columns := []string{
+		"a int, b int, big bigint, d decimal(6,2), s varchar(20), f boolean", "ts " + g.timestamp,
+		quoteIn(g.dialect, "order") + " int",
+	}
 	return newSource(t, g.dialect, "t", columns, rows)
 }
 
@@ -101,7 +104,8 @@ func TestFiltersSelectExactlyTheRowsAskedFor(t *testing.T) {
 				seen.split += min(len(parts)-1, 1)
 				previous = parts[0]
 			}
-			if t.Logf("%+v", seen); min(seen.refused, seen.split) < randomRequests/30 || min(seen.selective, seen.halved) < randomRequests/3 {
+			t.Logf("%+v", seen)
+			if min(seen.refused, seen.split) < randomRequests/30 || min(seen.selective, seen.halved) < randomRequests/3 {
 				t.Error("too few cases of some kind to mean anything")
 			}
 		})

@@ -15,8 +15,9 @@ import (
 var deferredForms = map[kind]struct{ marker, construct, instead string }{
 	kindComputed: {"RESULT ", "arithmetic", "write the result as a literal, and a date or text in single quotes"},
 	kindPattern:  {"LIKE ", "LIKE", "write = or !="},
-	kindDay:      {"DAY ", "a cast of a column to a date", "bound the bare column with >= and <, or use range with timeZone"},
-	kindInstant:  {"INSTANT ", "a timestamp with a time zone", "write a plain string, or use range with timeZone"},
+	kindDay: {"DAY ", "a cast of a column to a date",
+		"bound the bare column with >= and <, or use range with timeZone"},
+	kindInstant: {"INSTANT ", "a timestamp with a time zone", "write a plain string, or use range with timeZone"},
 }
 
 func (l literal) deferredAs(k kind) literal {
@@ -30,8 +31,9 @@ func (l literal) awaitsType() bool { return l.kind >= kindComputed }
 func (c *tableColumn) settle(v literal, test op) (literal, *Error) {
 	form := deferredForms[v.kind]
 	switch {
-	case c.Type.Name == "":
-		return v, invalid("%s is supported only where the column's type is known, and the type of %q could not be learnt; %s", form.construct, c.name, form.instead)
+	case c.Name == "":
+		return v, invalid("%s is supported only where the column's type is known, and the type of %q could not be learnt; %s",
+			form.construct, c.name, form.instead)
 	case !c.settles(v):
 		return v, c.misfit(form.construct + " has no exact form for it on this source; " + form.instead)
 	case v.kind == kindComputed:

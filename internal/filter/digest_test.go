@@ -13,7 +13,8 @@ import (
 func TestStoredHashesDoNotChange(t *testing.T) {
 	const canonicalForm = `"order" IS NOT NULL AND a >= -1.5 AND a < 2.0e3 AND b NOT IN ('x', 'y''z') AND ` +
 		`(c > 1 OR c IN (-10, -9, 2, 10) OR c = 'k' OR c = TRUE OR c IS NULL OR d != 3 OR (d <= 1 AND e = 2))`
-	input := "(e = 2 AND d <= 1 OR c IS NULL OR d <> 3 OR c IN (true, 10, 'k', -9, 2, -10) OR c > 1) AND NOT b IN ('y''z', 'x') AND a < 2e3 AND a >= -1.5 AND `order` IS NOT NULL"
+	input := "(e = 2 AND d <= 1 OR c IS NULL OR d <> 3 OR c IN (true, 10, 'k', -9, 2, " +
+		"-10) OR c > 1) AND NOT b IN ('y''z', 'x') AND a < 2e3 AND a >= -1.5 AND `order` IS NOT NULL"
 	plan := compile(t, where(input))
 	if got := plan.Part(0); got != canonicalForm {
 		t.Errorf("got %s", got)
@@ -38,16 +39,19 @@ func TestDigestsAreThoseOfRelease1OnAnyTable(t *testing.T) {
 	tables := []*schema.Table{nil, {Dialect: schema.MySQL, Name: "orders"}, tableOf(schema.MySQL,
 		"id", "int", "code", "text", "flag", "bool", "order", "int", "mod", "int", "seen", "timestamp", "due", "date")}
 	for input, want := range map[string]string{
-		`code IN (007, 7, +8, 1E3) OR ID = '5'`:                                                                                 "b7d94065802b7e84",
-		`(id, code) > (1, 'a') AND NOT t.flag IS TRUE`:                                                                          "058a876e25c55de4",
-		`"order" BETWEEN .5 AND 2 OR seen = TIMESTAMP '2026-03-01 10:00' OR due = DATE '2026-03-01'`:                            "2d7e116a3df1f360",
-		`seen > '2026-03-01 10:00+02'`:                                                                                          "a29feb8e531d5aff",
-		`{"keys": {"columns": ["id"], "values": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]}}`:                                      "0445affcdc094101",
-		`{"keys": {"columns": ["order", "code"], "values": [[1, 1e3], [1, 1.0e3], [2, "x"], [null, "x"]]}}`:                     "95542c05b7513ec6",
-		`{"keys": {"columns": ["mod", "flag"], "values": [["1", "t"]]}}`:                                                        "0432b8db54212298",
-		`{"range": {"column": "id", "from": 0.5, "to": 1e3, "step": 100}}`:                                                      "6a8d2498e16c91c2",
-		`{"range": {"column": "due", "last": "1d", "align": "day", "timeZone": "America/New_York"}}`:                            "af5ede5aa3b54a96",
-		`{"range": {"column": "seen", "from": "2026-11-01T05:30Z", "to": "2026-11-01T06:15Z", "timeZone": "America/New_York"}}`: "2755bc54596c33ea",
+		`code IN (007, 7, +8, 1E3) OR ID = '5'`:                                                      "b7d94065802b7e84",
+		`(id, code) > (1, 'a') AND NOT t.flag IS TRUE`:                                               "058a876e25c55de4",
+		`"order" BETWEEN .5 AND 2 OR seen = TIMESTAMP '2026-03-01 10:00' OR due = DATE '2026-03-01'`: "2d7e116a3df1f360",
+		`seen > '2026-03-01 10:00+02'`:                                                               "a29feb8e531d5aff",
+
+		`{"keys": {"columns": ["id"], "values": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]}}`: "0445affcdc094101",
+		`{"keys": {"columns": ["order", "code"],
+			"values": [[1, 1e3], [1, 1.0e3], [2, "x"], [null, "x"]]}}`: "95542c05b7513ec6",
+		`{"keys": {"columns": ["mod", "flag"], "values": [["1", "t"]]}}`:                             "0432b8db54212298",
+		`{"range": {"column": "id", "from": 0.5, "to": 1e3, "step": 100}}`:                           "6a8d2498e16c91c2",
+		`{"range": {"column": "due", "last": "1d", "align": "day", "timeZone": "America/New_York"}}`: "af5ede5aa3b54a96",
+		`{"range": {"column": "seen", "from": "2026-11-01T05:30Z",
+			"to": "2026-11-01T06:15Z", "timeZone": "America/New_York"}}`: "2755bc54596c33ea",
 	} {
 		for _, table := range tables {
 			if got := compile(t, request(t, table, input)).Digest; !strings.HasPrefix(got, want) {
@@ -127,7 +131,8 @@ func TestSpellingsAreEqualUnlessAColumnCouldTellThemApart(t *testing.T) {
 			{`{"where": "t >= '2026-01-01T00:00:00' AND t < '2026-01-02T00:00:00'"}`},
 			{
 				`{"range": {"column": "t", "from": "2026-01-01", "to": "2026-01-02"}}`,
-				`{"range": {"column": "t", "from": "2026-01-01T01:00+01", "to": "2026-01-02T00:00Z", "step": "1h", "timeZone": "UTC"}}`,
+				`{"range": {"column": "t", "from": "2026-01-01T01:00+01", "to": "2026-01-02T00:00Z", "step": "1h", "timeZone": ` +
+					`"UTC"}}`,
 			},
 			{`{"range": {"column": "t", "from": "2026-01-01", "to": "2026-01-02", "timeZone": "Asia/Tokyo"}}`},
 		},

@@ -50,7 +50,8 @@ func TestTheDocsShowRealOutput(t *testing.T) {
 	eachRow(t, "| Source | The column | You write | Datastream receives |", func(cells []string) {
 		check(cells[2], request(t, tableOf(dialectOf(cells[0]), cells[1], "int"), cells[2]), cells[3])
 	})
-	orders := tableOf(schema.PostgreSQL, "id", "bigint", "tenant", "text", "code", "text", "region", "text", "updated_at", "timestamp", "paid_at", "timestamptz")
+	orders := tableOf(schema.PostgreSQL, "id", "bigint", "tenant", "text", "code", "text", "region", "text", "updated_at",
+		"timestamp", "paid_at", "timestamptz")
 	for _, example := range examples(t, "```json\n([^`]*)```\n(?:```sql\n([^`]*)\n```)?") {
 		check(example[1], request(t, orders, example[1]), example[2])
 	}

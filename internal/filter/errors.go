@@ -49,7 +49,8 @@ func (e *Error) in(field string) *Error {
 }
 
 func tooManyParts() *Error {
-	return tooLarge("the request needs more than %d parts; send it as several requests, or use a larger step", events.MaxParts)
+	return tooLarge("the request needs more than %d parts; send it as several requests, or use a larger step",
+		events.MaxParts)
 }
 
 func planTooLarge() *Error {

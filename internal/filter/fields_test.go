@@ -12,17 +12,37 @@ import (
 
 func TestKeysAndRangesArePrintedExactly(t *testing.T) {
 	for data, want := range map[string][]string{
-		`{"keys": {"columns": ["id"], "values": [[9007199254740993], [123456789012345678901234567890]]}}`:               {"id IN (9007199254740993, 123456789012345678901234567890)"},
-		`{"keys": {"columns": ["a\" OR \"b"], "values": [["' OR ''='"]]}}`:                                              {`"a"" OR ""b" = ''' OR ''''='''`},
-		`{"keys": {"columns": ["\"Id\"", "user", "t.x"], "values": [[true, null, 1]]}}`:                                 {`"Id" = TRUE AND "t.x" = 1 AND "user" IS NULL`},
-		`{"keys": {"columns": ["n"], "values": [[-6],[-5],[-4],[-3],[-2],[-1],[0],[1],[2],[4]]}}`:                       {"n IN (-6, -5, -4, -3, -2, -1, 0, 1, 2, 4)"},
-		`{"keys": {"columns": ["n"], "values": [[10001],[10002],[10003],[10004],[10005],[10006],[0.5]]}}`:               {"n IN (0.5, 10001, 10002, 10003, 10004, 10005, 10006)"},
-		`{"range": {"column": "n", "from": 0.1, "to": 0.35, "step": 1e-1}}`:                                             {"n >= 0.1 AND n < 0.2", "n >= 0.2 AND n < 0.3", "n >= 0.3 AND n < 0.35"},
-		`{"range": {"column": "n", "from": 9007199254740993, "to": 1e16}}`:                                              {"n >= 9007199254740993 AND n < 10000000000000000"},
-		`{"range": {"column": "t", "from": "2026-01-01 05:30:00.250+0530", "to": "2026-01-01T10:00-02"}}`:               {"t >= '2026-01-01T00:00:00.25' AND t < '2026-01-01T12:00:00'"},
-		`{"range": {"column": "t", "last": "1h", "align": "hour", "timeZone": "Asia/Kolkata"}}`:                         {"t >= '2026-12-25T06:00:00' AND t < '2026-12-25T07:00:00'"},
-		`{"range": {"column": "t", "from": "2026-01-01 05:00:00 UTC", "to": "2026-01-02", "timeZone": "Europe/Paris"}}`: {"t >= '2026-01-01T06:00:00' AND t < '2026-01-02T00:00:00'"},
-		`{"range": {"column": "t", "last": "1d1h30m"}}`:                                                                 {"t >= '2026-12-24T00:40:30' AND t < '2026-12-25T02:10:30'"},
+		`{"keys": {"columns": ["id"], "values": [[9007199254740993], [123456789012345678901234567890]]}}`: {
+			"id IN (9007199254740993, 123456789012345678901234567890)",
+		},
+		`{"keys": {"columns": ["a\" OR \"b"], "values": [["' OR ''='"]]}}`: {`"a"" OR ""b" = ''' OR ''''='''`},
+		`{"keys": {"columns": ["\"Id\"", "user", "t.x"], "values": [[true, null, 1]]}}`: {
+			`"Id" = TRUE AND "t.x" = 1 AND "user" IS NULL`,
+		},
+		`{"keys": {"columns": ["n"], "values": [[-6],[-5],[-4],[-3],[-2],[-1],[0],[1],[2],[4]]}}`: {
+			"n IN (-6, -5, -4, -3, -2, -1, 0, 1, 2, 4)",
+		},
+		`{"keys": {"columns": ["n"], "values": [[10001],[10002],[10003],[10004],[10005],[10006],[0.5]]}}`: {
+			"n IN (0.5, 10001, 10002, 10003, 10004, 10005, 10006)",
+		},
+		`{"range": {"column": "n", "from": 0.1, "to": 0.35, "step": 1e-1}}`: {
+			"n >= 0.1 AND n < 0.2", "n >= 0.2 AND n < 0.3", "n >= 0.3 AND n < 0.35",
+		},
+		`{"range": {"column": "n", "from": 9007199254740993, "to": 1e16}}`: {
+			"n >= 9007199254740993 AND n < 10000000000000000",
+		},
+		`{"range": {"column": "t", "from": "2026-01-01 05:30:00.250+0530", "to": "2026-01-01T10:00-02"}}`: {
+			"t >= '2026-01-01T00:00:00.25' AND t < '2026-01-01T12:00:00'",
+		},
+		`{"range": {"column": "t", "last": "1h", "align": "hour", "timeZone": "Asia/Kolkata"}}`: {
+			"t >= '2026-12-25T06:00:00' AND t < '2026-12-25T07:00:00'",
+		},
+		`{"range": {"column": "t", "from": "2026-01-01 05:00:00 UTC", "to": "2026-01-02", "timeZone": "Europe/Paris"}}`: {
+			"t >= '2026-01-01T06:00:00' AND t < '2026-01-02T00:00:00'",
+		},
+		`{"range": {"column": "t", "last": "1d1h30m"}}`: {
+			"t >= '2026-12-24T00:40:30' AND t < '2026-12-25T02:10:30'",
+		},
 	} {
 		if got := partsOf(t, message(t, data)); !slices.Equal(got, want) {
 			t.Errorf("%s:\n got %q\nwant %q", data, got, want)
@@ -170,7 +190,10 @@ func TestAClockChangeLosesNoInstantOfAColumnWithAZone(t *testing.T) {
 				}
 				check(partsBy(time.RFC3339), func(at time.Time) bool { return at.After(from) && at.Before(to) }, true)
 				if clock(from).Before(clock(to)) {
-					check(partsBy(reading), func(at time.Time) bool { return clock(at).After(clock(from)) && clock(at).Before(clock(to)) }, false)
+					check(partsBy(reading), func(at time.Time) bool {
+						return clock(at).After(clock(from)) &&
+							clock(at).Before(clock(to))
+					}, false)
 				}
 			}
 		}

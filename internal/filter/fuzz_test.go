@@ -28,9 +28,12 @@ func FuzzWhere(f *testing.F) {
 		group := typeCases[len(input)%len(typeCases)]
 		spelt, _, _ := strings.Cut(group.types, "|")
 		key := [][]events.Value{{events.Text(input)}}
-		for _, table := range []*schema.Table{nil, tableOf(group.dialect), tableOf(group.dialect, "a", spelt, "b", spelt, "C", spelt, input, spelt)} {
+		for _, table := range []*schema.Table{nil, tableOf(group.dialect),
+			tableOf(group.dialect, "a", spelt, "b", spelt, "C", spelt, input, spelt)} {
 			checkSpec(t, Spec{Table: table, Where: input})
-			checkSpec(t, Spec{Table: table, Range: &events.Range{Column: "a", From: events.Text(input), To: events.Text("2027-01-01")}})
+			checkSpec(t, Spec{
+				Table: table, Range: &events.Range{Column: "a", From: events.Text(input), To: events.Text("2027-01-01")},
+			})
 			checkSpec(t, Spec{Table: table, Keys: &events.Keys{Columns: []string{input}, Values: key}})
 			checkSpec(t, Spec{Table: table, Keys: &events.Keys{Columns: []string{"a"}, Values: key}})
 		}
@@ -43,7 +46,8 @@ func checkSpec(t *testing.T, spec Spec) {
 	spec.MaxBytes = 256
 	plan, err := Compile(spec)
 	if err != nil {
-		if refused, ok := errors.AsType[*Error](err); !ok || refused.Field == "" || refused.Reason == "" || strings.HasSuffix(refused.Message, ": ") {
+		if refused, ok := errors.AsType[*Error](err); !ok || refused.Field == "" || refused.Reason == "" ||
+			strings.HasSuffix(refused.Message, ": ") {
 			t.Fatalf("incomplete refusal %#v", err)
 		}
 		return

@@ -109,11 +109,15 @@ func (g generator) test(column string) string {
 	case 5:
 		return literal() + " " + comparison + " " + name
 	case 6:
-		return "(a, s)" + g.maybeNot() + g.word("IN") + g.list(6, func() string { return "(" + g.literal("a") + "," + sqlOf(g.value("s")) + ")" })
+		return "(a, s)" + g.maybeNot() + g.word("IN") + g.list(6, func() string {
+			return "(" + g.literal("a") + "," + sqlOf(g.value("s")) + ")"
+		})
 	case 7:
-		return g.pick("1=1", "1 = 0", "true", "2 < 1.5", "f IS TRUE", "f IS NOT TRUE", "f IS FALSE", "f IS NOT FALSE", "3 BETWEEN a AND b")
+		return g.pick("1=1", "1 = 0", "true", "2 < 1.5", "f IS TRUE", "f IS NOT TRUE", "f IS FALSE",
+			"f IS NOT FALSE", "3 BETWEEN a AND b")
 	case 8:
-		return "(" + g.name("order") + ", a, b) " + comparison + " (" + g.literal("order") + "," + g.literal("a") + "," + g.literal("b") + ")"
+		return "(" + g.name("order") + ", a, b) " + comparison + " (" + g.literal("order") + "," + g.literal("a") +
+			"," + g.literal("b") + ")"
 	}
 	return name + " " + comparison + " " + literal()
 }
@@ -139,9 +143,14 @@ func (g generator) keys() (*events.Keys, string) {
 
 // span returns a range, and the same rows in longhand.
 func (g generator) span() (*events.Range, string) {
-	span := &events.Range{Column: "b", From: events.Int(g.Int64N(8) - 4), To: events.Int(8 + g.Int64N(12)), Step: events.Int(5 + g.Int64N(5))}
+	span := &events.Range{
+		Column: "b", From: events.Int(g.Int64N(8) - 4), To: events.Int(8 + g.Int64N(12)), Step: events.Int(5 + g.Int64N(5)),
+	}
 	if g.IntN(2) == 0 {
-		span = &events.Range{Column: "ts", From: events.Text("2026-01-01T06:00:00"), To: events.Text("2026-01-04T12:00:00"), Step: events.Text(g.pick("18h", "1d"))}
+		span = &events.Range{
+			Column: "ts", From: events.Text("2026-01-01T06:00:00"), To: events.Text("2026-01-04T12:00:00"),
+			Step: events.Text(g.pick("18h", "1d")),
+		}
 	}
 	if g.IntN(2) == 0 {
 		span.Step = events.Value{}

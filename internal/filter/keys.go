@@ -19,7 +19,8 @@ func parseKeys(keys *events.Keys, numbers *numberReader) (*node, *Error) {
 	case len(keys.Values) == 0:
 		return nil, invalid("the list is empty; list at least one key, or send no request").in("keys.values")
 	case len(keys.Values) > events.MaxKeys || len(keys.Values)*len(columns) > maxOperands:
-		return nil, tooLarge("there are more than %d keys or %d values; send them as several requests", events.MaxKeys, maxOperands).in("keys.values")
+		return nil, tooLarge("there are more than %d keys or %d values; send them as several requests", events.MaxKeys,
+			maxOperands).in("keys.values")
 	}
 	rows := make([][]literal, len(keys.Values))
 	for i, key := range keys.Values {

@@ -161,9 +161,9 @@ func (l *lexer) take(n int) string {
 	return l.src[l.pos-n : l.pos]
 }
 
-func (l *lexer) name(closer string, spell func(string) (string, *Error)) token {
+func (l *lexer) name(closer string, encode func(string) (string, *Error)) token {
 	at := l.pos
-	name, err := spell(l.quoted(closer))
+	name, err := encode(l.quoted(closer))
 	l.fail(at, err)
 	return token{kind: tokenName, text: name}
 }
@@ -180,7 +180,8 @@ func (l *lexer) quoted(closer string) string {
 		end += n
 		body := l.src[start:end]
 		if backslashes := len(body) - len(strings.TrimRight(body, `\`)); backslashes%2 == 1 && !l.printed {
-			l.refuse(end-1, "a backslash before a quote is an escape only in some databases; double the quote instead, or send the value in keys")
+			l.refuse(end-1, "a backslash before a quote is an escape only in some databases; "+
+				"double the quote instead, or send the value in keys")
 			return ""
 		}
 		if !strings.HasPrefix(l.src[end+1:], closer) {

@@ -18,7 +18,7 @@ const (
 	kindFloat
 	kindText
 	kindBool
-	kindRespelt // a number as it was written, such as 007, where that is not its standard form
+	kindNonStandard // a number as it was written, such as 007, where that is not its standard form
 
 	// The deferred kinds, which only a column's type can settle.
 	kindComputed // the result of arithmetic
@@ -105,7 +105,7 @@ func numberLiteral(s string) (literal, *Error) {
 type numberReader struct {
 	asWritten bool
 	// respelt is set once the two forms of a number have differed.
-	respelt bool
+	nonStandard bool
 }
 
 func (r *numberReader) read(s string) (literal, *Error) {
@@ -113,15 +113,16 @@ func (r *numberReader) read(s string) (literal, *Error) {
 	if err != nil || number.sql == s {
 		return number, err
 	}
-	if r.respelt = true; r.asWritten {
-		return literal{sql: s, kind: kindRespelt}, nil
+	r.nonStandard = true
+	if r.asWritten {
+		return literal{sql: s, kind: kindNonStandard}, nil
 	}
 	return number, nil
 }
 
 // standard returns a number in its standard form, and any other literal as it is.
 func (l literal) standard() literal {
-	if l.kind == kindRespelt || l.kind == kindComputed {
+	if l.kind == kindNonStandard || l.kind == kindComputed {
 		// It has been read once without an error.
 		l, _ = numberLiteral(strings.TrimPrefix(l.sql, deferredForms[l.kind].marker))
 	}

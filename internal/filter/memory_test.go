@@ -84,7 +84,9 @@ func costlySpecs() map[string]func() Spec {
 		"100 kB of tuples":           func() Spec { return where(tuples(100_000, 100)) },
 		"2.9 MB of tuples":           func() Spec { return where(tuples(2_900_000, 1000)) },
 		"4 MB of tuples with BETWEEN": func() Spec {
-			return where(repeated(96, events.MaxDataBytes, func() string { return names + "BETWEEN" + tuple(1000) + "AND" + tuple(1000) }))
+			return where(repeated(96, events.MaxDataBytes, func() string {
+				return names + "BETWEEN" + tuple(1000) + "AND" + tuple(1000)
+			}))
 		},
 		"tuples beside keys": func() Spec {
 			spec := keys(90_000, 10, 10)
@@ -98,10 +100,15 @@ func costlySpecs() map[string]func() Spec {
 		},
 		"50,000 keys of 2 timestamps": func() Spec {
 			at := func(i int) events.Value { return events.Text(time.Unix(scattered(i), 0).UTC().Format(time.RFC3339)) }
-			return Spec{MaxBytes: defaultBytes, Keys: keysOf(50_000, func(i int) []events.Value { return []events.Value{at(i), at(i + 1)} }, "at", "to")}
+			return Spec{
+				MaxBytes: defaultBytes,
+				Keys:     keysOf(50_000, func(i int) []events.Value { return []events.Value{at(i), at(i + 1)} }, "at", "to"),
+			}
 		},
 		"10,000 steps": func() Spec {
-			return Spec{MaxBytes: defaultBytes, Now: published, Range: &events.Range{Column: "at", Last: "9999d", Step: events.Text("1d")}}
+			return Spec{
+				MaxBytes: defaultBytes, Now: published, Range: &events.Range{Column: "at", Last: "9999d", Step: events.Text("1d")},
+			}
 		},
 	}
 }
@@ -134,7 +141,8 @@ func measureMemory(b *testing.B, spec Spec) {
 	var peak int64
 	for b.Loop() {
 		var err error
-		if peak = max(peak, peakMemory(func() { _, err = Compile(spec) })); err != nil {
+		peak = max(peak, peakMemory(func() { _, err = Compile(spec) }))
+		if err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -19,7 +19,8 @@ func Merge(filters []string) (string, error) {
 	trees := make([]*node, len(filters))
 	for i, filter := range filters {
 		var err *Error
-		if trees[i], err = parsePrinted(filter); err != nil {
+		trees[i], err = parsePrinted(filter)
+		if err != nil {
 			return "", fmt.Errorf("merging filters: %w", err.in(fmt.Sprintf("filters[%d]", i)))
 		}
 	}

@@ -34,7 +34,8 @@ func (p *parser) primary() operand {
 	if p.tok.key == "(" {
 		return p.nested(p.parenthesised)
 	}
-	if p.operands++; p.operands > maxOperands {
+	p.operands++
+	if p.operands > maxOperands {
 		p.fail(o.at, tooLarge("the condition has more than %d columns and values; send it as several requests", maxOperands))
 	}
 	switch {
@@ -121,7 +122,8 @@ func (p *parser) namePart() string {
 func (p *parser) typedLiteral(prefix token) literal {
 	text := p.next().text
 	if !timeTypes[prefix.key] {
-		p.refuse(prefix.at, "a string follows a word; put an operator between them. Of typed literals, only N and those of dates and timestamps are supported")
+		p.refuse(prefix.at, "a string follows a word; put an operator between them. "+
+			"Of typed literals, only N and those of dates and timestamps are supported")
 	}
 	return p.timeLiteral(prefix.at, prefix.key, text)
 }

@@ -33,7 +33,9 @@ func parseWhere(src string, numbers *numberReader) (*node, *Error) {
 
 // parsePrinted returns the canonical tree of a filter that this package printed.
 func parsePrinted(src string) (*node, *Error) {
-	p := parser{lexer: lexer{src: src, printed: true}, nestingLeft: maxPrintedNesting, numbers: &numberReader{}, leaves: leafPool{}}
+	p := parser{
+		lexer: lexer{src: src, printed: true}, nestingLeft: maxPrintedNesting, numbers: &numberReader{}, leaves: leafPool{},
+	}
 	tree, err := p.parse()
 	if err == nil && (tree.isConstant() || tree.hasValue(literal.awaitsType)) {
 		return nil, invalid("the filter is a constant, or is not in Datastream's grammar")
@@ -92,7 +94,8 @@ func (p *parser) unexpected(wanted string) {
 // nested runs parse one level deeper.
 func (p *parser) nested(parse func() operand) operand {
 	if p.nestingLeft == 0 {
-		p.fail(p.tok.at, tooLarge("the condition nests more than %d levels deep; remove parentheses, or use IN or keys", events.MaxNesting))
+		p.fail(p.tok.at,
+			tooLarge("the condition nests more than %d levels deep; remove parentheses, or use IN or keys", events.MaxNesting))
 		return operand{}
 	}
 	p.nestingLeft--

@@ -55,7 +55,9 @@ func fit(tree *node, maxBytes int) ([][]*node, *Error) {
 
 func checkFits(floor, maxBytes int) *Error {
 	if floor > maxBytes {
-		return tooLarge("a part would need %d bytes, and a filter may have %d; only IN, OR and keys can be split, so shorten the other conditions, or raise BACKFILLER_MAX_FILTER_BYTES", floor, maxBytes)
+		return tooLarge("a part would need %d bytes, and a filter may have %d; "+
+			"only IN, OR and keys can be split, so shorten the other conditions, or raise BACKFILLER_MAX_FILTER_BYTES", floor,
+			maxBytes)
 	}
 	return nil
 }

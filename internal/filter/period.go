@@ -17,7 +17,9 @@ type period struct {
 
 func newPeriod(start, end timestamp, zone *time.Location) *period {
 	from, to := cover(start, end, zone)
-	return &period{readings: []time.Time{from, to}, start: start.firstInstant(zone), end: end.lastInstant(zone), zone: zone}
+	return &period{
+		readings: []time.Time{from, to}, start: start.firstInstant(zone), end: end.lastInstant(zone), zone: zone,
+	}
 }
 
 // parsePeriod steps by the clock and not by elapsed time, so the slices leave no gap and a
@@ -43,7 +45,8 @@ func parsePeriod(r *events.Range, now time.Time) (*period, *Error) {
 	}
 	p.readings = nil
 	for at := from; at.Before(to); at = at.Add(step) {
-		if p.readings = append(p.readings, at); len(p.readings) > events.MaxParts {
+		p.readings = append(p.readings, at)
+		if len(p.readings) > events.MaxParts {
 			return nil, tooManyParts().in("range.step")
 		}
 	}
@@ -60,7 +63,8 @@ func parseBounds(r *events.Range, now time.Time) (*period, *Error) {
 	if r.Last != "" {
 		return parseLast(r, now.In(zone))
 	}
-	const malformed = "expected a timestamp, such as YYYY-MM-DD or YYYY-MM-DDThh:mm:ssZ; numbers take no quotes, and other text needs where"
+	const malformed = "expected a timestamp, such as YYYY-MM-DD or YYYY-MM-DDThh:mm:ssZ; " +
+		"numbers take no quotes, and other text needs where"
 	start, ok := parseTimestamp(r.From.String())
 	if !ok {
 		return nil, invalid(malformed).in("range.from")
@@ -124,10 +128,10 @@ func (p *period) instants() []time.Time {
 	return instants
 }
 
-func literalsOf(times []time.Time, spell func(time.Time) literal) []literal {
+func literalsOf(times []time.Time, encode func(time.Time) literal) []literal {
 	literals := make([]literal, len(times))
 	for i, t := range times {
-		literals[i] = spell(t)
+		literals[i] = encode(t)
 	}
 	return literals
 }

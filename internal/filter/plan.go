@@ -15,7 +15,7 @@ type Plan struct {
 	// is the same with any Table or none, unless that chooses among RangeColumns. It is stored, so it
 	// must not change.
 	Digest string
-	// Spelling is a hash of what Digest ignores but a column's type may heed: how numbers are
+	// Spelling is a hash of what Digest ignores but a column's type may respect: how numbers are
 	// written, and which instants a range means. It does not depend on the Table. Specs with equal
 	// Digest and equal Spelling have equal Rows on every table.
 	Spelling string

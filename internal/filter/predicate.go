@@ -90,7 +90,8 @@ func (p *parser) compare(left operand, comparison op, right operand) *node {
 	case left.column != "" && right.column != "":
 		p.refuse(right.at, refuseColumns)
 	default:
-		p.refuse(left.at, "a condition, or tuples that nest or differ in length, cannot be compared; compare each column with a literal")
+		p.refuse(left.at,
+			"a condition, or tuples that nest or differ in length, cannot be compared; compare each column with a literal")
 	}
 	return constant(false)
 }
@@ -120,7 +121,8 @@ func (p *parser) compareValues(left operand, comparison op, right operand) *node
 	case a.kind == kindExact && b.kind == kindExact:
 		outcome = [...]op{less, equal, greater}[a.rat().Cmp(b.rat())+1]
 	default:
-		p.refuse(left.at, "two literals are compared, and the result depends on the database; remove the comparison. A column takes double quotes or none")
+		p.refuse(left.at, "two literals are compared, and the result depends on the database; remove the comparison. "+
+			"A column takes double quotes or none")
 	}
 	return constant(comparison&outcome != 0)
 }

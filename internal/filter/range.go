@@ -63,7 +63,8 @@ func parseRange(r *events.Range, now time.Time) (*span, *Error) {
 		s.edges, err = numberEdges(r)
 		return s, err
 	}
-	if s.period, err = parsePeriod(r, now); err != nil {
+	s.period, err = parsePeriod(r, now)
+	if err != nil {
 		return nil, err
 	}
 	s.edges = literalsOf(s.period.readings, timeLiteral)
@@ -109,13 +110,15 @@ func numberEdges(r *events.Range) ([]literal, *Error) {
 	}
 	step := new(big.Rat).Sub(to, from)
 	if given(r.Step) {
-		if step, err = exactNumber(r.Step); err != nil || step.Sign() <= 0 {
+		step, err = exactNumber(r.Step)
+		if err != nil || step.Sign() <= 0 {
 			return nil, invalid("a range of numbers takes a positive number as its step").in("range.step")
 		}
 	}
 	var points []*big.Rat
 	for at := from; at.Cmp(to) < 0; at = new(big.Rat).Add(at, step) {
-		if points = append(points, at); len(points) > events.MaxParts {
+		points = append(points, at)
+		if len(points) > events.MaxParts {
 			return nil, tooManyParts().in("range.step")
 		}
 	}
@@ -138,7 +141,8 @@ func decimals(points []*big.Rat) ([]literal, *Error) {
 	edges := make([]literal, len(points))
 	for i, point := range points {
 		var err *Error
-		if edges[i], err = decimalLiteral(point); err != nil {
+		edges[i], err = decimalLiteral(point)
+		if err != nil {
 			return nil, tooLarge("a bound is longer than %d characters when written out; use where", maxNumberBytes).in("range")
 		}
 	}

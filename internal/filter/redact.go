@@ -17,8 +17,8 @@ func Redact(text string, filters ...string) string {
 	hidden := make([]bool, len(runes))
 	for from := range runes {
 		for to := from + 1; to <= min(from+telltale, len(runes)); to++ {
-			standsAlone := !(inWord(from-1) && inWord(from)) && !(inWord(to-1) && inWord(to))
-			if stretches[string(lower[from:to])] && (to-from == telltale || standsAlone) {
+			cutsWord := inWord(from-1) && inWord(from) || inWord(to-1) && inWord(to)
+			if stretches[string(lower[from:to])] && (to-from == telltale || !cutsWord) {
 				hideWords(hidden, from, to, inWord)
 			}
 		}

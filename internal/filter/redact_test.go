@@ -7,7 +7,8 @@ import (
 )
 
 func TestRedactKeepsTheCauseAndNoValue(t *testing.T) {
-	const where = `email = 'pat@example.com' OR name IN ('O''Neil', 'Łukasz', 'Li') OR id IN (7, 1234567) OR at > '2026-03-01 10:00:00'`
+	const where = `email = 'pat@example.com' OR name IN ('O''Neil', 'Łukasz', 'Li') OR id IN (7, ` +
+		`1234567) OR at > '2026-03-01 10:00:00'`
 	for text, want := range map[string]string{
 		"could not write block 77: disk full":        "could not write block 77: disk full",
 		`column "email" does not exist`:              `column "email" does not exist`,

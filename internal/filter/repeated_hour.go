@@ -58,7 +58,9 @@ var setBacks = sync.OnceValue(func() (all []setBack) {
 // ambiguity returns how far from an instant another one can be that some zone's clock shows alike.
 func ambiguity(instant time.Time) (most time.Duration) {
 	all := setBacks()
-	first, _ := slices.BinarySearchFunc(all, instant.Add(-day), func(s setBack, t time.Time) int { return s.at.Compare(t) })
+	first, _ := slices.BinarySearchFunc(all, instant.Add(-day), func(s setBack, t time.Time) int {
+		return s.at.Compare(t)
+	})
 	for _, s := range all[first:] {
 		if s.at.After(instant.Add(day)) {
 			break

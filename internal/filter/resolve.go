@@ -119,7 +119,8 @@ func (r *resolver) condition(n *node) (Condition, *Error) {
 }
 
 func (r *resolver) test(n *node) (*Test, *Error) {
-	if r.tests++; r.tests > r.maxTests {
+	r.tests++
+	if r.tests > r.maxTests {
 		return nil, tooLarge("the condition has more than %d comparisons; name the rows by keys", r.maxTests).in("where")
 	}
 	c, err := r.column(n.column)

@@ -46,7 +46,8 @@ func newSource(t *testing.T, dialect schema.Dialect, name string, columns, rows 
 		numbered[n] = fmt.Sprintf("(%d, %s)", n, row)
 	}
 	definitions, values := strings.Join(columns, ", "), " VALUES "+strings.Join(numbered, ", ")
-	catalogue := "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = '" + name + "' ORDER BY ordinal_position"
+	catalogue := "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = '" + name +
+		"' ORDER BY ordinal_position"
 	switch dialect {
 	case schema.Spanner:
 		db := testenv.Spanner(t, "CREATE TABLE "+name+" (n INT64, "+definitions+") PRIMARY KEY (n)")
@@ -61,7 +62,8 @@ func newSource(t *testing.T, dialect schema.Dialect, name string, columns, rows 
 	case schema.PostgreSQL:
 		s.connect("pgx", testenv.Postgres(t))
 		s.rows("SET jit = off")
-		catalogue = strings.Replace(catalogue, "data_type", "CASE WHEN udt_name LIKE '%_enum' THEN 'enum' ELSE data_type END", 1)
+		catalogue = strings.Replace(catalogue, "data_type", "CASE WHEN udt_name LIKE '%_enum' THEN 'enum' ELSE data_type END",
+			1)
 	case schema.MySQL:
 		s.connect("mysql", testenv.MySQL(t))
 		// Not every version stores a literal with an offset. The filters run in the server's own zone.

@@ -25,7 +25,8 @@ func splitList(n *node, room int) []*node {
 	var pieces []*node
 	start, total := 0, 0
 	for i, value := range n.values {
-		if total += len(value.sql); n.overhead(i+1-start)+total > room {
+		total += len(value.sql)
+		if n.overhead(i+1-start)+total > room {
 			pieces = append(pieces, leaf(n.column, equal, n.values[start:i]...))
 			start, total = i, len(value.sql)
 		}
@@ -40,7 +41,8 @@ func splitOr(n *node, room int) ([]*node, *Error) {
 		fragments := []*node{kid}
 		if kid.size() > room {
 			var err *Error
-			if fragments, err = split(kid, room); err != nil {
+			fragments, err = split(kid, room)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -83,7 +85,8 @@ func factorise(conditions []*node, room int) ([][]*node, *Error) {
 		if err != nil {
 			return nil, err
 		}
-		if parts *= len(pieces); parts > events.MaxParts {
+		parts *= len(pieces)
+		if parts > events.MaxParts {
 			return nil, tooManyParts()
 		}
 		factors = append(factors, pieces)

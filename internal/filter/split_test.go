@@ -65,16 +65,22 @@ func TestWhatIsPastALimitIsRefused(t *testing.T) {
 		spec Spec
 		want string
 	}{
-		"NOT IN":        {where("a NOT " + list), "a part would need"},
-		"one value":     {small(where("a = '" + long + long + "'")), "a part would need"},
-		"beside a step": {small(message(t, `{"where": "`+long+` = 1", "range": {"column": "`+long[:70]+`", "from": 0, "to": 2, "step": 1}}`)), "a part would need"},
+		"NOT IN":    {where("a NOT " + list), "a part would need"},
+		"one value": {small(where("a = '" + long + long + "'")), "a part would need"},
+		"beside a step": {
+			small(message(t, `{"where": "`+long+` = 1", "range": {"column": "`+long[:70]+`", "from": 0, "to": 2, "step": 1}}`)),
+			"a part would need",
+		},
 		"keys":          {Spec{Keys: scatteredKeys(events.MaxKeys + 1), MaxBytes: defaultBytes}, "100000 keys"},
 		"IN":            {where("a IN (" + strings.Repeat("1,", events.MaxKeys) + "1)"), "100000 items"},
 		"product":       {small(where("a " + list + " AND b " + list)), "10000 parts"},
 		"inner product": {small(where("c = 1 OR a " + list + " AND b " + list)), "10000 parts"},
 		"number steps":  {message(t, `{"range": {"column": "a", "from": 0, "to": 1e90, "step": 1}}`), "10000 parts"},
 		"time steps":    {message(t, `{"range": {"column": "a", "last": "9999d", "step": "1ms"}}`), "10000 parts"},
-		"steps by keys": {small(message(t, `{"where": "b `+list+`", "range": {"column": "a", "from": 0, "to": 100, "step": 1}}`)), "10000 parts"},
+		"steps by keys": {
+			small(message(t, `{"where": "b `+list+`", "range": {"column": "a", "from": 0, "to": 100, "step": 1}}`)),
+			"10000 parts",
+		},
 		"repeated text": {where("c = 1 OR a = '" + strings.Repeat("x", 32_700) + "' AND b " + list), "24 MiB"},
 		"parentheses":   {where(strings.Repeat("(", 65) + "a = 1" + strings.Repeat(")", 65)), "64 levels"},
 		"NOTs":          {where(strings.Repeat("NOT ", 1<<19) + "a = 1"), "64 levels"},
@@ -84,7 +90,8 @@ func TestWhatIsPastALimitIsRefused(t *testing.T) {
 		"exponent":      {where("a = 1e999999999999999999999"), "exponent"},
 		"bound":         {message(t, `{"range": {"column": "a", "from": 0, "to": 1e300}}`), "100 characters"},
 	} {
-		if err := refusal(t, test.spec); err.Reason != events.ReasonLimitExceeded || !strings.Contains(err.Message, test.want) {
+		if err := refusal(t, test.spec); err.Reason != events.ReasonLimitExceeded ||
+			!strings.Contains(err.Message, test.want) {
 			t.Errorf("%s: got %s %q, want %q", name, err.Reason, err, test.want)
 		}
 	}
@@ -92,7 +99,8 @@ func TestWhatIsPastALimitIsRefused(t *testing.T) {
 
 func TestWhatIsAtALimitIsAccepted(t *testing.T) {
 	compile(t, Spec{Keys: scatteredKeys(events.MaxKeys), MaxBytes: defaultBytes})
-	if plan := compile(t, message(t, `{"range": {"column": "a", "from": 0, "to": 10000, "step": 1}}`)); plan.Shape.Parts() != events.MaxParts {
+	if plan := compile(t,
+		message(t, `{"range": {"column": "a", "from": 0, "to": 10000, "step": 1}}`)); plan.Shape.Parts() != events.MaxParts {
 		t.Errorf("got %d parts", plan.Shape.Parts())
 	}
 }

@@ -16,7 +16,8 @@ const maxTrail = 1 << 15
 func checkSelective(tree *node) *Error {
 	switch {
 	case !possible(tree, true):
-		return invalid("the filter is always true, NULLs aside, so it would reload the whole table; check its ORs, or send full")
+		return invalid(
+			"the filter is always true, NULLs aside, so it would reload the whole table; check its ORs, or send full")
 	case !possible(tree, false):
 		return invalid("the filter is always false, so it would repair nothing; check its bounds and its ANDs")
 	}
@@ -50,7 +51,8 @@ type choice struct {
 
 // satisfy reports whether n and all the pending choices can hold beside what is known.
 func (s *search) satisfy(n *node, pending *choice) bool {
-	if s.budget -= choiceCost; s.budget < 0 {
+	s.budget -= choiceCost
+	if s.budget < 0 {
 		return true
 	}
 	defer s.undo(s.forgotten + len(s.trail))
@@ -99,7 +101,8 @@ func (s *search) assume(n *node, pending **choice) bool {
 func (s *search) assumeEach(column string, test op, values []literal) bool {
 	// One long list must not use up the budget before the tests beside it are seen.
 	for _, value := range values[:min(len(values), searchListItems)] {
-		if s.budget--; s.budget > 0 && !s.assumeComparison(column, test, value) {
+		s.budget--
+		if s.budget > 0 && !s.assumeComparison(column, test, value) {
 			return false
 		}
 	}

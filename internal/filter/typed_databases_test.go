@@ -46,32 +46,41 @@ func smallIntegers() (values []string) {
 var samples = []sample{
 	{"order", [3]string{"int", "int", "INT64"}, smallIntegers(), asNumbers, true},
 	{"BigId", [3]string{"bigint", "bigint", "INT64"}, []string{
-		`9007199254740992|"9007199254740992"|9007199254740992.0`, `9007199254740993|"9007199254740993"|9.007199254740993e15`, `9007199254740994`,
+		`9007199254740992|"9007199254740992"|9007199254740992.0`, `9007199254740993|"9007199254740993"|9.007199254740993e15`,
+		`9007199254740994`,
 	}, asNumbers, true},
 	{"code", [3]string{"varchar(9)", "varchar(9)", "STRING(9)"}, []string{
-		`"0"|0`, `"007"`, `"1.50"|1.50`, `"1.5"|1.5`, `"1e3"|1e3`, `"1000"|1000`, `"1001"|1001`, `"1002"|1002`, `"1001x"`, `"7"|7`, `"abc"`,
+		`"0"|0`, `"007"`, `"1.50"|1.50`, `"1.5"|1.5`, `"1e3"|1e3`, `"1000"|1000`, `"1001"|1001`, `"1002"|1002`,
+		`"1001x"`, `"7"|7`, `"abc"`,
 	}, asStrings, false},
 	{"padded", [3]string{"char(6)", "char(6)", ""}, []string{`"1"|1`, `"01"`, `"ab"`}, asStrings, false},
 	{"grade", [3]string{"grade_enum", "enum('5','3','1')", ""}, []string{`"5"|5`, `"3"|3`, `"1"|1`}, asStrings, false},
 	{"guid", [3]string{"uuid", "", ""}, []string{
-		`"10000000000000000000000000000001"|10000000000000000000000000000001`, `"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"|"A0EEBC999C0B4EF8BB6D6BB9BD380A11"`,
+		`"10000000000000000000000000000001"|10000000000000000000000000000001`,
+		`"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"|"A0EEBC999C0B4EF8BB6D6BB9BD380A11"`,
 	}, asStrings, false},
-	{"flag", [3]string{"boolean", "boolean", "BOOL"}, []string{`false|"False"|"f"|0|"0"`, `true|"TRUE"|"t"|1|"1"`}, asNumbers, true},
+	{"flag", [3]string{"boolean", "boolean", "BOOL"}, []string{`false|"False"|"f"|0|"0"`, `true|"TRUE"|"t"|1|"1"`},
+		asNumbers, true},
 	{"mark", [3]string{"", "bit(1)", ""}, []string{`false|"f"|"0"`, `true|"True"|"1"`}, asNumbers, true},
 	{"price", [3]string{"numeric(30,2)", "decimal(30,2)", "NUMERIC"}, []string{
-		`-0.5|"-.5"`, `1|"1.00"`, `1.5|15e-1`, `2`, `3`, `9007199254740993.01|"9007199254740993.01"`, `9007199254740993.02|9.00719925474099302e15`,
+		`-0.5|"-.5"`, `1|"1.00"`, `1.5|15e-1`, `2`, `3`, `9007199254740993.01|"9007199254740993.01"`,
+		`9007199254740993.02|9.00719925474099302e15`,
 		`12345678901234567890123|"12345678901234567890123"`, `12345678901234567890124`,
 	}, [3]string{"%s", "%s", "NUMERIC '%s'"}, true},
-	{"ratio", [3]string{"real", "float", "FLOAT32"}, []string{`0.1|"0.1"|1e-1`, `0.5`, `3.3|"3.30"`}, [3]string{"%s", "%s", "CAST(%s AS FLOAT32)"}, false},
-	{"weight", [3]string{"double precision", "double", "FLOAT64"}, []string{`0.1|"0.1"|1e-1`, `0.5`, `1e20|100000000000000000000`}, asNumbers, true},
+	{"ratio", [3]string{"real", "float", "FLOAT32"}, []string{`0.1|"0.1"|1e-1`, `0.5`, `3.3|"3.30"`},
+		[3]string{"%s", "%s", "CAST(%s AS FLOAT32)"}, false},
+	{"weight", [3]string{"double precision", "double", "FLOAT64"},
+		[]string{`0.1|"0.1"|1e-1`, `0.5`, `1e20|100000000000000000000`}, asNumbers, true},
 	{"date", [3]string{"date", "date", "DATE"}, []string{
 		`"2026-02-28"|"2026-02-28 00:00:00"`, `"2026-03-01"|"2026-03-01T00:00:00Z"`, `"2026-03-02"`,
 	}, asStrings, true},
 	{"clock", [3]string{"timestamp", "datetime(6)", ""}, []string{
-		`"2026-03-01 00:00:00"|"2026-03-01"`, `"2026-03-01 10:00:00"|"2026-03-01T10:00"`, `"2026-03-01 23:59:59.999999"`, `"2026-03-02 00:00:00"`,
+		`"2026-03-01 00:00:00"|"2026-03-01"`, `"2026-03-01 10:00:00"|"2026-03-01T10:00"`, `"2026-03-01 23:59:59.999999"`,
+		`"2026-03-02 00:00:00"`,
 	}, asStrings, true},
 	{"at", [3]string{"timestamptz", "timestamp(6) NULL", "TIMESTAMP"}, []string{
-		`"2026-03-01 02:00:00+00:00"|"2026-03-01T02:00Z"`, `"2026-03-01 10:00:00+00:00"|"2026-03-01 10:00:00 UTC"|"2026-03-01T15:30+0530"`,
+		`"2026-03-01 02:00:00+00:00"|"2026-03-01T02:00Z"`,
+		`"2026-03-01 10:00:00+00:00"|"2026-03-01 10:00:00 UTC"|"2026-03-01T15:30+0530"`,
 		`"2026-03-01 10:00:00.5+00:00"`, `"2026-03-01 18:00:00+00:00"|"2026-03-01T10:00:00-08"`,
 	}, asStrings, true},
 }
@@ -248,7 +257,8 @@ func TestTypedFiltersSelectExactlyTheRowsMeant(t *testing.T) {
 				spec.Table = db.table
 				_, err := Compile(spec)
 				if refused, ok := errors.AsType[*Error](err); ok {
-					if !strings.Contains(refused.Message, "whole table") && (!strings.Contains(refused.Message, "always false") || want != nil) {
+					if !strings.Contains(refused.Message, "whole table") &&
+						(!strings.Contains(refused.Message, "always false") || want != nil) {
 						t.Fatalf("%s: %v", what, err)
 					}
 					continue
@@ -275,13 +285,16 @@ func TestKnownTrapsSelectTheRightRows(t *testing.T) {
 	const firstPass = `"from": "2026-11-01T08:00:00Z", "to": "2026-11-01T09:00:00Z"`
 	const repeatedHour = "'2026-11-01 06:30:00+00:00'|'2026-11-01 08:00:00+00:00'|'2026-11-01 08:30:00+00:00'|" +
 		"'2026-11-01 09:00:00+00:00'|'2026-11-01 09:30:00+00:00'|'2026-11-01 10:30:00+00:00'"
-	const instants = "'2026-03-01 09:59:59+00:00'|'2026-03-01 10:00:00+00:00'|'2026-03-01 11:00:00+00:00'|'2026-03-01 18:30:00+00:00'"
+	const instants = "'2026-03-01 09:59:59+00:00'|'2026-03-01 10:00:00+00:00'|'2026-03-01 11:00:00+00:00'|'2026-03-01 " +
+		"18:30:00+00:00'"
 	for i, test := range []struct {
 		dialect             schema.Dialect
 		column, rows, input string
 		want                []int
 	}{
-		{schema.PostgreSQL, "c varchar", "'5'|'12'|'100'|'07'", keysJSON("5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15"), []int{0, 1}},
+		{schema.PostgreSQL, "c varchar", "'5'|'12'|'100'|'07'", keysJSON("5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15"), []int{
+			0, 1,
+		}},
 		{schema.MySQL, "c varchar(9)", "'7'|'007'|'7th'", "c = 007", []int{1}},
 		{schema.MySQL, "c decimal(4,1)", "10|10.5|18", keysJSON("10, 11, 12, 13, 14, 15, 16, 17, 18"), []int{0, 2}},
 		{schema.MySQL, "c enum('5','3','1')", "'5'|'3'|'1'", keysJSON("1"), []int{2}},
@@ -316,16 +329,20 @@ func TestKnownTrapsSelectTheRightRows(t *testing.T) {
 
 func TestEverydaySQLSelectsWhatTheSourceSelects(t *testing.T) {
 	shared := []string{
-		"i = 1192 + 11", "i > 2 * (600 + 1.5) - 1", "DATE(ts) = '2026-03-01'", "DATE(ts) > '2026-02-28'", "CAST(ts AS DATE) <= DATE '2026-03-01'",
-		"NOT DATE(ts) BETWEEN '2026-03-01' AND '2026-03-01'", "DATE(ts) IN ('2026-02-28', '2026-03-02')", "ts < CAST('2026-03-01' AS DATE)",
+		"i = 1192 + 11", "i > 2 * (600 + 1.5) - 1", "DATE(ts) = '2026-03-01'", "DATE(ts) > '2026-02-28'",
+		"CAST(ts AS DATE) <= DATE '2026-03-01'",
+		"NOT DATE(ts) BETWEEN '2026-03-01' AND '2026-03-01'", "DATE(ts) IN ('2026-02-28', '2026-03-02')",
+		"ts < CAST('2026-03-01' AS DATE)",
 	}
 	rows := []string{
-		"1202, '2026-02-28 23:59:59.999999', 'a'", "1203, '2026-03-01 00:00:00', 'a '", "1204, '2026-03-01 23:59:59.999999', 'A'",
+		"1202, '2026-02-28 23:59:59.999999', 'a'", "1203, '2026-03-01 00:00:00', 'a '",
+		"1204, '2026-03-01 23:59:59.999999', 'A'",
 		"1205, '2026-03-02 00:00:00', 'b'", "NULL, NULL, NULL",
 	}
 	for dialect, own := range map[schema.Dialect][]string{
-		schema.PostgreSQL: {"timestamp", "ts::date <> '2026-03-01'::date", "i = ANY(ARRAY[1202, 1204])", "s <> ALL(ARRAY['a', 'b']::text[])", "s LIKE 'a'", "s NOT LIKE 'a '"},
-		schema.MySQL:      {"datetime(6)", "ts >= CAST('2026-03-01 10:00' AS DATETIME)"},
+		schema.PostgreSQL: {"timestamp", "ts::date <> '2026-03-01'::date", "i = ANY(ARRAY[1202, 1204])",
+			"s <> ALL(ARRAY['a', 'b']::text[])", "s LIKE 'a'", "s NOT LIKE 'a '"},
+		schema.MySQL: {"datetime(6)", "ts >= CAST('2026-03-01 10:00' AS DATETIME)"},
 	} {
 		t.Run(string(dialect), func(t *testing.T) {
 			db := newSource(t, dialect, "everyday", []string{"i int", "ts " + own[0], "s varchar(9)"}, rows)

@@ -78,5 +78,5 @@ func (t *columnType) setBits(d schema.Dialect, bits uint) {
 	t.most, _ = numberLiteral(limit.Sub(limit, big.NewInt(1)).String())
 }
 
-// KindOf returns what a filter takes a column for. Unlike its type's name, this heeds Oracle's precision and scale.
+// KindOf returns what a filter takes a column for. Unlike its type's name, this respects Oracle's precision and scale.
 func KindOf(d schema.Dialect, c schema.Column) schema.Kind { return typeOf(d, c).Kind }

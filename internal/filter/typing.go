@@ -31,14 +31,16 @@ func newTyper(t *schema.Table) *typer {
 
 // selection returns the typed form of s, whose trees it takes apart. s was read from keys, among others.
 func (t *typer) selection(s selection, keys *events.Keys) (_ selection, err *Error) {
-	if s.where, err = t.tree(s.where); err != nil {
+	s.where, err = t.tree(s.where)
+	if err != nil {
 		return s, err.in("where")
 	}
 	if keys != nil {
 		if err := t.checkKeys(keys); err != nil {
 			return s, err
 		}
-		if s.keys, err = t.tree(s.keys); err != nil {
+		s.keys, err = t.tree(s.keys)
+		if err != nil {
 			return s, err.in("keys")
 		}
 	}
@@ -49,13 +51,15 @@ func (t *typer) selection(s selection, keys *events.Keys) (_ selection, err *Err
 }
 
 func (t *typer) column(written string) (c *tableColumn, err *Error) {
-	if c = t.columns[written]; c != nil {
+	c = t.columns[written]
+	if c != nil {
 		return c, nil
 	}
 	if len(t.columns) == maxKnownNames {
 		clear(t.columns)
 	}
-	if c, err = t.table.column(written); err == nil {
+	c, err = t.table.column(written)
+	if err == nil {
 		t.columns[written] = c
 	}
 	return c, err

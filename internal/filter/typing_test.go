@@ -70,7 +70,8 @@ var typeCases = []struct {
 		"C IN (7, 007, '7', 1.50, 1E3)": "C IN ('007', '1.50', '1E3', '7')",
 		"C NOT IN (1, 2)":               "C NOT IN ('1', '2')",
 		"C > '5'":                       "C > '5'",
-		keysJSON("8, 9, 10, 11, 12, 13, 14, 15, 16, null"): "C IN ('10', '11', '12', '13', '14', '15', '16', '8', '9') OR C IS NULL",
+		keysJSON(
+			"8, 9, 10, 11, 12, 13, 14, 15, 16, null"): "C IN ('10', '11', '12', '13', '14', '15', '16', '8', '9') OR C IS NULL",
 		"C > 5":                          "!text is not ordered as numbers are",
 		"C BETWEEN 5 AND 25":             "!text is not ordered as numbers are",
 		rangeJSON(`"from": 5, "to": 25`): "!range: the column \"C\"",
@@ -94,7 +95,9 @@ var typeCases = []struct {
 	{schema.Spanner, "STRING(MAX)|character varying", map[string]string{
 		"C LIKE 'a' OR C = 'b'": "C IN ('a', 'b')", "C = 'O''Brien'": "C = 'O''Brien'", "C = '''a'''": "!triple-quoted",
 	}},
-	{schema.PostgreSQL, "character(6)|bpchar|ENUM|bit(3)", map[string]string{"C = 010": `"C" = '010'`, "C LIKE 'a'": "!write = or !="}},
+	{schema.PostgreSQL, "character(6)|bpchar|ENUM|bit(3)", map[string]string{
+		"C = 010": `"C" = '010'`, "C LIKE 'a'": "!write = or !=",
+	}},
 
 	{schema.SQLServer, "int|INTEGER|int identity", map[string]string{
 		"C IN ('007', ' 8', 9.0, 1e1, '-0')":             "C IN (0, 7, 8, 9, 10)",
@@ -122,12 +125,17 @@ var typeCases = []struct {
 		"C = '18446744073709551615'": "C = 18446744073709551615", "C = 9.007199254740993e15": "C = 9007199254740993",
 		"C IS TRUE": "C != 0 AND C IS NOT NULL", "C = 't'": "!not a number",
 	}},
-	{schema.Spanner, "INT64", map[string]string{"C = '9007199254740993'": "C = 9007199254740993", "C < 1e19": "!out of its range"}},
-	{schema.Oracle, "NUMBER(9)|number(9, 0)|INTEGER", map[string]string{keysJSON("1, 2, 3, 4, 5, 6, 7, 8, 9"): "C >= 1 AND C <= 9"}},
+	{schema.Spanner, "INT64", map[string]string{
+		"C = '9007199254740993'": "C = 9007199254740993", "C < 1e19": "!out of its range",
+	}},
+	{schema.Oracle, "NUMBER(9)|number(9, 0)|INTEGER",
+		map[string]string{keysJSON("1, 2, 3, 4, 5, 6, 7, 8, 9"): "C >= 1 AND C <= 9"}},
 	{schema.Oracle, "NUMBER|NUMBER(9,2)|NUMBER(*)|FLOAT|BINARY_DOUBLE", map[string]string{
 		keysJSON(`1, 2, 3, 4, 5, 6, 7, 8, "9"`): "C IN (1, 2, 3, 4, 5, 6, 7, 8, 9)", "C = '1.5'": "C = 1.5",
 	}},
-	{schema.MySQL, "DECIMAL(30,0)|numeric", map[string]string{"C = '1.25e1'": "C = 12.5", "C = 0.1 + 0.2": "C = 0.3", "C = 'NaN'": "!not a number"}},
+	{schema.MySQL, "DECIMAL(30,0)|numeric", map[string]string{
+		"C = '1.25e1'": "C = 12.5", "C = 0.1 + 0.2": "C = 0.3", "C = 'NaN'": "!not a number",
+	}},
 	{schema.Spanner, "NUMERIC", map[string]string{
 		"C = '12345678901234567890123'": "C = 12345678901234567890123.0", "C < 1.0000000001": "!more than 9 digits",
 	}},
@@ -146,37 +154,53 @@ var typeCases = []struct {
 		"C = 'True'": "C = 1", "C IN (false, 'F', '2')": "C IN (0, 2)", "C IS NOT TRUE": "C = 0 OR C IS NULL",
 	}},
 	{schema.Oracle, "NUMBER(1)", map[string]string{"C IN (TRUE, 't', 5)": "C IN (1, 5)"}},
-	{schema.SQLServer, "bit", map[string]string{"C = TRUE": "C = 1", "C = 'f'": "C = 0", "C IN (0, 1)": "!always true", "C = 2": "!not a boolean"}},
+	{schema.SQLServer, "bit", map[string]string{
+		"C = TRUE": "C = 1", "C = 'f'": "C = 0", "C IN (0, 1)": "!always true", "C = 2": "!not a boolean",
+	}},
 
 	{schema.Spanner, "DATE", map[string]string{
-		"C IN ('2026-03-01 00:00:00', '2026-03-02T00:00:00+09:00')":                     "C IN ('2026-03-01', '2026-03-02')",
-		"CAST(C AS DATE) > '2026-03-01'::date":                                          "C > '2026-03-01'",
-		rangeJSON(`"from": "2026-03-01", "to": "2026-03-02"`):                           "C >= '2026-03-01' AND C < '2026-03-02'",
-		rangeJSON(`"from": "2026-03-01T10:00", "to": "2026-03-02T01:00", "step": "6h"`): "C >= '2026-03-01' AND C < '2026-03-02'; C >= '2026-03-02' AND C < '2026-03-03'",
-		rangeJSON(`"last": "1h", "timeZone": "America/New_York"`):                       "C >= '2026-12-24' AND C < '2026-12-25'",
-		rangeJSON(`"from": "2026-03-01", "to": "9999-12-31T10:00"`):                     "!outside the years",
-		"C < '2026-03-01 10:00:00'":                                                     "!a time of day",
-		"C = '2026-02-30'":                                                              "!not a date",
-		"C > 2026-03-01":                                                                "!arithmetic has no exact form",
-		rangeJSON(`"from": 20260301, "to": 20260302`):                                   "!not a date",
+		"C IN ('2026-03-01 00:00:00', '2026-03-02T00:00:00+09:00')": "C IN ('2026-03-01', '2026-03-02')",
+		"CAST(C AS DATE) > '2026-03-01'::date":                      "C > '2026-03-01'",
+		rangeJSON(
+			`"from": "2026-03-01", "to": "2026-03-02"`): "C >= '2026-03-01' AND C < '2026-03-02'",
+		rangeJSON(
+			`"from": "2026-03-01T10:00", "to": "2026-03-02T01:00", "step": "6h"`): "C >= '2026-03-01' AND C < '2026-03-02'; " +
+			"C >= '2026-03-02' AND C < '2026-03-03'",
+		rangeJSON(
+			`"last": "1h", "timeZone": "America/New_York"`): "C >= '2026-12-24' AND C < '2026-12-25'",
+		rangeJSON(`"from": "2026-03-01", "to": "9999-12-31T10:00"`): "!outside the years",
+		"C < '2026-03-01 10:00:00'":                                 "!a time of day",
+		"C = '2026-02-30'":                                          "!not a date",
+		"C > 2026-03-01":                                            "!arithmetic has no exact form",
+		rangeJSON(`"from": 20260301, "to": 20260302`):               "!not a date",
 	}},
-	{schema.SQLServer, "datetimeoffset(7)|TIMESTAMP WITH TIME ZONE|TIMESTAMP_WITH_TIME_ZONE|timestamp(3) with time zone|timestamptz", map[string]string{
-		"C = '2026-03-01 12:00+02'":                 "C = '2026-03-01T10:00:00+00:00'",
-		"C > '2026-03-01 12:00:00.5Z'::timestamptz": "C > '2026-03-01T12:00:00.5+00:00'",
-		"C > '2026-03-01 12:00:00'":                 "C > '2026-03-01 12:00:00'",
-		"DATE(C) = '2026-03-01'":                    "!use range with timeZone",
-		rangeJSON(`"from": "2026-03-01T10:00:00Z", "to": "2026-03-01T22:00", "timeZone": "Asia/Tokyo"`):     "C >= '2026-03-01T10:00:00+00:00' AND C < '2026-03-01T13:00:00+00:00'",
-		rangeJSON(`"from": "2026-11-01T05:30Z", "to": "2026-11-01T06:15Z", "timeZone": "America/New_York"`): "C >= '2026-11-01T05:30:00+00:00' AND C < '2026-11-01T06:15:00+00:00'",
-		rangeJSON(`"from": "2026-03-08", "to": "2026-03-10", "step": "1d", "timeZone": "America/New_York"`): "C >= '2026-03-08T05:00:00+00:00' AND C < '2026-03-09T04:00:00+00:00'; C >= '2026-03-09T04:00:00+00:00' AND C < '2026-03-10T04:00:00+00:00'",
-		rangeJSON(`"from": "2026-03-08T02:10", "to": "2026-03-08T02:20", "timeZone": "America/New_York"`):   "!holds none of its values",
-	}},
-	{schema.Oracle, "TIMESTAMP(6) WITH LOCAL TIME ZONE", map[string]string{rangeJSON(`"last": "1h"`): "C >= '2026-12-25T01:10:30+00:00' AND C < '2026-12-25T02:10:30+00:00'"}},
+	{schema.SQLServer,
+		"datetimeoffset(7)|TIMESTAMP WITH TIME ZONE|TIMESTAMP_WITH_TIME_ZONE|timestamp(3) with time zone|timestamptz",
+		map[string]string{
+			"C = '2026-03-01 12:00+02'":                 "C = '2026-03-01T10:00:00+00:00'",
+			"C > '2026-03-01 12:00:00.5Z'::timestamptz": "C > '2026-03-01T12:00:00.5+00:00'",
+			"C > '2026-03-01 12:00:00'":                 "C > '2026-03-01 12:00:00'",
+			"DATE(C) = '2026-03-01'":                    "!use range with timeZone",
+			rangeJSON(`"from": "2026-03-01T10:00:00Z", "to": "2026-03-01T22:00",
+				"timeZone": "Asia/Tokyo"`): "C >= '2026-03-01T10:00:00+00:00' AND C < '2026-03-01T13:00:00+00:00'",
+			rangeJSON(`"from": "2026-11-01T05:30Z", "to": "2026-11-01T06:15Z",
+				"timeZone": "America/New_York"`): "C >= '2026-11-01T05:30:00+00:00' AND C < '2026-11-01T06:15:00+00:00'",
+			rangeJSON(`"from": "2026-03-08", "to": "2026-03-10", "step": "1d",
+				"timeZone": "America/New_York"`): "C >= '2026-03-08T05:00:00+00:00' " +
+				"AND C < '2026-03-09T04:00:00+00:00'; " +
+				"C >= '2026-03-09T04:00:00+00:00' AND C < '2026-03-10T04:00:00+00:00'",
+			rangeJSON(`"from": "2026-03-08T02:10", "to": "2026-03-08T02:20",
+				"timeZone": "America/New_York"`): "!holds none of its values",
+		}},
+	{schema.Oracle, "TIMESTAMP(6) WITH LOCAL TIME ZONE",
+		map[string]string{rangeJSON(`"last": "1h"`): "C >= '2026-12-25T01:10:30+00:00' AND C < '2026-12-25T02:10:30+00:00'"}},
 	{schema.MySQL, "timestamp(6)", map[string]string{
 		"C = '2026-03-01T10:00:00Z'":  "C >= '2026-02-28T22:00:00-12:00' AND C <= '2026-03-02T00:00:00+14:00'",
 		"C != '2026-03-01T10:00:00Z'": "C > '2026-02-28T22:00:00-12:00' OR C < '2026-03-02T00:00:00+14:00'",
 	}},
 	{schema.MySQL, "DATETIME(6)", map[string]string{
-		rangeJSON(`"from": "2026-03-01T10:00:00Z", "to": "2026-03-01T22:00", "timeZone": "Asia/Tokyo"`): "C >= '2026-03-01T19:00:00' AND C < '2026-03-01T22:00:00'",
+		rangeJSON(`"from": "2026-03-01T10:00:00Z", "to": "2026-03-01T22:00",
+				"timeZone": "Asia/Tokyo"`): "C >= '2026-03-01T19:00:00' AND C < '2026-03-01T22:00:00'",
 		"DATE(C) = '2026-03-01'":              "C >= '2026-03-01T00:00:00' AND C < '2026-03-02T00:00:00'",
 		"'2026-03-01' >= C::date":             "C < '2026-03-02T00:00:00'",
 		"DATE(C) NOT IN ('2026-03-01')":       "C >= '2026-03-02T00:00:00' OR C < '2026-03-01T00:00:00'",
@@ -188,23 +212,27 @@ var typeCases = []struct {
 		"C > TIMESTAMPTZ '2026-03-01 10:00Z'": "!write a plain string",
 	}},
 	{schema.Oracle, "DATE|TIMESTAMP(6)", map[string]string{
-		rangeJSON(`"from": "2026-03-01T10:00", "to": "2026-03-02"`): "C >= '2026-03-01T10:00:00' AND C < '2026-03-02T00:00:00'",
+		rangeJSON(
+			`"from": "2026-03-01T10:00", "to": "2026-03-02"`): "C >= '2026-03-01T10:00:00' AND C < '2026-03-02T00:00:00'",
 		"C > '01-MAR-26'": "C > '01-MAR-26'", "CAST(C AS DATE) = '2026-03-01'": "!no exact form",
 	}},
 
 	{schema.PostgreSQL, "bytea", map[string]string{
-		keysJSON(`"\\xa1b2"`): `"C" = '\xa1b2'`, keysJSON(`"a1b2c3d4"`): `!write it as \x and the digits`, keysJSON(`"0xA1B2"`): "!looks hex-encoded",
+		keysJSON(`"\\xa1b2"`): `"C" = '\xa1b2'`, keysJSON(`"a1b2c3d4"`): `!write it as \x and the digits`,
+		keysJSON(`"0xA1B2"`): "!looks hex-encoded",
 	}},
 	{schema.SQLServer, "timestamp|rowversion|VARBINARY(MAX)|binary(16)", map[string]string{
-		keysJSON(`"plain"`): "C = 'plain'", "C = 'cafe'": "C = 'cafe'", keysJSON(`"cafe"`): "!use where", keysJSON(`"\\xa1"`): "!looks hex-encoded",
+		keysJSON(`"plain"`): "C = 'plain'", "C = 'cafe'": "C = 'cafe'", keysJSON(`"cafe"`): "!use where",
+		keysJSON(`"\\xa1"`): "!looks hex-encoded",
 		keysJSON(`"6f9619ff-8b86-d011-b42d-00c04fc964ff"`): "!looks hex-encoded",
 		"C = 1": "!not a string", rangeJSON(`"last": "1d"`): "!the range is one of time",
 	}},
-	{schema.PostgreSQL, "integer[]|_int4|ARRAY|ARRAY<INT64>|USER-DEFINED|order_state|number|money|time with time zone", map[string]string{
-		"C IN (007, '7', TRUE)":               `"C" = 7 OR "C" = '7' OR "C" = TRUE`,
-		keysJSON("1, 2, 3, 4, 5, 6, 7, 8, 9"): `"C" IN (1, 2, 3, 4, 5, 6, 7, 8, 9)`,
-		"C = 1 + 1":                           "!no exact form",
-	}},
+	{schema.PostgreSQL, "integer[]|_int4|ARRAY|ARRAY<INT64>|USER-DEFINED|order_state|number|money|time with time zone",
+		map[string]string{
+			"C IN (007, '7', TRUE)":               `"C" = 7 OR "C" = '7' OR "C" = TRUE`,
+			keysJSON("1, 2, 3, 4, 5, 6, 7, 8, 9"): `"C" IN (1, 2, 3, 4, 5, 6, 7, 8, 9)`,
+			"C = 1 + 1":                           "!no exact form",
+		}},
 }
 
 func TestEachValueIsWrittenForItsColumn(t *testing.T) {
@@ -244,68 +272,12 @@ func TestTimeColumnsAreToldByDialect(t *testing.T) {
 	}
 }
 
-func TestNamesAreSentAsTheSourceReadsThem(t *testing.T) {
-	columns := []string{"id", "int", "orderId", "int", "TOTAL", "int", "order", "int", "in", "int", "unit price", "int", "été", "int", "ab", "int", "AB", "int"}
-	const noSafeForm = "!reads Datastream's double quotes as a string"
-	for input, want := range map[string][5]string{ // PostgreSQL, Oracle, SQL Server, MySQL, Spanner
-		"ID = 1 OR t.id = 2 OR Shop.ORDERS.\"Id\" = 3":          {"id IN (1, 2, 3)", `"id" IN (1, 2, 3)`, "id IN (1, 2, 3)", "id IN (1, 2, 3)", "id IN (1, 2, 3)"},
-		`{"keys": {"columns": ["orderid"], "values": [5]}}`:     {`"orderId" = 5`, `"orderId" = 5`, "orderId = 5", "orderId = 5", "orderId = 5"},
-		`{"keys": {"columns": ["\"orderId\""], "values": [5]}}`: {`"orderId" = 5`, `"orderId" = 5`, "orderId = 5", "orderId = 5", "orderId = 5"},
-		"total IS NULL":    {`"TOTAL" IS NULL`, "TOTAL IS NULL", "TOTAL IS NULL", "TOTAL IS NULL", "TOTAL IS NULL"},
-		"`order` < 2":      {`"order" < 2`, `"order" < 2`, `"order" < 2`, "orders.order < 2", "orders.order < 2"},
-		`"in" = 1`:         {`"in" = 1`, `"in" = 1`, `"in" = 1`, "orders.in = 1", "orders.in = 1"},
-		"[unit price] = 1": {`"unit price" = 1`, `"unit price" = 1`, `"unit price" = 1`, noSafeForm, noSafeForm},
-		`"ÉTÉ" = 1`:        {`"été" = 1`, `"été" = 1`, `"été" = 1`, "été = 1", noSafeForm},
-		"AB = 1":           {`"AB" = 1`, "AB = 1", "AB = 1", "AB = 1", "AB = 1"},
-	} {
-		for i, dialect := range []schema.Dialect{schema.PostgreSQL, schema.Oracle, schema.SQLServer, schema.MySQL, schema.Spanner} {
-			checkOutcome(t, tableOf(dialect, columns...), input, want[i])
-		}
-	}
-	table := tableOf(schema.PostgreSQL, columns...)
-	checkOutcome(t, table, `{"keys": {"columns": ["orderId", "\"orderId\""], "values": [[1, 2]]}}`, "!named twice")
-	for input, want := range map[string]string{
-		"order_id = 1": `where: the table has no column "order_id"; the nearest name is "orderId"`,
-		"Ab = 1":       `where: "Ab" could be "ab" or "AB"`,
-		"other.id = 1": `where: "id" is qualified by a name that is not this table's`,
-		`{"keys": {"columns": ["totl"], "values": [1]}}`: `keys.columns: the table has no column "totl"; the nearest name is "TOTAL"`,
-		`{"range": {"column": "di", "last": "1d"}}`:      `range.column: the table has no column "di"`,
-	} {
-		if err := refusal(t, request(t, table, input)); err.Reason != events.ReasonColumnNotFound || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("%s: got %s %q, want %q", input, err.Reason, err, want)
-		}
-	}
-}
-
-func TestNoNameBecomesAStringWhenTheColumnsAreUnknown(t *testing.T) {
-	for _, test := range []struct {
-		dialect           schema.Dialect
-		name, input, want string
-	}{
-		{schema.MySQL, "orders", "`order` < 2 AND \"id\" = 007 AND x.y = 'a'", "id = 7 AND orders.order < 2 AND x.y = 'a'"},
-		{schema.MySQL, "user", `{"keys": {"columns": ["key"], "values": [1, 2, 3, 4, 5, 6, 7, 8, 9]}}`, "user.key IN (1, 2, 3, 4, 5, 6, 7, 8, 9)"},
-		{schema.MySQL, "order-items", "`order` < 2", "!needs quotes"},
-		{schema.MySQL, "orders", "`a b` < 2", "!needs quotes"},
-		{schema.Spanner, "orders", `"order" = 'order'`, "orders.order = 'order'"},
-		{schema.Spanner, "Order", `"group" = 1`, "!needs quotes"},
-		{schema.Spanner, "orders", `a = '''x'''`, "!triple-quoted"},
-		{schema.PostgreSQL, "orders", `"order" < 2 AND OrderId = 1`, `"order" < 2 AND OrderId = 1`},
-		{schema.PostgreSQL, "orders", "a LIKE 'x'", `!the type of "a" could not be learnt; write = or !=`},
-	} {
-		checkOutcome(t, &schema.Table{Dialect: test.dialect, Name: test.name}, test.input, test.want)
-	}
-}
-
-func TestAnEchoInBackticksKeepsItsFingerprint(t *testing.T) {
-	if Fingerprint("user.key = 1 OR été = 2") != Fingerprint("(`user`.`key` = 1) or (`été` = 2)") {
-		t.Error("the echo has another fingerprint")
-	}
-}
-
 func TestAMisfitNamesItsColumnAndTypeButNoValue(t *testing.T) {
 	refusals := 0
-	for _, spelt := range []string{"enum('secret')", "uuid", "smallint", "numeric", "real", "boolean", "date", "timestamp", "timestamptz", "bytea"} {
-		for _, input := range []string{"C = 'secret'", "C > 4711.5", "C = 47114711", "C = 4711 + 1", "C LIKE 'secret'", keysJSON(`"4711"`), rangeJSON(`"from": 4711, "to": 4712`)} {
+	for _, spelt := range []string{"enum('secret')", "uuid", "smallint", "numeric", "real", "boolean", "date", "timestamp",
+		"timestamptz", "bytea"} {
+		for _, input := range []string{"C = 'secret'", "C > 4711.5", "C = 47114711", "C = 4711 + 1", "C LIKE 'secret'",
+			keysJSON(`"4711"`), rangeJSON(`"from": 4711, "to": 4712`)} {
 			_, err := Compile(request(t, tableOf(schema.PostgreSQL, "C", spelt), input))
 			refused, ok := errors.AsType[*Error](err)
 			if !ok {
@@ -313,7 +285,8 @@ func TestAMisfitNamesItsColumnAndTypeButNoValue(t *testing.T) {
 			}
 			refusals++
 			text := strings.ToLower(refused.Message)
-			if refused.Reason != events.ReasonInvalidFilter || !strings.Contains(text, `"c" is of type `+spelt[:4]) || strings.Contains(text, "secret") || strings.Contains(text, "4711") {
+			if refused.Reason != events.ReasonInvalidFilter || !strings.Contains(text, `"c" is of type `+spelt[:4]) ||
+				strings.Contains(text, "secret") || strings.Contains(text, "4711") {
 				t.Errorf("%s: %s: got %s %q", spelt, input, refused.Reason, refused)
 			}
 		}
@@ -329,14 +302,17 @@ func TestOnlyAValueThatTheSourceMayMisreadWarns(t *testing.T) {
 		"z = '2026-03-01 10:00:00' OR z > '2026-03-02'": {events.WarningSessionZone}, "z = '2026-03-01T10:00:00-08:00'": nil,
 		"z IS NULL": nil, "d = '2026-03-01 10:00:00'": nil,
 	} {
-		if got := compile(t, request(t, tableOf(schema.MySQL, "b", "blob", "s", "text", "z", "timestamp", "d", "datetime"), input)).Warnings; !slices.Equal(got, want) {
+		if got := compile(t, request(t, tableOf(schema.MySQL, "b", "blob", "s", "text", "z", "timestamp", "d", "datetime"),
+			input)).Warnings; !slices.Equal(got, want) {
 			t.Errorf("%s: got %v", input, got)
 		}
 	}
 }
 
 func TestConsecutiveKeysOfAnIntegerColumnAreOnePart(t *testing.T) {
-	spec := Spec{Keys: consecutiveKeys(events.MaxKeys), MaxBytes: defaultBytes, Table: tableOf(schema.PostgreSQL, "id", "bigint")}
+	spec := Spec{
+		Keys: consecutiveKeys(events.MaxKeys), MaxBytes: defaultBytes, Table: tableOf(schema.PostgreSQL, "id", "bigint"),
+	}
 	if got := partsOf(t, spec); !slices.Equal(got, []string{"id >= 0 AND id <= 99999"}) {
 		t.Errorf("got %d parts, the first %.100q", len(got), got[0])
 	}
@@ -373,7 +349,8 @@ func TestATableChangesNeitherDigestNorSpelling(t *testing.T) {
 			if err != nil {
 				continue
 			}
-			if untyped := compile(t, request(t, nil, input)); untyped.Digest != typed.Digest || untyped.Spelling != typed.Spelling || typed.NeedsColumns {
+			if untyped := compile(t, request(t, nil, input)); untyped.Digest != typed.Digest ||
+				untyped.Spelling != typed.Spelling || typed.NeedsColumns {
 				t.Errorf("%s on %s: got %+v and %+v", input, spelt, untyped, typed)
 			}
 		}
@@ -382,7 +359,8 @@ func TestATableChangesNeitherDigestNorSpelling(t *testing.T) {
 
 func TestSQLThatNeedsATypeWaitsForIt(t *testing.T) {
 	digests := map[string]bool{compile(t, where("a = '2026-03-01'")).Digest: true, compile(t, where("a = 2")).Digest: true}
-	for _, input := range []string{"a = 1 + 1", "a LIKE '2026-03-01'", "DATE(a) = '2026-03-01'", "a = '2026-03-01 00:00Z'::timestamptz", "a LIKE 'x' AND a = 'x'"} {
+	for _, input := range []string{"a = 1 + 1", "a LIKE '2026-03-01'", "DATE(a) = '2026-03-01'",
+		"a = '2026-03-01 00:00Z'::timestamptz", "a LIKE 'x' AND a = 'x'"} {
 		plan := compile(t, where(input))
 		if !plan.NeedsColumns || plan.Terms != nil || plan.Spelling == "" || digests[plan.Digest] {
 			t.Errorf("%s: got %+v", input, plan)

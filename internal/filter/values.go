@@ -13,7 +13,8 @@ func (c *tableColumn) value(v literal, test op) (literal, *Error) {
 	case v.awaitsType():
 		return c.settle(v, test)
 	case c.Dialect == schema.Spanner && v.kind == kindText && strings.HasPrefix(v.text(), "'"):
-		return v, invalid("a value for %q starts with a quote, which Spanner would read as the start of a triple-quoted string; select the row by another column", c.name)
+		return v, invalid("a value for %q starts with a quote, which Spanner would read as the start of a triple-quoted "+
+			"string; select the row by another column", c.name)
 	}
 	if c.Kind.IsText() {
 		return c.text(v, test)
@@ -40,7 +41,7 @@ func (c *tableColumn) value(v literal, test op) (literal, *Error) {
 
 // misfit refuses a value. It names the column and its type, and never the value.
 func (c *tableColumn) misfit(advice string) *Error {
-	return invalid("the column %q is of type %s, and %s", c.name, strings.ToUpper(c.Type.Name), advice)
+	return invalid("the column %q is of type %s, and %s", c.name, strings.ToUpper(c.Name), advice)
 }
 
 func (c *tableColumn) text(v literal, test op) (literal, *Error) {
@@ -48,11 +49,13 @@ func (c *tableColumn) text(v literal, test op) (literal, *Error) {
 	case v.kind == kindBool:
 		return v, c.misfit("a value is a boolean; write it as a string, spelt as the table has it")
 	case v.kind != kindText && !test.isEquality():
-		return v, c.misfit("text is not ordered as numbers are; list the values with IN or keys, or compare with a string in where")
+		return v,
+			c.misfit("text is not ordered as numbers are; list the values with IN or keys, or compare with a string in where")
 	case v.kind != kindText:
 		return textLiteral(v.sql), nil
 	case c.Dialect == schema.Oracle && v.text() == "":
-		return v, c.misfit("a value is an empty string, which Oracle takes for NULL; write IS NULL or IS NOT NULL, or null in keys")
+		return v,
+			c.misfit("a value is an empty string, which Oracle takes for NULL; write IS NULL or IS NOT NULL, or null in keys")
 	}
 	return v, nil
 }
@@ -86,7 +89,8 @@ func (c *tableColumn) truth(v literal) (truth, ok bool) {
 		word = strings.TrimSpace(v.text())
 	}
 	word = strings.ToLower(word)
-	if truth, ok = truthWords[word]; !ok && c.Dialect == schema.PostgreSQL {
+	truth, ok = truthWords[word]
+	if !ok && c.Dialect == schema.PostgreSQL {
 		truth, ok = postgreSQLTruthWords[word]
 	}
 	return truth, ok
@@ -97,7 +101,7 @@ func (c *tableColumn) boolean(v literal) (literal, *Error) {
 	switch {
 	case !ok:
 		return v, c.misfit("a value is not a boolean; write true or false")
-	case c.Type.Name == "bit":
+	case c.Name == "bit":
 		return literal{sql: digitOf(truth).sql, kind: kindBool}, nil
 	case truth:
 		return literalTrue, nil
@@ -128,9 +132,11 @@ func (c *tableColumn) checkKey(v literal) *Error {
 	case err != nil || c.Kind != schema.Binary || !hexEncoded.MatchString(v.text()):
 		return err
 	case c.Dialect != schema.PostgreSQL:
-		return c.misfit("a key looks hex-encoded, but Datastream has no byte literal; select the rows by another column, or use where to send the string as it stands")
+		return c.misfit("a key looks hex-encoded, but Datastream has no byte literal; " +
+			"select the rows by another column, or use where to send the string as it stands")
 	case !postgreSQLHex.MatchString(v.text()):
-		return c.misfit(`a key looks hex-encoded; write it as \x and the digits alone, or use where to send the string as it stands`)
+		return c.misfit(
+			`a key looks hex-encoded; write it as \x and the digits alone, or use where to send the string as it stands`)
 	}
 	return nil
 }

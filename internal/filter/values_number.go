@@ -18,7 +18,8 @@ func digitOf(truth bool) literal {
 
 // number reads a value for a numeric column.
 func (c *tableColumn) number(v literal) (literal, *Error) {
-	if v = v.standard(); v.isNumber() {
+	v = v.standard()
+	if v.isNumber() {
 		return v, nil
 	}
 	if v.kind == kindText {
@@ -92,11 +93,13 @@ func (c *tableColumn) decimal(v literal) (literal, *Error) {
 		return v, err
 	}
 	if v.kind == kindFloat {
-		if v, err = decimalLiteral(v.rat()); err != nil {
+		v, err = decimalLiteral(v.rat())
+		if err != nil {
 			return v, c.outOfRange()
 		}
 	}
-	if _, fraction, _ := strings.Cut(v.sql, "."); c.Dialect == schema.Spanner && len(strings.TrimRight(fraction, "0")) > spannerScale {
+	if _, fraction, _ := strings.Cut(v.sql, "."); c.Dialect == schema.Spanner &&
+		len(strings.TrimRight(fraction, "0")) > spannerScale {
 		return v, c.misfit("a value has more than 9 digits after the point; round it")
 	}
 	return c.withinInt64(v)
@@ -113,7 +116,8 @@ func (c *tableColumn) float(written literal, test op) (literal, *Error) {
 		return v, err
 	}
 	// PostgreSQL itself rounds a string, in any comparison.
-	rounds := c.Dialect == schema.MySQL && test.isEquality() || c.Dialect == schema.PostgreSQL && (test.isEquality() || written.kind == kindText)
+	rounds := c.Dialect == schema.MySQL && test.isEquality() ||
+		c.Dialect == schema.PostgreSQL && (test.isEquality() || written.kind == kindText)
 	if c.Kind != schema.Float32 || !rounds {
 		return c.withinInt64(v)
 	}

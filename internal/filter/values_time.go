@@ -17,11 +17,12 @@ const (
 // A date such as 03/04/2026 is not among them, since a session's setting decides what it means.
 // Oracle reads every date by such a setting, so there the request has to know the format.
 var otherTimeForms = map[schema.Dialect]*regexp.Regexp{
-	schema.PostgreSQL: regexp.MustCompile(yearFirst + `|` + monthName + `|^(?i:-?infinity|epoch|now|today|tomorrow|yesterday)$`),
-	schema.MySQL:      regexp.MustCompile(yearFirst + `(?:[ T]?\d[\d:.]*)?$`),
-	schema.Oracle:     regexp.MustCompile(`\d`),
-	schema.SQLServer:  regexp.MustCompile(yearFirst + `|` + monthName),
-	schema.Spanner:    regexp.MustCompile(yearFirst),
+	schema.PostgreSQL: regexp.MustCompile(yearFirst + `|` + monthName +
+		`|^(?i:-?infinity|epoch|now|today|tomorrow|yesterday)$`),
+	schema.MySQL:     regexp.MustCompile(yearFirst + `(?:[ T]?\d[\d:.]*)?$`),
+	schema.Oracle:    regexp.MustCompile(`\d`),
+	schema.SQLServer: regexp.MustCompile(yearFirst + `|` + monthName),
+	schema.Spanner:   regexp.MustCompile(yearFirst),
 }
 
 // time writes a value for a column of dates or timestamps.
@@ -37,7 +38,7 @@ func (c *tableColumn) time(v literal) (literal, *Error) {
 	case !ok:
 		return v, nil
 	case c.Kind == schema.Date && !isMidnight(clock(stamp.time)):
-		// PostgreSQL would drop the time of day, and MySQL would heed it.
+		// PostgreSQL would drop the time of day, and MySQL would respect it.
 		return v, c.misfit("a value has a time of day; give a date alone, or use range")
 	case c.Kind == schema.Date:
 		return dateLiteral(stamp.time), nil
@@ -69,8 +70,9 @@ func (c *tableColumn) asBounds(v literal, test op) *node {
 		midnight, _ := time.Parse(time.DateOnly, v.text()) // The parser has checked it.
 		return againstInterval(test,
 			leaf(c.sql, less, timeLiteral(midnight)), leaf(c.sql, atLeast, timeLiteral(midnight.Add(day))))
-	case c.Dialect == schema.MySQL && c.Kind == schema.ZonedTimestamp && test.isEquality() && strings.HasSuffix(v.sql, "+00:00'"):
-		// MySQL heeds an offset after =, but not in an IN list, which merging could make of any =.
+	case c.Dialect == schema.MySQL && c.Kind == schema.ZonedTimestamp && test.isEquality() &&
+		strings.HasSuffix(v.sql, "+00:00'"):
+		// MySQL respects an offset after =, but not in an IN list, which merging could make of any =.
 		return againstInterval(test, leaf(c.sql, less, v), leaf(c.sql, greater, v))
 	}
 	return nil
@@ -102,7 +104,8 @@ func (c *tableColumn) periodEdges(p *period) ([]literal, *Error) {
 		return literalsOf(instants, instantLiteral), checkYears(instants...)
 	}
 	if c.Kind.IsTyped() && !c.Kind.IsText() && !c.Kind.IsTime() {
-		return nil, c.misfit("the range is one of time; name a date or timestamp column, or give bounds of this column's type")
+		return nil,
+			c.misfit("the range is one of time; name a date or timestamp column, or give bounds of this column's type")
 	}
 	return literalsOf(p.readings, timeLiteral), nil
 }

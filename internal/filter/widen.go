@@ -8,7 +8,8 @@ import (
 
 // MariaDB, and MySQL before 8.0.19, ignore the offset of a literal, and read the rest in the session's zone. Neither
 // the version nor that zone is known. So a lower bound is written as the earliest clock on Earth shows it, and an upper
-// bound as the latest does. A server that reads offsets sees the same instants. Any other selects more rows, never fewer.
+// bound as the latest does. A server that reads offsets sees the same instants. Any other selects more rows, never
+// fewer.
 var (
 	earliestClock = time.FixedZone("", -12*60*60)
 	latestClock   = time.FixedZone("", +14*60*60)

@@ -40,7 +40,8 @@ func NewBigQuery(ctx context.Context, emulatorHost string) *BigQuery {
 			return bigquery.NewService(ctx, option.WithScopes(bigquery.BigqueryScope))
 		}
 		direct := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-		return bigquery.NewService(ctx, option.WithEndpoint("http://"+emulatorHost+"/bigquery/v2/"), option.WithHTTPClient(direct))
+		return bigquery.NewService(ctx, option.WithEndpoint("http://"+emulatorHost+"/bigquery/v2/"),
+			option.WithHTTPClient(direct))
 	}}
 }
 
@@ -61,7 +62,9 @@ func (b *BigQuery) api() (*bigquery.Service, error) {
 
 // Find describes the one candidate that exists and that Datastream writes. A candidate that may
 // not be read is a fault only if no other is found, since access is given dataset by dataset.
-func (b *BigQuery) Find(ctx context.Context, candidates []destination.TableID) (destination.Table, *destination.Obstacle, error) {
+func (b *BigQuery) Find(
+	ctx context.Context, candidates []destination.TableID,
+) (destination.Table, *destination.Unverifiable, error) {
 	api, err := b.api()
 	if err != nil {
 		return destination.Table{}, nil, err
@@ -102,7 +105,8 @@ func (b *BigQuery) Find(ctx context.Context, candidates []destination.TableID) (
 func (b *BigQuery) Start(ctx context.Context, job destination.Job, q destination.Query, maxBytes int64) error {
 	// BigQuery would make up an ID, or take the project's own cap, which is none by default.
 	if job.ID == "" || maxBytes <= 0 {
-		return newCallError(datastream.Invalid, code.Code_INVALID_ARGUMENT, "not started: a query needs a job ID and a cap on its bytes")
+		return newCallError(datastream.Invalid, code.Code_INVALID_ARGUMENT,
+			"not started: a query needs a job ID and a cap on its bytes")
 	}
 	ctx, cancel := context.WithTimeout(ctx, destination.QueryTimeout)
 	defer cancel()
@@ -114,7 +118,9 @@ func (b *BigQuery) Start(ctx context.Context, job destination.Job, q destination
 }
 
 // start labels the job with its purpose, by which its cost can be found.
-func (b *BigQuery) start(ctx context.Context, job destination.Job, q destination.Query, maxBytes int64, purpose string) error {
+func (b *BigQuery) start(
+	ctx context.Context, job destination.Job, q destination.Query, maxBytes int64, purpose string,
+) error {
 	api, err := b.api()
 	if err != nil {
 		return err
@@ -155,7 +161,8 @@ func queryParameters(parameters []destination.Parameter) []*bigquery.QueryParame
 		}
 		typ := &bigquery.QueryParameterType{Type: string(p.Type)}
 		if p.Array {
-			typ, values = &bigquery.QueryParameterType{Type: "ARRAY", ArrayType: typ}, []*bigquery.QueryParameterValue{{ArrayValues: values}}
+			typ, values = &bigquery.QueryParameterType{Type: "ARRAY", ArrayType: typ},
+				[]*bigquery.QueryParameterValue{{ArrayValues: values}}
 		}
 		all[i] = &bigquery.QueryParameter{Name: p.Name, ParameterType: typ, ParameterValue: values[0]}
 	}
@@ -182,9 +189,9 @@ func (b *BigQuery) Result(ctx context.Context, job destination.Job) (destination
 	result := destination.Result{Done: true, BytesBilled: status.BytesBilled}
 	switch {
 	case status.Failure != nil:
-		result.Obstacle = status.Failure.obstacle(job)
+		result.Unverifiable = status.Failure.unverifiable(job)
 	case status.Filtered:
-		result.Obstacle = destination.RowsHidden()
+		result.Unverifiable = destination.RowsHidden()
 	case readErr == nil:
 		result.Counts = counts
 	case readErr.Kind != datastream.NotFound: // A result is kept for a day. Then only a new job helps.
@@ -232,8 +239,11 @@ func (b *BigQuery) Status(ctx context.Context, job destination.Job) (JobStatus, 
 	return status, nil
 }
 
-func readCounts(ctx context.Context, api *bigquery.Service, job destination.Job) (_ []destination.Count, complete bool, _ *datastream.CallError) {
-	call := api.Jobs.GetQueryResults(job.Project, job.ID).Location(job.Location).TimeoutMs(resultWait.Milliseconds()).Context(ctx)
+func readCounts(
+	ctx context.Context, api *bigquery.Service, job destination.Job,
+) (_ []destination.Count, complete bool, _ *datastream.CallError) {
+	call := api.Jobs.GetQueryResults(job.Project,
+		job.ID).Location(job.Location).TimeoutMs(resultWait.Milliseconds()).Context(ctx)
 	var rows []*bigquery.TableRow
 	for range maxResultPages {
 		page, err := call.Do()
@@ -243,13 +253,15 @@ func readCounts(ctx context.Context, api *bigquery.Service, job destination.Job)
 		if !page.JobComplete {
 			return nil, false, nil
 		}
-		if rows = append(rows, page.Rows...); page.PageToken == "" {
+		rows = append(rows, page.Rows...)
+		if page.PageToken == "" {
 			counts, callErr := countsOf(rows)
 			return counts, true, callErr
 		}
 		call.PageToken(page.PageToken)
 	}
-	return nil, false, newCallError(datastream.Unavailable, code.Code_UNKNOWN, "the query's result has over %d pages", maxResultPages)
+	return nil, false,
+		newCallError(datastream.Unavailable, code.Code_UNKNOWN, "the query's result has over %d pages", maxResultPages)
 }
 
 func countsOf(rows []*bigquery.TableRow) ([]destination.Count, *datastream.CallError) {
@@ -267,8 +279,10 @@ func countsOf(rows []*bigquery.TableRow) ([]destination.Count, *datastream.CallE
 		if err != nil {
 			return nil, malformed
 		}
-		if numbers = append(numbers, n); len(numbers) == destination.CountsPerCheck {
-			counts, numbers = append(counts, destination.Count{Rows: numbers[0], Refreshed: numbers[1], MissingKeys: numbers[2]}), nil
+		numbers = append(numbers, n)
+		if len(numbers) == destination.CountsPerCheck {
+			counts, numbers = append(counts,
+				destination.Count{Rows: numbers[0], Refreshed: numbers[1], MissingKeys: numbers[2]}), nil
 		}
 	}
 	return counts, nil

@@ -16,8 +16,9 @@ import (
 // An error's reason comes before its HTTP status, since BigQuery also answers 403 to a spent quota.
 var (
 	reasonCodes = map[string]codes.Code{
-		"rateLimitExceeded": codes.ResourceExhausted, "jobRateLimitExceeded": codes.ResourceExhausted, "quotaExceeded": codes.ResourceExhausted,
-		"backendError": codes.Unavailable, "jobBackendError": codes.Unavailable, "tableUnavailable": codes.Unavailable,
+		"rateLimitExceeded": codes.ResourceExhausted, "jobRateLimitExceeded": codes.ResourceExhausted,
+		"quotaExceeded": codes.ResourceExhausted,
+		"backendError":  codes.Unavailable, "jobBackendError": codes.Unavailable, "tableUnavailable": codes.Unavailable,
 		"internalError": codes.Internal, "jobInternalError": codes.Internal,
 		"timeout": codes.DeadlineExceeded, "stopped": codes.Canceled,
 	}
@@ -62,8 +63,8 @@ func (f *JobFailure) Passing() bool {
 	return passing
 }
 
-// obstacle returns nil for a job that failed for a passing cause.
-func (f *JobFailure) obstacle(job destination.Job) *destination.Obstacle {
+// unverifiable returns nil for a job that failed for a passing cause.
+func (f *JobFailure) unverifiable(job destination.Job) *destination.Unverifiable {
 	switch {
 	case f.Passing():
 		return nil

@@ -91,7 +91,8 @@ type Cell struct {
 	Null bool
 }
 
-// PageRequest asks for the rows from a place on. The token of an earlier page, if there is one, takes the place of that.
+// PageRequest asks for the rows from a place on. The token of an earlier page, if there is one, takes the place of
+// that.
 type PageRequest struct {
 	Start   int64
 	Token   string

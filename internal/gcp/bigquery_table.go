@@ -13,7 +13,9 @@ import (
 )
 
 // legacyTypes are the names that the API still gives to some of GoogleSQL's types.
-var legacyTypes = map[string]destination.Type{"INTEGER": destination.Int64, "FLOAT": destination.Float64, "BOOLEAN": destination.Bool}
+var legacyTypes = map[string]destination.Type{
+	"INTEGER": destination.Int64, "FLOAT": destination.Float64, "BOOLEAN": destination.Bool,
+}
 
 // describeTable reports false for a table that Datastream does not write.
 func describeTable(asked destination.TableID, t *bigquery.Table) (_ destination.Table, ok bool) {
@@ -45,7 +47,9 @@ func describeTable(asked destination.TableID, t *bigquery.Table) (_ destination.
 }
 
 func describeColumn(f *bigquery.TableFieldSchema) destination.Column {
-	c := destination.Column{Name: f.Name, Type: cmp.Or(legacyTypes[f.Type], destination.Type(f.Type)), Collated: f.Collation != ""}
+	c := destination.Column{
+		Name: f.Name, Type: cmp.Or(legacyTypes[f.Type], destination.Type(f.Type)), Collated: f.Collation != "",
+	}
 	if f.Mode == "REPEATED" {
 		c.Type = destination.Array
 	}

@@ -49,7 +49,7 @@ func withBigQuery(t *testing.T, s emulator.Stream, destinationSQL string) *wareh
 	return w
 }
 
-func (w *warehouse) find() (destination.Table, *destination.Obstacle, error) {
+func (w *warehouse) find() (destination.Table, *destination.Unverifiable, error) {
 	target := w.table("public.orders")
 	return w.client.Find(w.t.Context(), target.Stream.Destination.Candidates(target.Schema, target.Name))
 }
@@ -66,14 +66,15 @@ func (w *warehouse) query(specs ...filter.Spec) (destination.Job, destination.Qu
 	w.t.Helper()
 	table, blocked, err := w.find()
 	must(w.t, err)
-	equal(w.t, "obstacle", blocked, nil)
+	equal(w.t, "unverifiable", blocked, nil)
 	source := schema.Table{Dialect: schema.PostgreSQL, Schema: "public", Name: "orders"}
 	source.Columns, err = w.adapter.Columns(w.t.Context(), w.ProfileName("shop-source"), source)
 	must(w.t, err)
 	checks := make([]destination.Check, len(specs))
 	for i, spec := range specs {
 		spec.Table = &source
-		if checks[i], blocked = destination.NewCheck(spec, table, epoch); blocked != nil {
+		checks[i], blocked = destination.NewCheck(spec, table, epoch)
+		if blocked != nil {
 			w.t.Fatal(blocked)
 		}
 	}
@@ -112,17 +113,25 @@ func byID(ids ...int64) filter.Spec {
 }
 
 func TestFindDescribesTheStreamsTable(t *testing.T) {
-	columns := []destination.Column{{Name: "id", Type: "INT64"}, {Name: "status", Type: "STRING"}, {Name: "paid_at", Type: "TIMESTAMP"}}
+	columns := []destination.Column{
+		{Name: "id", Type: "INT64"}, {Name: "status", Type: "STRING"}, {Name: "paid_at", Type: "TIMESTAMP"},
+	}
 	single := destination.TableID{Project: "acme", Dataset: "shop", Table: "public_orders"}
 	for _, c := range []struct {
 		stream emulator.Stream
 		want   destination.Table
 	}{
-		{emulator.Stream{MaxStaleness: 90 * time.Minute}, destination.Table{ID: single, PrimaryKey: []string{"id"}, MaxStaleness: 90 * time.Minute}},
-		{emulator.Stream{Destination: emulator.AppendOnly}, destination.Table{ID: single, Versions: destination.ByChangeType}},
+		{emulator.Stream{MaxStaleness: 90 * time.Minute}, destination.Table{
+			ID: single, PrimaryKey: []string{"id"}, MaxStaleness: 90 * time.Minute,
+		}},
+		{emulator.Stream{Destination: emulator.AppendOnly}, destination.Table{
+			ID: single, Versions: destination.ByChangeType,
+		}},
 		{
 			emulator.Stream{DatasetPrefix: "cdc", ProfileByNumber: true},
-			destination.Table{ID: destination.TableID{Project: "acme", Dataset: "cdc_public", Table: "orders"}, PrimaryKey: []string{"id"}},
+			destination.Table{
+				ID: destination.TableID{Project: "acme", Dataset: "cdc_public", Table: "orders"}, PrimaryKey: []string{"id"},
+			},
 		},
 	} {
 		got, blocked, err := withBigQuery(t, c.stream, ordersSQL).find()
@@ -144,7 +153,11 @@ func TestFindSaysWhyThereIsNoTable(t *testing.T) {
 	other, err := emulator.Stream{ID: "other"}.WithData(t.TempDir(), ordersSQL, ordersSQL)
 	must(t, err)
 	must(t, w.AddStream(other))
-	both := []destination.TableID{{Project: "acme", Dataset: "shop", Table: "public_orders"}, {Project: "acme", Dataset: "other", Table: "public_orders"}}
+	both := []destination.TableID{
+		{Project: "acme", Dataset: "shop", Table: "public_orders"}, {
+			Project: "acme", Dataset: "other", Table: "public_orders",
+		},
+	}
 	_, blocked, err = w.client.Find(t.Context(), both)
 	must(t, err)
 	equal(t, "reason with two", blocked.Reason, events.ReasonDestinationAmbiguous)
@@ -169,9 +182,11 @@ func TestABackfillShowsOnceItsRowsHaveArrived(t *testing.T) {
 		w.standIn.Set(bigquery.Behaviour{EmptyPages: 2})
 		w.backfill("id IN (1, 2, 4)")
 		w.elapsed.Add(int64(time.Minute))
-		w.wantCounts(specs, count(1, 0, 1), count(1, 0, 0), count(2, 0, 0), count(0, 0, 0), count(1, 0, 0), count(0, 0, 0), count(3, 0, 0))
+		w.wantCounts(specs, count(1, 0, 1), count(1, 0, 0), count(2, 0, 0), count(0, 0, 0), count(1, 0, 0),
+			count(0, 0, 0), count(3, 0, 0))
 		w.elapsed.Add(int64(time.Minute))
-		w.wantCounts(specs, count(2, 2, 0), count(1, 0, 0), count(3, 2, 0), count(0, 0, 0), count(1, 0, 0), count(1, 1, 0), count(4, 2, 0))
+		w.wantCounts(specs, count(2, 2, 0), count(1, 0, 0), count(3, 2, 0), count(0, 0, 0), count(1, 0, 0),
+			count(1, 1, 0), count(4, 2, 0))
 	}
 }
 
@@ -228,8 +243,8 @@ func TestAFailedJobSaysWhetherToAskAgain(t *testing.T) {
 		w.standIn.Set(behaviour)
 		must(t, w.client.Start(t.Context(), job, q, gibibyte))
 		result, got := w.result(job), events.Reason("")
-		if result.Obstacle != nil {
-			got = result.Obstacle.Reason
+		if result.Unverifiable != nil {
+			got = result.Unverifiable.Reason
 		}
 		if !result.Done || result.Counts != nil || result.BytesBilled != 0 || got != want {
 			t.Errorf("with %+v: got %+v and reason %q, want %q", behaviour, result, got, want)

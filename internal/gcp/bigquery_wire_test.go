@@ -29,12 +29,18 @@ func TestAQueryIsUncachedAndKeepsAnEmptyStringFromBeingNull(t *testing.T) {
 		bodies <- string(body)
 		http.Error(w, `{"error": {"code": 400, "message": "secret is no value"}}`, http.StatusBadRequest)
 	})
-	q := destination.Query{SQL: "SELECT 1", Parameters: []destination.Parameter{{Name: "p", Type: "STRING", Array: true, Values: []string{"", "secret"}}}}
-	if err := client.Start(t.Context(), destination.Job{Project: "acme", ID: "a"}, q, 9); err == nil || strings.Contains(err.Error(), "secret") {
+	q := destination.Query{
+		SQL: "SELECT 1", Parameters: []destination.Parameter{{
+			Name: "p", Type: "STRING", Array: true, Values: []string{"", "secret"},
+		}},
+	}
+	if err := client.Start(t.Context(), destination.Job{Project: "acme", ID: "a"}, q, 9); err == nil ||
+		strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v, want a refusal without the value", err)
 	}
 	body := <-bodies
-	for _, want := range []string{`"useQueryCache":false`, `"labels":{"backfiller":"verify"}`, `"arrayValues":[{"value":""},{"value":"secret"}]`} {
+	for _, want := range []string{`"useQueryCache":false`, `"labels":{"backfiller":"verify"}`,
+		`"arrayValues":[{"value":""},{"value":"secret"}]`} {
 		if !strings.Contains(body, want) {
 			t.Errorf("%s lacks %s", body, want)
 		}
@@ -49,10 +55,13 @@ func TestFindPassesOverWhatIsDeniedOrNotDatastreams(t *testing.T) {
 		case strings.HasSuffix(r.URL.Path, "/foreign"):
 			_, _ = io.WriteString(w, `{"schema": {"fields": [{"name": "id", "type": "INTEGER"}]}}`)
 		default:
-			_, _ = io.WriteString(w, `{"maxStaleness": "0-0 1 0:0:1.5", "requirePartitionFilter": true, "timePartitioning": {"field": "day"},
+			_, _ = io.WriteString(w,
+				`{"maxStaleness": "0-0 1 0:0:1.5", "requirePartitionFilter": true, "timePartitioning": {"field": "day"},
 				"schema": {"fields": [
-					{"name": "day", "type": "DATE"}, {"name": "name", "type": "STRING", "collation": "und:ci"}, {"name": "tags", "type": "STRING", "mode": "REPEATED"},
-					{"name": "datastream_metadata", "type": "RECORD", "fields": [{"name": "SOURCE_TIMESTAMP"}, {"name": "IS_DELETED"}]}]}}`)
+					{"name": "day", "type": "DATE"}, {"name": "name", "type": "STRING", "collation": "und:ci"}, {"name": "tags",
+						"type": "STRING", "mode": "REPEATED"},
+					{"name": "datastream_metadata", "type": "RECORD", "fields": [{"name": "SOURCE_TIMESTAMP"},
+						{"name": "IS_DELETED"}]}]}}`)
 		}
 	})
 	id := func(table string) destination.TableID {
@@ -62,8 +71,11 @@ func TestFindPassesOverWhatIsDeniedOrNotDatastreams(t *testing.T) {
 	must(t, err)
 	day := destination.Column{Name: "day", Type: destination.Date}
 	want := destination.Table{
-		ID: id("orders"), MaxStaleness: 24*time.Hour + 1500*time.Millisecond, Versions: destination.ByIsDeleted, RequiredPartition: day,
-		Columns: []destination.Column{day, {Name: "name", Type: destination.String, Collated: true}, {Name: "tags", Type: destination.Array}},
+		ID: id("orders"), MaxStaleness: 24*time.Hour + 1500*time.Millisecond, Versions: destination.ByIsDeleted,
+		RequiredPartition: day,
+		Columns: []destination.Column{
+			day, {Name: "name", Type: destination.String, Collated: true}, {Name: "tags", Type: destination.Array},
+		},
 	}
 	if diff := cmp.Diff(want, got); diff != "" || blocked != nil {
 		t.Error(diff, blocked)

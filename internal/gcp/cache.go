@@ -70,7 +70,7 @@ func (c *cache[V]) fresh(key string) (value V, ok bool) {
 	return value, false
 }
 
-// put starts afresh when the cache is full. That is rare, and costs one look-up for each key in use.
+// put starts anew when the cache is full. That is rare, and costs one look-up for each key in use.
 func (c *cache[V]) put(key string, value V) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

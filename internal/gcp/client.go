@@ -49,7 +49,9 @@ func (emulatorOwner) GetRequestMetadata(context.Context, ...string) (map[string]
 // fail although the outage is over.
 func reconnecting(opts []option.ClientOption) []option.ClientOption {
 	params := grpc.ConnectParams{
-		Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+		Backoff: backoff.Config{
+			BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second,
+		},
 		MinConnectTimeout: 10 * time.Second,
 	}
 	return append([]option.ClientOption{option.WithGRPCDialOption(grpc.WithConnectParams(params))}, opts...)

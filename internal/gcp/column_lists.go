@@ -35,7 +35,9 @@ func mysqlLists(objects *pb.MysqlRdbms) (lists []datastream.ColumnList) {
 
 type listedColumn interface{ GetColumn() string }
 
-func appendList[C listedColumn](lists []datastream.ColumnList, schema, table string, columns []C) []datastream.ColumnList {
+func appendList[C listedColumn](
+	lists []datastream.ColumnList, schema, table string, columns []C,
+) []datastream.ColumnList {
 	if len(columns) == 0 {
 		return lists
 	}

@@ -45,7 +45,9 @@ func discoverRequest(profile string, t schema.Table) *pb.DiscoverConnectionProfi
 	switch t.Dialect {
 	case schema.PostgreSQL:
 		req.DataObject = &pb.DiscoverConnectionProfileRequest_PostgresqlRdbms{PostgresqlRdbms: &pb.PostgresqlRdbms{
-			PostgresqlSchemas: []*pb.PostgresqlSchema{{Schema: t.Schema, PostgresqlTables: []*pb.PostgresqlTable{{Table: t.Name}}}},
+			PostgresqlSchemas: []*pb.PostgresqlSchema{{
+				Schema: t.Schema, PostgresqlTables: []*pb.PostgresqlTable{{Table: t.Name}},
+			}},
 		}}
 	case schema.MySQL:
 		req.DataObject = &pb.DiscoverConnectionProfileRequest_MysqlRdbms{MysqlRdbms: &pb.MysqlRdbms{

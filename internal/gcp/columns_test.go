@@ -13,8 +13,12 @@ import (
 )
 
 func TestColumnsOfEverySQLSource(t *testing.T) {
-	catalog := []emulator.Column{{Name: "Code", Type: "VARCHAR", Length: 20, Key: true}, {Name: "total", Type: "NUMERIC", Precision: 6, Scale: 2}}
-	sized := []schema.Column{{Name: "Code", Type: "VARCHAR", Length: 20, Key: true}, {Name: "total", Type: "NUMERIC", Precision: 6, Scale: 2}}
+	catalog := []emulator.Column{
+		{Name: "Code", Type: "VARCHAR", Length: 20, Key: true}, {Name: "total", Type: "NUMERIC", Precision: 6, Scale: 2},
+	}
+	sized := []schema.Column{
+		{Name: "Code", Type: "VARCHAR", Length: 20, Key: true}, {Name: "total", Type: "NUMERIC", Precision: 6, Scale: 2},
+	}
 	unsized := []schema.Column{{Name: "Code", Type: "VARCHAR", Key: true}, {Name: "total", Type: "NUMERIC"}}
 	for _, c := range []struct {
 		database emulator.Database
@@ -29,9 +33,12 @@ func TestColumnsOfEverySQLSource(t *testing.T) {
 		{emulator.Spanner, schema.Spanner, "sales", unsized},
 		{emulator.Spanner, schema.Spanner, "", unsized},
 	} {
-		f := setUp(t, emulator.Stream{Database: c.database, Tables: []emulator.Table{{Schema: c.schema, Name: "orders.v2", Catalog: catalog}}}, emulator.Unknowns{})
+		f := setUp(t, emulator.Stream{Database: c.database,
+			Tables: []emulator.Table{{Schema: c.schema, Name: "orders.v2", Catalog: catalog}}}, emulator.Unknowns{})
 		for name, want := range map[string][]schema.Column{"orders.v2": c.want, "absent": nil} {
-			got, err := f.adapter.Columns(t.Context(), f.ProfileName("shop-source"), schema.Table{Dialect: c.dialect, Schema: c.schema, Name: name})
+			got, err := f.adapter.Columns(t.Context(), f.ProfileName("shop-source"), schema.Table{
+				Dialect: c.dialect, Schema: c.schema, Name: name,
+			})
 			if err != nil || !slices.Equal(got, want) {
 				t.Errorf("%s %s.%s: got %v, %v; want %v", c.dialect, c.schema, name, got, err, want)
 			}
@@ -45,7 +52,8 @@ var ordersTable = schema.Table{Dialect: schema.PostgreSQL, Schema: "public", Nam
 func TestAFailedDiscoveryIsClassifiedAndNotRetried(t *testing.T) {
 	for code, kind := range map[codes.Code]datastream.ErrorKind{
 		codes.Unavailable: datastream.Unavailable, codes.ResourceExhausted: datastream.Throttled,
-		codes.PermissionDenied: datastream.Denied, codes.NotFound: datastream.NotFound, codes.Unimplemented: datastream.Refused,
+		codes.PermissionDenied: datastream.Denied, codes.NotFound: datastream.NotFound,
+		codes.Unimplemented: datastream.Refused,
 	} {
 		f, _ := withOrders(t)
 		f.Inject(emulator.Fault{Code: code, Times: 1})
@@ -69,7 +77,8 @@ func TestAHangingDiscoveryEndsWithItsContext(t *testing.T) {
 
 func TestAWholeDatabaseIsNeverDiscovered(t *testing.T) {
 	f, _ := withOrders(t)
-	for _, table := range []schema.Table{{Schema: "public", Name: "orders"}, {Dialect: schema.PostgreSQL, Schema: "public"}} {
+	for _, table := range []schema.Table{{Schema: "public", Name: "orders"},
+		{Dialect: schema.PostgreSQL, Schema: "public"}} {
 		_, err := f.adapter.Columns(t.Context(), f.ProfileName("shop-source"), table)
 		_ = wantCallError(t, err, datastream.Invalid)
 	}

@@ -57,7 +57,8 @@ func describeDestination(stream string, c *pb.BigQueryDestinationConfig) destina
 		return destination.Config{Kind: destination.KindOther}
 	}
 	project, _, _ := strings.Cut(strings.TrimPrefix(stream, "projects/"), "/")
-	if single := datasetForm.FindStringSubmatch(c.GetSingleTargetDataset().GetDatasetId()); single != nil && single[2] != "" {
+	if single := datasetForm.FindStringSubmatch(c.GetSingleTargetDataset().GetDatasetId()); single != nil &&
+		single[2] != "" {
 		return destination.Config{Kind: destination.KindBigQuery, Project: cmp.Or(single[1], project), Dataset: single[2]}
 	}
 	hierarchy := c.GetSourceHierarchyDatasets()
@@ -140,7 +141,9 @@ func jobErrors(all []*pb.Error) []datastream.ErrorDetail {
 	for _, e := range all[:min(len(all), maxJobErrors)] {
 		reason, uuid := clip(e.GetReason(), maxLabelBytes), clip(e.GetErrorUuid(), maxLabelBytes)
 		message := clip(e.GetMessage(), maxMessageBytes-len(reason)-len(uuid))
-		kept = append(kept, datastream.ErrorDetail{Reason: reason, Message: message, UUID: uuid, Time: instant(e.GetErrorTime())})
+		kept = append(kept, datastream.ErrorDetail{
+			Reason: reason, Message: message, UUID: uuid, Time: instant(e.GetErrorTime()),
+		})
 	}
 	return kept
 }

@@ -91,14 +91,18 @@ func (d *Datastream) Job(ctx context.Context, object string) (datastream.JobSnap
 }
 
 // Start starts a job, with at most one call.
-func (d *Datastream) Start(ctx context.Context, call datastream.StartCall, timeout time.Duration) (datastream.JobSnapshot, error) {
+func (d *Datastream) Start(
+	ctx context.Context, call datastream.StartCall, timeout time.Duration,
+) (datastream.JobSnapshot, error) {
 	req := &pb.StartBackfillJobRequest{Object: call.Object}
 	// The last guard against a full reload, which is what Datastream makes of an empty filter.
 	switch {
 	case call.Full && call.Filter != "":
-		return datastream.JobSnapshot{}, newCallError(datastream.Invalid, code.Code_INVALID_ARGUMENT, "not started: a full reload cannot have a filter")
+		return datastream.JobSnapshot{},
+			newCallError(datastream.Invalid, code.Code_INVALID_ARGUMENT, "not started: a full reload cannot have a filter")
 	case !call.Full && strings.TrimSpace(call.Filter) == "":
-		return datastream.JobSnapshot{}, newCallError(datastream.Invalid, code.Code_INVALID_ARGUMENT, "not started: a blank filter would reload the whole table")
+		return datastream.JobSnapshot{}, newCallError(datastream.Invalid, code.Code_INVALID_ARGUMENT,
+			"not started: a blank filter would reload the whole table")
 	case !call.Full:
 		req.EventFilter = &pb.EventFilter{Filter: &pb.EventFilter_SqlWhereClause{SqlWhereClause: call.Filter}}
 	}

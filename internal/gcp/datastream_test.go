@@ -80,13 +80,15 @@ func TestOnlyFullStartsWithoutAFilter(t *testing.T) {
 	equal(t, "calls", f.Count(emulator.AnyMethod), 0)
 	seen, err := f.adapter.Start(t.Context(), datastream.StartCall{Object: orders.Name(), Full: true}, time.Minute)
 	must(t, err)
-	equal(t, "difference", cmp.Diff(datastream.JobSnapshot{State: datastream.JobPending, Manual: true, StartedAt: epoch}, seen), "")
+	equal(t, "difference",
+		cmp.Diff(datastream.JobSnapshot{State: datastream.JobPending, Manual: true, StartedAt: epoch}, seen), "")
 }
 
 func TestStartAndStopGiveUpAtTheirTimeout(t *testing.T) {
 	f, orders := withOrders(t)
 	f.Inject(emulator.Fault{Hang: true})
-	_, err := f.adapter.Start(t.Context(), datastream.StartCall{Object: orders.Name(), Filter: "id = 1"}, 20*time.Millisecond)
+	_, err := f.adapter.Start(t.Context(), datastream.StartCall{Object: orders.Name(), Filter: "id = 1"},
+		20*time.Millisecond)
 	_ = wantCallError(t, err, datastream.Unavailable)
 	_, err = f.adapter.Stop(t.Context(), orders.Name(), 20*time.Millisecond)
 	_ = wantCallError(t, err, datastream.Unavailable)
@@ -129,7 +131,8 @@ func TestEveryJobStateIsMappedAndAnUnknownOneIsNoOutcome(t *testing.T) {
 		return seen.State
 	}
 	equal(t, "absent job", state(), datastream.JobNone)
-	for number, want := range []datastream.JobState{"", "", "pending", "active", "stopped", "failed", "completed", "unsupported", "unknown"} {
+	for number, want := range []datastream.JobState{"", "", "pending", "active", "stopped", "failed", "completed",
+		"unsupported", "unknown"} {
 		orders.SetState(pb.BackfillJob_State(number))
 		equal(t, pb.BackfillJob_State(number).String(), state(), want)
 	}
@@ -141,7 +144,9 @@ func TestStopAnswersWithTheStoppedJob(t *testing.T) {
 	f.elapsed.Add(int64(time.Second))
 	seen, err := f.adapter.Stop(t.Context(), orders.Name(), time.Minute)
 	must(t, err)
-	want := datastream.JobSnapshot{State: datastream.JobStopped, Manual: true, StartedAt: epoch, EndedAt: epoch.Add(time.Second), Filter: "id = 1"}
+	want := datastream.JobSnapshot{
+		State: datastream.JobStopped, Manual: true, StartedAt: epoch, EndedAt: epoch.Add(time.Second), Filter: "id = 1",
+	}
 	equal(t, "difference", cmp.Diff(want, seen), "")
 }
 
@@ -154,7 +159,8 @@ func TestJobErrorsAreBounded(t *testing.T) {
 	equal(t, "errors", len(seen.Errors), 3)
 	equal(t, "first message", seen.Errors[0].Message, "short")
 	for _, e := range seen.Errors {
-		if text := e.Reason + e.Message + e.UUID; len(text) > 1000 || !utf8.ValidString(text) || e.UUID == "" || e.Time.IsZero() {
+		if text := e.Reason + e.Message + e.UUID; len(text) > 1000 || !utf8.ValidString(text) ||
+			e.UUID == "" || e.Time.IsZero() {
 			t.Errorf("error of %d bytes: %+v", len(text), e)
 		}
 	}
@@ -164,7 +170,8 @@ func TestStreamStateIsNeverCached(t *testing.T) {
 	f, _ := withOrders(t)
 	for state, want := range map[pb.Stream_State]datastream.StreamState{
 		pb.Stream_RUNNING: datastream.StreamRunning, pb.Stream_FAILED_PERMANENTLY: datastream.StreamFailedPermanently,
-		pb.Stream_PAUSED: datastream.StreamNotRunning, pb.Stream_FAILED: datastream.StreamNotRunning, 99: datastream.StreamNotRunning,
+		pb.Stream_PAUSED: datastream.StreamNotRunning, pb.Stream_FAILED: datastream.StreamNotRunning,
+		99: datastream.StreamNotRunning,
 	} {
 		f.SetStreamState("shop", state)
 		got, err := f.adapter.StreamState(t.Context(), f.StreamName("shop"))

@@ -49,7 +49,9 @@ func classify(err error) *datastream.CallError {
 }
 
 func newCallError(kind datastream.ErrorKind, c code.Code, format string, args ...any) *datastream.CallError {
-	return &datastream.CallError{Kind: kind, Code: c.String(), Message: clip(fmt.Sprintf(format, args...), maxMessageBytes)}
+	return &datastream.CallError{
+		Kind: kind, Code: c.String(), Message: clip(fmt.Sprintf(format, args...), maxMessageBytes),
+	}
 }
 
 // clip returns valid UTF-8 of at most limit bytes. It is a copy, so a long text is not kept alive.

@@ -33,7 +33,9 @@ func setUp(t *testing.T, s emulator.Stream, unknowns emulator.Unknowns) *fixture
 	now := func() time.Time { return epoch.Add(time.Duration(f.elapsed.Load())) }
 	s.ID = "shop"
 	var err error
-	f.Emulator, err = emulator.Start(emulator.Config{Now: now, Hold: true, Streams: []emulator.Stream{s}, Unknowns: unknowns})
+	f.Emulator, err = emulator.Start(emulator.Config{
+		Now: now, Hold: true, Streams: []emulator.Stream{s}, Unknowns: unknowns,
+	})
 	must(t, err)
 	t.Cleanup(func() { must(t, f.Close()) })
 	f.adapter, err = gcp.NewDatastream(t.Context(), now, gcp.ClientOptions(f.Addr())...)

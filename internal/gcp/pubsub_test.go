@@ -156,7 +156,8 @@ func TestSenderPublishesManyMessagesAndLargeOnes(t *testing.T) {
 func TestBadTopicIsReportedByName(t *testing.T) {
 	server, _ := startPubSub(t)
 	for _, name := range []string{"events", topic + "-typo"} {
-		if _, err := newSender(t, server.Addr).Send(t.Context(), name, []byte("{}")); err == nil || !strings.Contains(err.Error(), name) {
+		if _, err := newSender(t, server.Addr).Send(t.Context(), name, []byte("{}")); err == nil ||
+			!strings.Contains(err.Error(), name) {
 			t.Errorf("sending to %s: %v", name, err)
 		}
 	}

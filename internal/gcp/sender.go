@@ -76,7 +76,8 @@ func (s *Sender) Send(ctx context.Context, topic string, messages ...[]byte) ([]
 func window(messages [][]byte) [][]byte {
 	size := 0
 	for i, m := range messages {
-		if size += len(m); i == windowMessages || i > 0 && size > windowBytes {
+		size += len(m)
+		if i == windowMessages || i > 0 && size > windowBytes {
 			return messages[:i]
 		}
 	}
@@ -94,7 +95,8 @@ func sendWindow(ctx context.Context, publisher *pubsub.Publisher, messages [][]b
 		results[i] = publisher.Publish(ctx, &pubsub.Message{Data: data})
 	}
 	for i, result := range results {
-		if ids[i], err = result.Get(ctx); err != nil {
+		ids[i], err = result.Get(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -25,13 +25,18 @@ const (
 
 // Table finds a table of a stream. That takes one call if the name is exact. Otherwise it lists the
 // stream, and calls pay before each page, unless that is nil.
-func (d *Datastream) Table(ctx context.Context, stream datastream.Stream, ref datastream.Ref, pay func(context.Context) error) (datastream.Target, error) {
+func (d *Datastream) Table(
+	ctx context.Context, stream datastream.Stream, ref datastream.Ref, pay func(context.Context) error,
+) (datastream.Target, error) {
 	var o *pb.StreamObject
 	var err error
 	if ref.Object != "" {
 		o, err = d.getObject(ctx, stream.Name+"/objects/"+ref.Object)
-	} else if o, err = d.lookUp(ctx, stream, ref.Table); o == nil && err == nil {
-		o, err = d.search(ctx, stream.Name, ref.Table, pay)
+	} else {
+		o, err = d.lookUp(ctx, stream, ref.Table)
+		if o == nil && err == nil {
+			o, err = d.search(ctx, stream.Name, ref.Table, pay)
+		}
 	}
 	if err != nil {
 		return datastream.Target{}, err
@@ -41,7 +46,9 @@ func (d *Datastream) Table(ctx context.Context, stream datastream.Stream, ref da
 
 func target(stream datastream.Stream, o *pb.StreamObject) datastream.Target {
 	// The returned name may spell the project either way.
-	t := datastream.Target{Stream: stream, Object: stream.Name + "/objects/" + path.Base(o.GetName()), Table: o.GetDisplayName()}
+	t := datastream.Target{
+		Stream: stream, Object: stream.Name + "/objects/" + path.Base(o.GetName()), Table: o.GetDisplayName(),
+	}
 	t.Schema, t.Name = sourceName(o.GetSourceObject())
 	return t
 }
@@ -54,7 +61,9 @@ func (d *Datastream) lookUp(ctx context.Context, stream datastream.Stream, table
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	o, err := d.client.LookupStreamObject(ctx, &pb.LookupStreamObjectRequest{Parent: stream.Name, SourceObjectIdentifier: id})
+	o, err := d.client.LookupStreamObject(ctx, &pb.LookupStreamObjectRequest{
+		Parent: stream.Name, SourceObjectIdentifier: id,
+	})
 	if err != nil {
 		if f := classify(err); f.Kind != datastream.NotFound && f.Kind != datastream.Invalid {
 			return nil, f
@@ -68,9 +77,13 @@ func (d *Datastream) lookUp(ctx context.Context, stream datastream.Stream, table
 }
 
 // search matches display names: exactly if it can, and otherwise in any letter case.
-func (d *Datastream) search(ctx context.Context, stream, table string, pay func(context.Context) error) (*pb.StreamObject, error) {
+func (d *Datastream) search(
+	ctx context.Context, stream, table string, pay func(context.Context) error,
+) (*pb.StreamObject, error) {
 	var exact, similar []*pb.StreamObject
-	objects, err := d.lists.get(ctx, stream, func(ctx context.Context) ([]*pb.StreamObject, error) { return d.list(ctx, stream, pay) })
+	objects, err := d.lists.get(ctx, stream, func(ctx context.Context) ([]*pb.StreamObject, error) {
+		return d.list(ctx, stream, pay)
+	})
 	for _, o := range objects {
 		if o.GetDisplayName() == table {
 			exact = append(exact, o)
@@ -88,14 +101,17 @@ func (d *Datastream) search(ctx context.Context, stream, table string, pay func(
 	case len(matches) == 0:
 		return nil, newCallError(datastream.NotFound, code.Code_NOT_FOUND, "the stream has no table %q", table)
 	case len(matches) > 1:
-		return nil, newCallError(datastream.Ambiguous, code.Code_INVALID_ARGUMENT, "%q matches %d tables, among them %q and %q",
-			table, len(matches), matches[0].GetDisplayName(), matches[1].GetDisplayName())
+		return nil,
+			newCallError(datastream.Ambiguous, code.Code_INVALID_ARGUMENT, "%q matches %d tables, among them %q and %q",
+				table, len(matches), matches[0].GetDisplayName(), matches[1].GetDisplayName())
 	}
 	return matches[0], nil
 }
 
 // list returns the names of a stream's objects.
-func (d *Datastream) list(ctx context.Context, stream string, pay func(context.Context) error) (objects []*pb.StreamObject, err error) {
+func (d *Datastream) list(
+	ctx context.Context, stream string, pay func(context.Context) error,
+) (objects []*pb.StreamObject, err error) {
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	token := ""
@@ -110,9 +126,12 @@ func (d *Datastream) list(ctx context.Context, stream string, pay func(context.C
 			return nil, classify(err)
 		}
 		for _, o := range page {
-			objects = append(objects, &pb.StreamObject{Name: o.GetName(), DisplayName: o.GetDisplayName(), SourceObject: o.GetSourceObject()})
+			objects = append(objects, &pb.StreamObject{
+				Name: o.GetName(), DisplayName: o.GetDisplayName(), SourceObject: o.GetSourceObject(),
+			})
 		}
-		if token = next; token == "" {
+		token = next
+		if token == "" {
 			break
 		}
 	}
@@ -123,7 +142,9 @@ func (d *Datastream) list(ctx context.Context, stream string, pay func(context.C
 func (d *Datastream) page(ctx context.Context, stream, token string) (page []*pb.StreamObject, next string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	objects := d.client.ListStreamObjects(ctx, &pb.ListStreamObjectsRequest{Parent: stream, PageSize: pageSize, PageToken: token})
+	objects := d.client.ListStreamObjects(ctx, &pb.ListStreamObjectsRequest{
+		Parent: stream, PageSize: pageSize, PageToken: token,
+	})
 	if _, err := objects.Next(); err != nil && !errors.Is(err, iterator.Done) {
 		return nil, "", err
 	}

@@ -44,7 +44,8 @@ func TestTableIsLookedUpOnEveryKindOfSource(t *testing.T) {
 }
 
 func TestAppendOnlyIsRecognised(t *testing.T) {
-	for destination, want := range map[emulator.Destination]bool{emulator.Merge: false, emulator.AppendOnly: true, emulator.CloudStorage: true} {
+	for destination, want := range map[emulator.Destination]bool{emulator.Merge: false, emulator.AppendOnly: true,
+		emulator.CloudStorage: true} {
 		f := setUp(t, emulator.Stream{Destination: destination, Tables: emulator.Tables("a.b")}, emulator.Unknowns{})
 		equal(t, "append-only", f.table("a.b").Stream.AppendOnly, want)
 	}
@@ -53,10 +54,12 @@ func TestAppendOnlyIsRecognised(t *testing.T) {
 func TestTargetIsTheSameHoweverItIsNamed(t *testing.T) {
 	for _, names := range []emulator.Names{emulator.NamesAsAsked, emulator.NamesByID, emulator.NamesByNumber} {
 		for byNumber, project := range map[bool]string{false: emulator.DefaultProject, true: emulator.DefaultProjectNumber} {
-			f := setUp(t, emulator.Stream{ProfileByNumber: byNumber, Tables: emulator.Tables("a.b")}, emulator.Unknowns{Names: names})
+			f := setUp(t, emulator.Stream{ProfileByNumber: byNumber, Tables: emulator.Tables("a.b")},
+				emulator.Unknowns{Names: names})
 			want := f.table("a.b")
 			equal(t, "object", want.Object, strings.Replace(f.Object("shop", "a.b").Name(), emulator.DefaultProject, project, 1))
-			stream, err := f.adapter.Stream(t.Context(), "projects/"+emulator.DefaultProjectNumber+"/locations/us-central1/streams/shop")
+			stream, err := f.adapter.Stream(t.Context(), "projects/"+emulator.DefaultProjectNumber+
+				"/locations/us-central1/streams/shop")
 			must(t, err)
 			got, err := f.adapter.Table(t.Context(), stream, datastream.Ref{Object: f.Object("shop", "a.b").ID()}, nil)
 			must(t, err)
@@ -70,11 +73,13 @@ func TestExactNameWinsAndSeveralMatchesAreAmbiguous(t *testing.T) {
 		emulator.Table{Schema: "b.c", Name: "d"}, emulator.Table{Schema: "x.y", Name: "z"})
 	for _, ignoresCase := range []bool{false, true} {
 		f := setUp(t, emulator.Stream{Tables: tables}, emulator.Unknowns{LookupIgnoresCase: ignoresCase})
-		for asked, want := range map[string]string{"a.TWIN": "a.TWIN", "A.Orders": "a.orders", "a.with.dot": "a.with.dot", "b.c.D": "b.c.d"} {
+		for asked, want := range map[string]string{"a.TWIN": "a.TWIN", "A.Orders": "a.orders",
+			"a.with.dot": "a.with.dot", "b.c.D": "b.c.d"} {
 			equal(t, asked, f.table(asked).Object, f.Object("shop", want).Name())
 		}
 		for asked, kind := range map[string]datastream.ErrorKind{
-			"a.twin": datastream.Ambiguous, "x.y.z": datastream.Ambiguous, "orders": datastream.NotFound, "a.none": datastream.NotFound,
+			"a.twin": datastream.Ambiguous, "x.y.z": datastream.Ambiguous, "orders": datastream.NotFound,
+			"a.none": datastream.NotFound,
 		} {
 			_, err := f.resolve(datastream.Ref{Table: asked})
 			_ = wantCallError(t, err, kind)
@@ -98,7 +103,8 @@ func TestEachPageOfASearchIsPaidFor(t *testing.T) {
 	}
 	stream, paid := f.table("public.orders").Stream, 0
 	_, err := f.adapter.Table(t.Context(), stream, datastream.Ref{Table: "A.T2099"}, func(context.Context) error {
-		if paid++; paid > 2 {
+		paid++
+		if paid > 2 {
 			return &datastream.CallError{Kind: datastream.Throttled}
 		}
 		return nil

@@ -15,7 +15,9 @@ type ListedTable struct {
 }
 
 // TablePage returns the names on one page of a stream's tables. An empty token asks for the first.
-func (d *Datastream) TablePage(ctx context.Context, stream datastream.Stream, token string) (datastream.TablePage, error) {
+func (d *Datastream) TablePage(
+	ctx context.Context, stream datastream.Stream, token string,
+) (datastream.TablePage, error) {
 	objects, next, err := d.page(ctx, stream.Name, token)
 	if err != nil {
 		return datastream.TablePage{}, classify(err)
@@ -28,7 +30,9 @@ func (d *Datastream) TablePage(ctx context.Context, stream datastream.Stream, to
 }
 
 // Tables lists all the tables of a stream, with one call for each page. Before each it calls pay, unless that is nil.
-func (d *Datastream) Tables(ctx context.Context, stream datastream.Stream, pay func(context.Context) error) ([]ListedTable, error) {
+func (d *Datastream) Tables(
+	ctx context.Context, stream datastream.Stream, pay func(context.Context) error,
+) ([]ListedTable, error) {
 	var tables []ListedTable
 	token := ""
 	for range maxPages {
@@ -44,9 +48,11 @@ func (d *Datastream) Tables(ctx context.Context, stream datastream.Stream, pay f
 		for _, o := range page {
 			tables = append(tables, ListedTable{target(stream, o), jobSnapshot(o)})
 		}
-		if token = next; token == "" {
+		token = next
+		if token == "" {
 			return tables, nil
 		}
 	}
-	return nil, newCallError(datastream.Refused, code.Code_OUT_OF_RANGE, "the list of tables did not end within %d pages", maxPages)
+	return nil,
+		newCallError(datastream.Refused, code.Code_OUT_OF_RANGE, "the list of tables did not end within %d pages", maxPages)
 }

@@ -84,7 +84,8 @@ func TestACancelledClaimLeavesTheQueue(t *testing.T) {
 		cancelled := start(ctx, b, memory.LargePool)
 		next := start(t.Context(), b, memory.LargePool/2)
 		cancel()
-		if <-cancelled.done; !errors.Is(cancelled.err, context.Canceled) || !next.granted() {
+		<-cancelled.done
+		if !errors.Is(cancelled.err, context.Canceled) || !next.granted() {
 			t.Errorf("the cancelled claim got %v, and the next is granted: %v", cancelled.err, next.granted())
 		}
 	})

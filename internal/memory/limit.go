@@ -32,7 +32,8 @@ func GoLimit(instanceBytes int64) int64 { return instanceBytes / 3 * 2 }
 func instanceBytes(cgroups fs.FS) int64 {
 	for _, name := range []string{"memory.max", "memory/memory.limit_in_bytes"} {
 		text, _ := fs.ReadFile(cgroups, name) // A missing file holds no number.
-		if bytes, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil && bytes > 0 && bytes < unlimited {
+		if bytes, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil &&
+			bytes > 0 && bytes < unlimited {
 			return bytes
 		}
 	}

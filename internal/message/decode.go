@@ -25,7 +25,8 @@ var fieldsOf = map[events.Action][]string{
 		"tables", "rangeColumns", "retryOf", "batchSize", "priority", "requestedBy", "note", "verify",
 	},
 	events.ActionCancel: {"id", "batch", "requestedBy", "note"},
-	events.ActionPause:  {"id", "stream", "location", "project", "table", "object", "source", "stop", "requestedBy", "note"},
+	events.ActionPause: {"id", "stream", "location", "project", "table", "object", "source", "stop",
+		"requestedBy", "note"},
 	events.ActionResume: {"id", "stream", "location", "project", "table", "object", "source", "requestedBy", "note"},
 	events.ActionTick:   {"id"},
 }
@@ -110,10 +111,13 @@ func action(into *events.Action) reader {
 // checkBelonging refuses a field that the action would ignore. A flag that is false is absent.
 func checkBelonging(m events.Message, present []string) *refusal {
 	action := cmp.Or(m.Action, events.ActionBackfill)
-	exempt := map[string]bool{"action": true, "full": !m.Full, "force": !m.Force, "stop": !m.Stop, "verify": m.Verify != nil && !*m.Verify}
+	exempt := map[string]bool{
+		"action": true, "full": !m.Full, "force": !m.Force, "stop": !m.Stop, "verify": m.Verify != nil && !*m.Verify,
+	}
 	for _, name := range present {
 		if !exempt[name] && !slices.Contains(fieldsOf[action], name) {
-			return invalid("%s does not go with the action %s, which takes: %s", name, action, strings.Join(fieldsOf[action], ", "))
+			return invalid("%s does not go with the action %s, which takes: %s", name, action,
+				strings.Join(fieldsOf[action], ", "))
 		}
 	}
 	return nil

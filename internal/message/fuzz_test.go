@@ -61,7 +61,8 @@ func checkBounds(t *testing.T, c backfill.Command) {
 func checkAgainstEncodingJSON(t *testing.T, data []byte, m events.Message) {
 	schematest.Message(t, mustEncode(t, m))
 	var loose events.Message
-	if err := json.Unmarshal(data, &loose); err == nil && (loose.ID != m.ID || !reflect.DeepEqual(loose.Keys, m.Keys)) || !json.Valid(data) {
+	if err := json.Unmarshal(data, &loose); err == nil && (loose.ID != m.ID || !reflect.DeepEqual(loose.Keys, m.Keys)) ||
+		!json.Valid(data) {
 		t.Errorf("encoding/json reads %+v, and Decode %+v", loose, m)
 	}
 	if again, err := message.Decode(mustEncode(t, m)); err != nil || !reflect.DeepEqual(again, m) {

@@ -43,7 +43,8 @@ func (v value) checkSyntax() *refusal {
 	case json.Valid(v[:length]):
 		return invalid("data goes on after its JSON object: send one object in each message")
 	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(v, new(struct{}))); ok && syntax.Offset < int64(len(v)) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(v, new(struct{}))); ok &&
+		syntax.Offset < int64(len(v)) {
 		return invalid("data is not valid JSON at byte %d of the object", syntax.Offset)
 	}
 	return invalid("data is not valid JSON at its end: it may have been cut short")

@@ -31,9 +31,11 @@ type nameForm struct {
 }
 
 var (
-	objectForm   = newForm("object", `(?:`+parent+`/streams/`+streamID+`/objects/)?`+objectID, "an ID, or "+fullParent+"/streams/STREAM/objects/ID")
-	streamForm   = newForm("stream", `(?:`+parent+`/streams/)?`+streamID, "an ID, or "+fullParent+"/streams/ID")
-	sourceForm   = newForm("source", `(?:`+parent+`/connectionProfiles/)?`+sourceID, "an ID, or "+fullParent+"/connectionProfiles/ID")
+	objectForm = newForm("object", `(?:`+parent+`/streams/`+streamID+`/objects/)?`+objectID,
+		"an ID, or "+fullParent+"/streams/STREAM/objects/ID")
+	streamForm = newForm("stream", `(?:`+parent+`/streams/)?`+streamID, "an ID, or "+fullParent+"/streams/ID")
+	sourceForm = newForm("source", `(?:`+parent+`/connectionProfiles/)?`+sourceID,
+		"an ID, or "+fullParent+"/connectionProfiles/ID")
 	locationForm = newForm("location", locationID, "a region, such as us-central1")
 	projectForm  = newForm("project", projectID, "a project's ID or number")
 )
@@ -75,7 +77,8 @@ func (n *names) add(form nameForm, written string) *refusal {
 			continue
 		}
 		if len(match[i]) > parts[part].maxBytes {
-			return invalid("%s must be %s, with at most %d bytes for the %s", form.field, form.description, parts[part].maxBytes, part)
+			return invalid("%s must be %s, with at most %d bytes for the %s", form.field, form.description,
+				parts[part].maxBytes, part)
 		}
 		known := parts[part].known
 		*known = cmp.Or(*known, match[i])

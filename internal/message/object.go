@@ -72,7 +72,8 @@ func readObject(path string, v value, fields []field) (present []string, first *
 	for _, m := range all {
 		switch f, known := lookUp(fields, m.name); {
 		case !known:
-			first = cmp.Or(first, invalid("%s has an unknown field %s: the nearest known one is %q", path, show(m.name), nearest(fields, m.name)))
+			first = cmp.Or(first, invalid("%s has an unknown field %s: the nearest known one is %q", path, show(m.name),
+				nearest(fields, m.name)))
 		case m.value.is("null"):
 		case slices.Contains(present, f.name):
 			first = cmp.Or(first, invalid("%s repeats the field %q as %q", path, f.name, m.name))

@@ -61,7 +61,8 @@ func Parse(d Delivery, opts Options) Parsed {
 }
 
 func (p Parsed) hasFilter() bool {
-	return p.command.Action == events.ActionBackfill && p.command.Refusal == nil && !p.command.Full && p.command.RetryOf == ""
+	return p.command.Action == events.ActionBackfill && p.command.Refusal == nil && !p.command.Full &&
+		p.command.RetryOf == ""
 }
 
 // Memory returns an upper estimate of the bytes that [Parsed.Compile] takes. It is 0 if the
@@ -80,7 +81,8 @@ func (p Parsed) Compile() backfill.Command {
 		return c
 	}
 	var err error
-	if c.Plan, err = filter.Compile(c.Rows); err != nil {
+	c.Plan, err = filter.Compile(c.Rows)
+	if err != nil {
 		c.Rows, c.Refusal = filter.Spec{}, badFilter(err)
 	}
 	return c
@@ -105,7 +107,8 @@ func defaultID(eventID, messageID string) (id string, anonymous bool, r *refusal
 	case eventID == "":
 		return messageID, true, nil
 	case len(eventID) > events.MaxIDBytes:
-		return messageID, true, overLimit("%s's id is over %d bytes: shorten it, or give the message an id", envelopePath, events.MaxIDBytes)
+		return messageID, true,
+			overLimit("%s's id is over %d bytes: shorten it, or give the message an id", envelopePath, events.MaxIDBytes)
 	case !utf8.ValidString(eventID):
 		return messageID, true, invalid("%s's id is not valid Unicode", envelopePath)
 	default:

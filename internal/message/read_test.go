@@ -48,15 +48,20 @@ func TestEveryFormGivesTheSameCommand(t *testing.T) {
 		t.Fatalf("got %+v", want)
 	}
 	for name, got := range map[string]backfill.Command{
-		"as an editor saves it":      read("\uFEFF" + strings.NewReplacer(`,"`, " ,\r\n\t\"", `":`, `" : `).Replace(plain) + "\r\n"),
-		"snake case":                 read(onOrders(`"id":"r1","sql_where_clause":"a = 1","observed_at":"2026-12-24T01:00:00+01:00"`)),
+		"as an editor saves it": read("\uFEFF" + strings.NewReplacer(`,"`, " ,\r\n\t\"", `":`, `" : `).Replace(plain) +
+			"\r\n"),
+		"snake case": read(onOrders(
+			`"id":"r1","sql_where_clause":"a = 1","observed_at":"2026-12-24T01:00:00+01:00"`)),
 		"a time as Python writes it": read(strings.Replace(plain, "T00:00:00Z", " 00:00:00+00:00", 1)),
 		"escapes":                    read(strings.Replace(plain, `"id":"r1"`, `"\u0069d":"r\u0031"`, 1)),
-		"nulls and false flags":      read(`{"action":null,"keys":null,"sqlWhereClause":null,"full":false,"stop":false,"labels":{"a":null},` + plain[1:]),
-		"binary":                     readWith(attributes{"ce-specversion": "1.0", "ce-id": "ce1"}, plain),
-		"structured":                 readWith(attributes{"Content-Type": "application/cloudevents+json; charset=utf-8"}, structured(`"data":`+plain)),
-		"structured, unannounced":    read(structured(`"data":` + plain)),
-		"structured in base64":       read(structured(`"data_base64":"` + base64.StdEncoding.EncodeToString([]byte(plain)) + `"`)),
+		"nulls and false flags": read(
+			`{"action":null,"keys":null,"sqlWhereClause":null,"full":false,"stop":false,"labels":{"a":null},` + plain[1:]),
+		"binary": readWith(attributes{"ce-specversion": "1.0", "ce-id": "ce1"}, plain),
+		"structured": readWith(attributes{"Content-Type": "application/cloudevents+json; charset=utf-8"},
+			structured(`"data":`+plain)),
+		"structured, unannounced": read(structured(`"data":` + plain)),
+		"structured in base64": read(structured(`"data_base64":"` +
+			base64.StdEncoding.EncodeToString([]byte(plain)) + `"`)),
 	} {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s: %s", name, diff)
@@ -82,12 +87,16 @@ func TestTheIDDefaultsToTheCloudEventsAndThenToPubSubs(t *testing.T) {
 
 func TestNamesAreCompleted(t *testing.T) {
 	for fields, want := range map[string]datastream.Ref{
-		`"stream":"shop","location":"us-central1","table":"T"`:             {Stream: shop, Table: "T"},
-		`"stream":"s","location":"eu","project":"a.com:b","table":"T"`:     {Stream: "projects/a.com:b/locations/eu/streams/s", Table: "T"},
-		`"stream":"` + shop + `","project":"123","object":"0f-1"`:          {Stream: shop, Object: "0f-1"},
-		`"object":"` + shop + `/objects/o"`:                                {Stream: shop, Object: "o"},
-		`"object":"` + shop + `/objects/o","stream":"shop"`:                {Stream: shop, Object: "o"},
-		`"stream":"projects/123/locations/eu/streams/s","table":"a/b ü.c"`: {Stream: "projects/123/locations/eu/streams/s", Table: "a/b ü.c"},
+		`"stream":"shop","location":"us-central1","table":"T"`: {Stream: shop, Table: "T"},
+		`"stream":"s","location":"eu","project":"a.com:b","table":"T"`: {
+			Stream: "projects/a.com:b/locations/eu/streams/s", Table: "T",
+		},
+		`"stream":"` + shop + `","project":"123","object":"0f-1"`: {Stream: shop, Object: "0f-1"},
+		`"object":"` + shop + `/objects/o"`:                       {Stream: shop, Object: "o"},
+		`"object":"` + shop + `/objects/o","stream":"shop"`:       {Stream: shop, Object: "o"},
+		`"stream":"projects/123/locations/eu/streams/s","table":"a/b ü.c"`: {
+			Stream: "projects/123/locations/eu/streams/s", Table: "a/b ü.c",
+		},
 	} {
 		if got := read(`{"full":true,` + fields + `}`); got.Refusal != nil || got.Ref != want || !got.Full {
 			t.Errorf("%s: got %+v, %v", fields, got.Ref, got.Refusal)
@@ -103,10 +112,16 @@ func TestOtherActionsTakeNoDefaultID(t *testing.T) {
 		`{"action":"cancel","batch":"b"}`:           {Action: "cancel", Batch: "b"},
 		`{"action":"pause","stop":true,"note":"n"}`: {Action: "pause", Stop: true, Asker: backfill.Asker{Note: "n"}},
 		`{"action":"pause","source":"pg"}`:          {Action: "pause", Source: "pg"},
-		onOrders(`"action":"resume"`):               {Action: "resume", Ref: datastream.Ref{Stream: shop, Table: "public.orders"}},
+		onOrders(`"action":"resume"`): {
+			Action: "resume", Ref: datastream.Ref{Stream: shop, Table: "public.orders"},
+		},
 
-		`{"action":"resume","source":"pg","location":"us-central1"}`:         {Action: "resume", Source: parent + "/connectionProfiles/pg"},
-		`{"action":"pause","source":"` + parent + `/connectionProfiles/pg"}`: {Action: "pause", Source: parent + "/connectionProfiles/pg"},
+		`{"action":"resume","source":"pg","location":"us-central1"}`: {
+			Action: "resume", Source: parent + "/connectionProfiles/pg",
+		},
+		`{"action":"pause","source":"` + parent + `/connectionProfiles/pg"}`: {
+			Action: "pause", Source: parent + "/connectionProfiles/pg",
+		},
 	} {
 		want.MessageID, want.PublishedAt = "m1", published
 		if diff := cmp.Diff(want, readWith(attributes{"ce-id": "ce1"}, data)); diff != "" {

@@ -126,7 +126,8 @@ func timestamp(into *time.Time) reader {
 		if err != nil {
 			return invalid("%s must be an RFC 3339 time with an offset, such as 2026-12-24T00:00:00Z", path)
 		}
-		if t = t.UTC(); t.Year() < firstYear || t.Year() > lastYear {
+		t = t.UTC()
+		if t.Year() < firstYear || t.Year() > lastYear {
 			return invalid("%s must be in the years %d to %d", path, firstYear, lastYear)
 		}
 		*into = t

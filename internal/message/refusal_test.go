@@ -14,7 +14,8 @@ func expectRefusals(t *testing.T, reason events.Reason, cases map[string]string)
 	t.Helper()
 	for data, words := range cases {
 		c := read(data)
-		if r := c.Refusal; r == nil || r.Reason != reason || !strings.Contains(r.Message, words) || strings.Contains(r.Message, "secret") || c.Full {
+		if r := c.Refusal; r == nil || r.Reason != reason || !strings.Contains(r.Message, words) ||
+			strings.Contains(r.Message, "secret") || c.Full {
 			t.Errorf("%.200s: got %+v; want %s with %q", data, r, reason, words)
 		}
 	}
@@ -88,16 +89,20 @@ func TestNoEmptyFilterBecomesAFullReload(t *testing.T) {
 		onOrders(`"keys":{"columns":["a"],"values":[]}`): "keys.values is empty",
 		onOrders(`"where":"a = 1","range":{"to":null}`):  "range is empty",
 	})
-	expectRefusals(t, events.ReasonInvalidRequest, map[string]string{onOrders(`"where":"a = 1","full":true`): "full stands alone"})
+	expectRefusals(t, events.ReasonInvalidRequest,
+		map[string]string{onOrders(`"where":"a = 1","full":true`): "full stands alone"})
 	expectRefusals(t, events.ReasonInvalidFilter, map[string]string{onOrders(`"where":"a LIKE 'secret%'"`): "where"})
 }
 
 func TestAFaultyScopeNeverWidensToEverything(t *testing.T) {
 	for _, action := range []string{"pause", "resume"} {
 		for _, scope := range []string{
-			`"strem":"shop"`, `"stream":""`, `"stream":" "`, `"source":""`, `"table":""`, `"object":""`, `"id":""`, `"stream":"shop"`,
-			`"table":"t"`, `"object":"o"`, `"location":"eu"`, `"project":"acme"`, `"batch":"b"`, `"where":"a = 1"`, `"labels":{}`,
-			`"source":"pg","project":"other"`, `"source":"pg",` + orders, `"stream":"` + shop + `","table":" "`, `"source":"` + shop + `"`,
+			`"strem":"shop"`, `"stream":""`, `"stream":" "`, `"source":""`, `"table":""`, `"object":""`,
+			`"id":""`, `"stream":"shop"`,
+			`"table":"t"`, `"object":"o"`, `"location":"eu"`, `"project":"acme"`, `"batch":"b"`,
+			`"where":"a = 1"`, `"labels":{}`,
+			`"source":"pg","project":"other"`, `"source":"pg",` + orders, `"stream":"` + shop + `","table":" "`,
+			`"source":"` + shop + `"`,
 		} {
 			if c := read(`{"action":"` + action + `",` + scope + `}`); c.Refusal == nil || string(c.Action) != action {
 				t.Errorf("%s with %s: got %+v", action, scope, c)
@@ -180,7 +185,9 @@ func TestEachLimitIsInclusive(t *testing.T) {
 		"label key":   {128, text(`{"labels":{"%s":""}}`)},
 		"label value": {512, text(`{"labels":{"k":"%s"}}`)},
 		"labels":      {32, func(n int) string { return `{"labels":{` + repeat(`"%d":""`, n) + `}}` }},
-		"keys":        {100_000, func(n int) string { return `{"keys":{"columns":["a"],"values":[` + repeat("%d", n) + `]}}` }},
+		"keys": {100_000, func(n int) string {
+			return `{"keys":{"columns":["a"],"values":[` + repeat("%d", n) + `]}}`
+		}},
 		"key columns": {32, func(n int) string {
 			return `{"keys":{"columns":[` + repeat(`"c%d"`, n) + `],"values":[[` + repeat("%d", n) + `]]}}`
 		}},

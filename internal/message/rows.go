@@ -35,7 +35,8 @@ func keys(into **events.Keys) reader {
 	return func(path string, v value) *refusal {
 		// The values are read last, because the columns say how long each entry is.
 		var columns, values value
-		if _, r := readObject(path, v, []field{{name: "columns", read: list(&columns)}, {name: "values", read: list(&values)}}); r != nil {
+		if _, r := readObject(path, v,
+			[]field{{name: "columns", read: list(&columns)}, {name: "values", read: list(&values)}}); r != nil {
 			return r
 		}
 		k := new(events.Keys)
@@ -63,7 +64,8 @@ func list(into *value) reader {
 func checkKeyCount(values value) *refusal {
 	count := 0
 	for range values.items() {
-		if count++; count > events.MaxKeys {
+		count++
+		if count > events.MaxKeys {
 			return overLimit("keys.values has more than %d keys: send them as several requests in one batch", events.MaxKeys)
 		}
 	}
@@ -97,7 +99,8 @@ func readKey(key []events.Value, entry value) *refusal {
 	}
 	count := 0
 	for item := range entry.items() {
-		if count++; count > len(key) {
+		count++
+		if count > len(key) {
 			break
 		}
 		if r := scalar(&key[count-1])("a value", item); r != nil {
@@ -119,9 +122,11 @@ func rows(m events.Message, d Delivery, opts Options) (filter.Spec, *refusal) {
 	case m.Full:
 		return filter.Spec{}, nil
 	case !filtered:
-		return filter.Spec{}, refuse(events.ReasonFilterRequired, "where, keys or range is needed, to say which rows to read again")
+		return filter.Spec{},
+			refuse(events.ReasonFilterRequired, "where, keys or range is needed, to say which rows to read again")
 	}
-	return filter.Spec{Where: m.Where, Keys: m.Keys, Range: m.Range, RangeColumns: m.RangeColumns, Now: d.PublishedAt, MaxBytes: opts.MaxFilterBytes}, nil
+	return filter.Spec{Where: m.Where, Keys: m.Keys, Range: m.Range, RangeColumns: m.RangeColumns, Now: d.PublishedAt,
+		MaxBytes: opts.MaxFilterBytes}, nil
 }
 
 func badFilter(err error) *refusal {

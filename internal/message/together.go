@@ -15,7 +15,9 @@ var replaces = []struct {
 	advice string
 }{
 	{
-		"retryOf", []string{"stream", "location", "project", "table", "object", "tables", "where", "keys", "range", "rangeColumns"},
+		"retryOf", []string{
+			"stream", "location", "project", "table", "object", "tables", "where", "keys", "range", "rangeColumns",
+		},
 		"a retry has the table and the rows of the request that it names",
 	},
 	{"tables", []string{"table", "object"}, "give one of them"},

@@ -56,10 +56,13 @@ func TestARowSaysWhoSentRetriedAndCancelled(t *testing.T) {
 	s := memstore.New()
 	build(t, s, func(b builder) {
 		on := target("shop", "a")
-		b.request(on, time.Hour, events.Request{ID: "a", State: events.StateCancelled, RequestedBy: "nightly", CancelledBy: "dba", CancelNote: "load"})
+		b.request(on, time.Hour, events.Request{
+			ID: "a", State: events.StateCancelled, RequestedBy: "nightly", CancelledBy: "dba", CancelNote: "load",
+		})
 		b.request(on, 0, events.Request{ID: "b", State: events.StateCompleted, RetryOf: "a", RequestedBy: "on-call"})
 	})
-	wantText(t, statusOf(s), "/?view=history", http.StatusOK, "Sent by nightly Cancelled by dba: load Retried by on-call as b completed")
+	wantText(t, statusOf(s), "/?view=history", http.StatusOK,
+		"Sent by nightly Cancelled by dba: load Retried by on-call as b completed")
 }
 
 func TestAMessageWithAPartialTableIsNotPlainGreen(t *testing.T) {

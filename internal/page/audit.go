@@ -43,7 +43,9 @@ func (a audit) Counts() []standingCount {
 	all := []standingCount{
 		{Standing: events.StandingMatch, Label: "Match"}, {Standing: events.StandingDiffer, Label: "Differ"},
 		{Standing: events.StandingOverdue, Label: "Overdue"}, {Standing: events.StandingNotCovered, Label: "Not covered"},
-		{Standing: events.StandingUnknown, Label: "No verdict"}, {Standing: events.StandingPending, Label: "Not yet compared"},
+		{Standing: events.StandingUnknown, Label: "No verdict"}, {
+			Standing: events.StandingPending, Label: "Not yet compared",
+		},
 		{Standing: events.StandingSkipped, Label: "Skipped"},
 	}
 	const always = 4
@@ -172,7 +174,8 @@ func (c clock) strip(days string) (cells []day) {
 
 // stripInWords is for those who cannot see it.
 func stripInWords(days string) string {
-	return fmt.Sprintf("Of the last %d days, it matched on %d, was repaired on %d, differed on %d and had no verdict on %d",
+	return fmt.Sprintf(
+		"Of the last %d days, it matched on %d, was repaired on %d, differed on %d and had no verdict on %d",
 		len(days), strings.Count(days, "m"), strings.Count(days, "r"), strings.Count(days, "d"), strings.Count(days, "u"))
 }
 

@@ -33,14 +33,18 @@ func auditedTables() []audited {
 		{"shop", "public.tmp_import", ledger.Skipped, ""},
 	}
 	for i := range 54 {
-		all = append(all, audited{"shop", fmt.Sprintf("public.archive_%02d", i), ledger.Compared, strings.Repeat("r", i%7/6) + strings.Repeat("m", i%40)})
+		all = append(all, audited{
+			"shop", fmt.Sprintf("public.archive_%02d", i), ledger.Compared,
+			strings.Repeat("r", i%7/6) + strings.Repeat("m", i%40),
+		})
 	}
 	return all
 }
 
 func resultOf(n ledger.Name, letter byte, at time.Time) events.Comparison {
 	c := events.Comparison{
-		ID: fmt.Sprintf("%s-%x", at.Format("20060102"), n.Table), Stream: n.Stream, Table: n.Table, Result: events.VerdictMatch,
+		ID: fmt.Sprintf("%s-%x", at.Format("20060102"), n.Table), Stream: n.Stream, Table: n.Table,
+		Result:  events.VerdictMatch,
 		Trigger: events.TriggerSchedule, StartedAt: at.Add(-7 * time.Minute), FinishedAt: at, Version: "v3.0.0",
 		Source: "postgres://audit@10.0.0.5/shop", Destination: "acme-data.shop." + strings.ReplaceAll(n.Table, ".", "_"),
 		Key: []string{"id"}, Compared: []string{"status", "cents", "updated_at"}, BytesBilled: 3 << 30,
@@ -48,11 +52,15 @@ func resultOf(n ledger.Name, letter byte, at time.Time) events.Comparison {
 	}
 	switch letter {
 	case 'r':
-		c.Repaired, c.RepairedColumns, c.Requests, c.Evidence = 17, []string{"status"}, []string{"ticket-4821"}, events.EvidenceSlot
+		c.Repaired, c.RepairedColumns, c.Requests, c.Evidence = 17, []string{"status"},
+			[]string{"ticket-4821"}, events.EvidenceSlot
 	case 'd':
-		c.Result, c.Changed, c.Extra, c.Evidence, c.Trigger = events.VerdictDiffer, 2, 12, events.EvidenceSlot, events.TriggerRecovery
+		c.Result, c.Changed, c.Extra, c.Evidence, c.Trigger = events.VerdictDiffer, 2, 12,
+			events.EvidenceSlot, events.TriggerRecovery
 		c.Columns = []events.ColumnCount{{Column: "cents", Rows: 2}}
-		c.NotRepaired = []events.Cause{{Reason: events.ComparisonUnhealed, Message: "an earlier repair did not heal these rows"}}
+		c.NotRepaired = []events.Cause{{
+			Reason: events.ComparisonUnhealed, Message: "an earlier repair did not heal these rows",
+		}}
 	case 'u':
 		c.Result, c.Reason, c.Message = events.VerdictUnknown, events.ComparisonCopyBehind, "the copy is 7h behind its source"
 	}
@@ -91,8 +99,10 @@ func auditOf(t testing.TB, s store.Store, nights int, tables []audited) {
 
 func TestTheOverviewOpensWithHowTheTablesStand(t *testing.T) {
 	wantText(t, statusOf(busyStore(t)), "/", http.StatusOK,
-		"Is the copy right? The audit last ran 4h 00m ago All 60 tables 55 Match 1 Differ 1 Overdue 1 Not covered 1 No verdict 1 Skipped",
-		"differ public.orders in shop Wrong rows: 14.", "unknown public.invoices in billing It is overdue. COPY_BEHIND: the copy is 7h behind",
+		"Is the copy right? The audit last ran 4h 00m ago All 60 tables 55 Match 1 Differ 1 Overdue 1 Not covered 1 No "+
+			"verdict 1 Skipped",
+		"differ public.orders in shop Wrong rows: 14.",
+		"unknown public.invoices in billing It is overdue. COPY_BEHIND: the copy is 7h behind",
 		"overdue public.levels in stock 5d 5h ago Jobs running")
 }
 
@@ -102,8 +112,10 @@ func TestATableHasItsHistoryWhatIsWrongAndTheNextStep(t *testing.T) {
 		"backfiller diff --comparison 20260303-7075626c69632e6f7264657273 --source URL --show-values",
 		"What is wrong 5h 00m ago Rows 14 wrong of 48,210,334 rows Changed 2", "Wrong in cents", "REPAIR_DID_NOT_HEAL",
 		"17 repaired of 48,210,334 rows by ticket-4821", "The stream was recovered", "Older comparisons")
-	wantText(t, h, "/?view=table&table=payments", http.StatusOK, "match recurring", "It needs repair again and again, in status.")
-	wantText(t, h, "/?view=table&table=sessions", http.StatusOK, "not covered", "Give it a rule", "No comparison of it is stored.")
+	wantText(t, h, "/?view=table&table=payments", http.StatusOK, "match recurring",
+		"It needs repair again and again, in status.")
+	wantText(t, h, "/?view=table&table=sessions", http.StatusOK, "not covered", "Give it a rule",
+		"No comparison of it is stored.")
 	wantText(t, h, "/?view=table&table=nothing", http.StatusNotFound, "No one audited table has this name")
 	wantText(t, h, "/?view=table&table=orders&pageToken=x", http.StatusBadRequest, "page token")
 	wantText(t, h, "/?view=comparison&id=../x", http.StatusNotFound, "No comparison has this ID")
@@ -120,6 +132,7 @@ func TestAnAuditThatHasStoppedOrNeverRanIsNoAllClear(t *testing.T) {
 		return nil
 	}))
 	for _, view := range []string{"/", "/?view=tables"} {
-		wantText(t, statusOf(s), view, http.StatusOK, "The audit has stopped It last ran 2d 0h ago", "trouble with shop Datastream denied")
+		wantText(t, statusOf(s), view, http.StatusOK, "The audit has stopped It last ran 2d 0h ago",
+			"trouble with shop Datastream denied")
 	}
 }

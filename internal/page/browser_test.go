@@ -41,7 +41,8 @@ func newBrowser(t *testing.T) browser {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.DisableGPU, chromedp.Flag("hide-scrollbars", true),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)...)
 	t.Cleanup(cancel)
@@ -114,7 +115,8 @@ func (b browser) inspect(name string) {
 	b.want(`document.querySelector("#auto").hidden`, "false") // The policy let the script run.
 	b.want(`getComputedStyle(document.body).margin`, "0px")   // And it let the style apply.
 	b.want(`performance.getEntriesByType("resource").filter((r) => r.name != location.href).length`, "0")
-	b.want(`[...document.querySelectorAll("input:not([type=hidden]), select")].filter((e) => !e.labels.length && !e.ariaLabel).length`, "0")
+	b.want(`[...document.querySelectorAll("input:not([type=hidden]), `+
+		`select")].filter((e) => !e.labels.length && !e.ariaLabel).length`, "0")
 	for _, screen := range []struct {
 		scheme string
 		width  int64
@@ -129,7 +131,8 @@ func (b browser) inspect(name string) {
 		if *screenshots != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			must(b, err)
-			must(b, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%s-%d.png", name, screen.scheme, screen.width)), picture, 0o600))
+			must(b, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%s-%d.png", name, screen.scheme, screen.width)),
+				picture, 0o600))
 		}
 	}
 }
@@ -137,7 +140,8 @@ func (b browser) inspect(name string) {
 // faintText lists the texts whose contrast is below the 4.5 that WCAG asks for.
 const faintText = `[...document.body.querySelectorAll(":not(script, option)")].filter((e) => {
 	if (![...e.childNodes].some((n) => n.nodeType == Node.TEXT_NODE && n.data.trim())) return false;
-	const ground = (e) => { const c = getComputedStyle(e).backgroundColor; return c.startsWith("rgb(") ? c : ground(e.parentElement) };
+	const ground = (e) => { const c = getComputedStyle(e).backgroundColor;
+		return c.startsWith("rgb(") ? c : ground(e.parentElement) };
 	const luminance = (colour) => colour.match(/\d+/g).map((v) => v / 255)
 		.map((v) => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
 		.reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0.05);
@@ -207,7 +211,9 @@ func TestBrowserRefreshKeepsTypingScrollAndFocus(t *testing.T) {
 	arrive := func(id string) {
 		arrivals++
 		build(t, s, func(b builder) {
-			b.request(target("shop", "a"), -time.Duration(arrivals)*time.Second, events.Request{ID: id, State: events.StateQueued, Batch: "outage-0303"})
+			b.request(target("shop", "a"), -time.Duration(arrivals)*time.Second, events.Request{
+				ID: id, State: events.StateQueued, Batch: "outage-0303",
+			})
 		})
 		b.awaitText("#results", id)
 	}
@@ -262,16 +268,22 @@ func TestBrowserKeepsTheFormAndTheSwitchTrueAcrossPages(t *testing.T) {
 // Two streams share a source, and a third has its own. One of the first two is not running.
 func TestBrowserShowsWhichOfSeveralStreamsIsNotRunning(t *testing.T) {
 	b, happened := newBrowser(t), make(chan events.Event, 100)
-	stack, err := local.Start(t.Context(), local.Options{Dir: t.TempDir(), Log: noLog, OnEvent: func(e events.Event) { happened <- e }})
+	stack, err := local.Start(t.Context(), local.Options{Dir: t.TempDir(), Log: noLog, OnEvent: func(e events.Event) {
+		happened <- e
+	}})
 	must(t, err)
 	defer func() { must(t, stack.Close()) }()
 	stack.Datastream.Hold(true)
 	for stream, profile := range map[string]string{"billing": "prod", "refunds": "prod", "stock": "depot"} {
-		must(t, stack.Datastream.AddStream(emulator.Stream{ID: stream, Profile: profile, Tables: emulator.Tables("public.t")}))
+		must(t, stack.Datastream.AddStream(emulator.Stream{
+			ID: stream, Profile: profile, Tables: emulator.Tables("public.t"),
+		}))
 	}
 	stack.Datastream.SetStreamState("billing", datastreampb.Stream_PAUSED)
 	for _, stream := range []string{"billing", "refunds", "stock"} {
-		data, err := json.Marshal(events.Message{ID: stream, Stream: stack.Datastream.StreamName(stream), Table: "public.t", Where: "id = 1"})
+		data, err := json.Marshal(events.Message{
+			ID: stream, Stream: stack.Datastream.StreamName(stream), Table: "public.t", Where: "id = 1",
+		})
 		must(t, err)
 		_, err = stack.Publish(t.Context(), local.RequestsTopic, data)
 		must(t, err)
@@ -294,7 +306,9 @@ func TestBrowserShowsHostileTextAsText(t *testing.T) {
 	const hostile, shown = attack + "\u202egnp.exe\x1b[0m\nשלום", attack + `\u202egnp.exe\x1b[0m\nשלום`
 	const path = "../a//b?view=history&c=%2F#d+ "
 	b, happened := newBrowser(t), make(chan events.Event, 100)
-	stack, err := local.Start(t.Context(), local.Options{Dir: t.TempDir(), Log: noLog, OnEvent: func(e events.Event) { happened <- e }})
+	stack, err := local.Start(t.Context(), local.Options{Dir: t.TempDir(), Log: noLog, OnEvent: func(e events.Event) {
+		happened <- e
+	}})
 	must(t, err)
 	defer func() { must(t, stack.Close()) }()
 	send := func(topic string, m events.Message, until events.Type) {
@@ -315,7 +329,8 @@ func TestBrowserShowsHostileTextAsText(t *testing.T) {
 		ID: path + hostile, Stream: local.Stream, Table: local.SampleTable, Where: "status = '" + secret + "'",
 		Batch: hostile, Labels: map[string]string{hostile: hostile},
 	}, events.StateCompleted.Type())
-	send(local.RequestsTopic, events.Message{ID: "whole-stream", Stream: local.Stream, Tables: []string{"public.*"}, Where: "cents = 1"}, events.StateFailed.Type())
+	send(local.RequestsTopic, events.Message{ID: "whole-stream", Stream: local.Stream, Tables: []string{"public.*"},
+		Where: "cents = 1"}, events.StateFailed.Type())
 	send(local.ControlTopic, events.Message{Action: events.ActionPause, ID: hostile}, events.TypePaused)
 	check := func(name, selector string, phrases ...string) {
 		b.wantText(selector, phrases...)

@@ -64,8 +64,12 @@ func newChart(hours []status.Hour) chart {
 	c.Middle = roundUp((highest + 1) / 2)
 	c.Top = 2 * c.Middle
 	for _, h := range hours {
-		segments := stack(c.Top, segment{Tone: bad, Count: h.Failed}, segment{Tone: good, Count: h.Completed}, segment{Tone: quiet, Count: h.Cancelled})
-		c.Columns = append(c.Columns, column{h, segments, h.Start.Hour()%4 == 0 && h.Start.Equal(h.Start.Truncate(time.Hour))})
+		segments := stack(c.Top, segment{Tone: bad, Count: h.Failed}, segment{Tone: good, Count: h.Completed}, segment{
+			Tone: quiet, Count: h.Cancelled,
+		})
+		c.Columns = append(c.Columns, column{
+			h, segments, h.Start.Hour()%4 == 0 && h.Start.Equal(h.Start.Truncate(time.Hour)),
+		})
 	}
 	return c
 }

@@ -46,8 +46,9 @@ func (b *billed) Count(ctx context.Context, r store.Range) (int, error) {
 	return n, err
 }
 
-// crowdedStore returns 10,000 audited tables, one with 400 nights, and 100,000 requests, laid out to cost the most. Each that waits has a table and a
-// source of its own, the chart covers each that has ended, and nearly all are in the batches shown.
+// crowdedStore returns 10,000 audited tables, one with 400 nights, and 100,000 requests, laid out to cost the most.
+// Each that waits has a table and a source of its own, the chart covers each that has ended, and nearly all are in the
+// batches shown.
 func crowdedStore(t *testing.T) store.Store {
 	const running, waiting, ended, total = 100, 900, 200, 100_000
 	s, copied := memstore.New(), []store.Key{}
@@ -58,15 +59,18 @@ func crowdedStore(t *testing.T) store.Store {
 			data := events.Request{ID: fmt.Sprint("r", i), State: events.StateQueued, Batch: fmt.Sprint("b", i)}
 			switch {
 			case i < running:
-				data.State, data.Batch, on.Stream = events.StateActive, fmt.Sprint("b", i%6), target(fmt.Sprint("s", i%12), "").Stream
+				data.State, data.Batch, on.Stream = events.StateActive, fmt.Sprint("b", i%6),
+					target(fmt.Sprint("s", i%12), "").Stream
 				b.run(b.request(on, age, data), 10)
 			case i < running+waiting:
 				if i%5 > 0 {
-					data.Labels, data.State = map[string]string{"most": "yes"}, []events.State{events.StateQueued, events.StatePending}[i%2]
+					data.Labels, data.State = map[string]string{"most": "yes"},
+						[]events.State{events.StateQueued, events.StatePending}[i%2]
 				}
 				b.wait(b.request(on, age, data))
 			default:
-				data.State, data.Batch = []events.State{events.StateCompleted, events.StateFailed, events.StateCancelled}[i%3], fmt.Sprint("b", i%6)
+				data.State, data.Batch = []events.State{events.StateCompleted, events.StateFailed, events.StateCancelled}[i%3],
+					fmt.Sprint("b", i%6)
 				b.request(on, time.Duration(1+i%23)*time.Hour, data)
 				copied = append(copied, records.RequestKey(backfill.RequestKey(data.ID)))
 			}
@@ -99,7 +103,8 @@ func crowdedStore(t *testing.T) store.Store {
 func TestAnIdleOverviewTakesUnder100Reads(t *testing.T) {
 	s := &billed{Store: memstore.New()}
 	code := get(statusOf(s), "/").Code
-	if t.Logf("%d reads", s.reads.Load()); code != http.StatusOK || s.reads.Load() >= 100 {
+	t.Logf("%d reads", s.reads.Load())
+	if code != http.StatusOK || s.reads.Load() >= 100 {
 		t.Errorf("got %d", code)
 	}
 }
@@ -123,8 +128,10 @@ func TestNoViewOrListTakesOver500Reads(t *testing.T) {
 	costs("/?view=table&table=old", "Older comparisons")
 	costs("/comparisons?pageSize=1000", `"nextPageToken"`)
 	for _, search := range []string{
-		"", "state=queued", "state=queued,pending", "state=queued,pending&label=most%3Dyes", "waiting=any", "waiting=paused", "stream=nothing", "since=20h",
-		"state=queued,pending,failed,stopped,expired,rejected,completed", "batch=b0", "batch=b1&stream=nothing", "table=" + url.QueryEscape("public.t1100"),
+		"", "state=queued", "state=queued,pending", "state=queued,pending&label=most%3Dyes", "waiting=any", "waiting=paused",
+		"stream=nothing", "since=20h",
+		"state=queued,pending,failed,stopped,expired,rejected,completed", "batch=b0", "batch=b1&stream=nothing",
+		"table=" + url.QueryEscape("public.t1100"),
 	} {
 		costs("/requests?pageSize=1000&"+search, `"nextPageToken"`)
 		costs("/?view=history&pageSize=1000&"+search, `rel="next"`)
@@ -154,7 +161,8 @@ func TestATabOnWhichNothingChangesTakesUnder3000ReadsAnHour(t *testing.T) {
 		clock = clock.Add(10 * time.Second)
 		refresh()
 	}
-	if t.Logf("%d reads", s.reads.Load()); s.reads.Load() >= 3000 {
+	t.Logf("%d reads", s.reads.Load())
+	if s.reads.Load() >= 3000 {
 		t.Fail()
 	}
 	for what, change := range map[string]func(){

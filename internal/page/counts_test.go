@@ -28,7 +28,9 @@ func randomStore(t *testing.T, random *rand.Rand) store.Store {
 	build(t, s, func(b builder) {
 		b.Pauses().All = []backfill.Pause{{ID: "p", Scope: backfill.Scope{Stream: "billing"}}}
 		for i := range random.IntN(400) {
-			data := events.Request{ID: fmt.Sprint("r", i), State: pick(random, status.States()...), Batch: pick(random, "", "a", "b", "c d")}
+			data := events.Request{
+				ID: fmt.Sprint("r", i), State: pick(random, status.States()...), Batch: pick(random, "", "a", "b", "c d"),
+			}
 			if data.State == events.StateCompleted && random.IntN(2) == 0 {
 				data.Verification = &events.Verification{Result: pick(random, status.Verifications()...)}
 			}
@@ -44,7 +46,9 @@ func randomStore(t *testing.T, random *rand.Rand) store.Store {
 			batch := b.Batch(backfill.BatchKey(data.Batch))
 			if batch.Name == "" {
 				batch.Name = data.Batch
-				batch.Round = backfill.Round{Number: 2, Size: 500, Finished: true, Conflicts: random.IntN(2), Verified: map[events.VerificationResult]int{}}
+				batch.Round = backfill.Round{
+					Number: 2, Size: 500, Finished: true, Conflicts: random.IntN(2), Verified: map[events.VerificationResult]int{},
+				}
 			}
 			if r.InBatch.Round == 2 && data.Verification != nil {
 				batch.Round.Verified[data.Verification.Result]++
@@ -54,7 +58,9 @@ func randomStore(t *testing.T, random *rand.Rand) store.Store {
 	var tables []audited
 	for i := range random.IntN(120) {
 		kind := pick(random, ledger.Compared, ledger.Compared, ledger.Uncovered, ledger.Skipped, ledger.Gone)
-		tables = append(tables, audited{"shop", fmt.Sprint("t", i), kind, pick(random, "m", "r", "d", "u", "du", "..", "d..")})
+		tables = append(tables, audited{
+			"shop", fmt.Sprint("t", i), kind, pick(random, "m", "r", "d", "u", "du", "..", "d.."),
+		})
 	}
 	auditOf(t, s, 3, tables)
 	return s
@@ -102,7 +108,8 @@ func TestEveryCountEqualsTheRowsBehindItsLinkAndWhatStatusSays(t *testing.T) {
 		overview, err := reader.Overview(t.Context(), 1000)
 		must(t, err)
 		wantText(t, h, "/", http.StatusOK,
-			fmt.Sprint("Failures, last day ", failures, " Outcomes"), fmt.Sprint("Unfinished requests ", len(overview.Requests), " Completed"))
+			fmt.Sprint("Failures, last day ", failures, " Outcomes"),
+			fmt.Sprint("Unfinished requests ", len(overview.Requests), " Completed"))
 		for _, name := range []string{"a", "b"} {
 			batch, _, err := reader.Batch(t.Context(), name)
 			must(t, err)

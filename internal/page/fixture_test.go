@@ -74,7 +74,8 @@ func (b builder) request(on datastream.Target, ago time.Duration, data events.Re
 			steps = append(steps, backfill.Step{State: events.StateActive, Done: done})
 		}
 	}
-	if data.Final = data.State.Final(); data.Final {
+	data.Final = data.State.Final()
+	if data.Final {
 		r.Phase, r.KeepUntil, r.KeepsFilter = backfill.Ended, now.Add(24*time.Hour), true
 		steps = append(steps, backfill.Step{State: data.State, Reason: data.Reason, Done: data.Progress.Done})
 	}
@@ -96,7 +97,9 @@ func (b builder) request(on datastream.Target, ago time.Duration, data events.Re
 	encoded, err := json.Marshal(data)
 	must(b.t, err)
 	r.PublishedAt, r.AcceptedAt = steps[0].Time, steps[0].Time
-	r.Outbox = backfill.Outbox{Events: []backfill.Event{{Time: at, Request: encoded}}, Sent: data.Sequence, Timeline: steps}
+	r.Outbox = backfill.Outbox{
+		Events: []backfill.Event{{Time: at, Request: encoded}}, Sent: data.Sequence, Timeline: steps,
+	}
 	return r
 }
 
@@ -104,7 +107,9 @@ func (b builder) request(on datastream.Target, ago time.Duration, data events.Re
 func (b builder) run(r *backfill.Request, slots int) {
 	r.Phase, r.TriedAt = backfill.Running, r.Since
 	*b.Table(backfill.KeyOf(r.Target)) = backfill.Table{
-		Target: r.Target, Phase: backfill.Watching, Due: now, Job: &backfill.Job{Members: []string{r.Key()}, DecidedAt: r.Since},
+		Target: r.Target, Phase: backfill.Watching, Due: now, Job: &backfill.Job{
+			Members: []string{r.Key()}, DecidedAt: r.Since,
+		},
 	}
 	source := b.Source(backfill.SourceKey(r.Target.Stream.Source))
 	source.Hold(r.Target, r.Since)
@@ -147,9 +152,11 @@ func fillBusy(t testing.TB, s store.Store) {
 		running := b.request(target("shop", "public.orders"), 252*time.Second, repair("public.orders", events.StateActive, 9))
 		running.Work.Todo, running.Work.Preview = []string{"email = '" + secret + "'"}, "email = '"+secret+"'"
 		b.run(running, 2)
-		b.run(b.request(target("shop", "public.payments"), 98*time.Second, repair("public.payments", events.StateActive, 4)), 2)
+		b.run(b.request(target("shop", "public.payments"), 98*time.Second, repair("public.payments", events.StateActive, 4)),
+			2)
 		b.run(b.request(target("stock", "dbo.levels"), 34*time.Second, events.Request{
-			ID: "ticket-4821", State: events.StateActive, Priority: events.PriorityHigh, RequestedBy: "support", Note: "Wrong stock on the site",
+			ID: "ticket-4821", State: events.StateActive, Priority: events.PriorityHigh, RequestedBy: "support",
+			Note: "Wrong stock on the site",
 		}), 4)
 		b.wait(b.request(target("shop", "public.refunds"), 12*time.Minute, repair("public.refunds", events.StateQueued, 0)))
 		b.wait(b.request(target("billing", "public.invoices"), 19*time.Minute, events.Request{
@@ -157,7 +164,8 @@ func fillBusy(t testing.TB, s store.Store) {
 		}))
 		b.Source(backfill.SourceKey(target("billing", "").Stream.Source)).Cap = 2
 		b.request(target("shop", "public.tags"), 70*time.Minute, events.Request{
-			ID: outage + "/public.tags", State: events.StateRejected, Reason: events.ReasonColumnNotFound, Batch: outage, RequestedBy: "on-call",
+			ID: outage + "/public.tags", State: events.StateRejected, Reason: events.ReasonColumnNotFound, Batch: outage,
+			RequestedBy: "on-call",
 		})
 		failed := b.request(target("stock", "dbo.movements"), 6*time.Hour+9*time.Minute, events.Request{
 			ID: nightly + "/movements", State: events.StateFailed, Reason: events.ReasonJobFailed, Batch: nightly,
@@ -175,15 +183,20 @@ func fillBusy(t testing.TB, s store.Store) {
 				table = "public." + names[i]
 			}
 			data := repair(table, events.StateCompleted, 12)
-			data.Verification = &events.Verification{Result: events.VerificationConfirmed, Rows: 1204, Refreshed: 1204, BytesBilled: 20 << 20}
+			data.Verification = &events.Verification{
+				Result: events.VerificationConfirmed, Rows: 1204, Refreshed: 1204, BytesBilled: 20 << 20,
+			}
 			if v := data.Verification; table == "public.products" {
-				v.Result, v.Refreshed, v.Message = events.VerificationPartial, 1187, "Some rows are older than the job, or named keys are missing."
+				v.Result, v.Refreshed, v.Message = events.VerificationPartial, 1187,
+					"Some rows are older than the job, or named keys are missing."
 			}
 			b.request(target("shop", table), time.Duration(3+2*i)*time.Minute, data)
 		}
 		for hour, n := range []int{0, 4, 7, 5, 9, 14, 27, 34, 19, 6, 3, 2, 4, 6, 5, 9, 12, 10, 13, 8, 11, 14, 9, 7} {
 			for i := range n {
-				data := events.Request{ID: fmt.Sprintf("check-%02d-%02d", hour, i), State: events.StateCompleted, RequestedBy: "hourly-validation"}
+				data := events.Request{
+					ID: fmt.Sprintf("check-%02d-%02d", hour, i), State: events.StateCompleted, RequestedBy: "hourly-validation",
+				}
 				if hour >= 6 && hour <= 8 {
 					data.Batch, data.RequestedBy = nightly, "nightly-validation"
 				}
@@ -192,26 +205,33 @@ func fillBusy(t testing.TB, s store.Store) {
 				} else if hour == 7 && i == 0 {
 					data.State = events.StateExpired
 				}
-				b.request(target("shop", "public."+names[i%len(names)]), time.Duration(hour)*time.Hour+time.Duration(i)*time.Minute, data)
+				b.request(target("shop", "public."+names[i%len(names)]), time.Duration(hour)*time.Hour+time.Duration(i)*time.Minute,
+					data)
 			}
 		}
 	})
 }
 
 // message stores a message that has ended, with a table in each of these states.
-func (b builder) message(id string, states ...events.State) *backfill.Request {
+func (b builder) message(id string, states ...events.State) {
 	data := events.Request{ID: id, Tables: []string{"public.*"}, State: events.StateCompleted}
 	data.Progress.Total = len(states)
 	for i, state := range states {
 		table := fmt.Sprint("public.t", i)
-		b.request(target("shop", table), time.Hour-time.Duration(i)*time.Second, events.Request{ID: id + "/" + table, Batch: id, State: state})
+		b.request(target("shop", table), time.Hour-time.Duration(i)*time.Second, events.Request{
+			ID: id + "/" + table, Batch: id, State: state,
+		})
 		if state != events.StateCompleted {
 			data.State, data.Reason = events.StateFailed, events.ReasonTablesIncomplete
 			data.Message = "Those that were not rejected can be retried."
 		}
 	}
 	r := b.request(target("shop", ""), 0, data)
-	r.Token, r.Fanout = id, &backfill.Fanout{Tables: data.Tables, Made: len(states), Progress: backfill.Progress(data.Progress)}
-	*b.Batch(backfill.BatchKey(id)) = backfill.Batch{Name: id, Round: backfill.Round{Size: len(states), Parent: id, Finished: true}}
-	return r
+	r.Token = id
+	r.Fanout = &backfill.Fanout{
+		Tables: data.Tables, Made: len(states), Progress: backfill.Progress(data.Progress),
+	}
+	*b.Batch(backfill.BatchKey(id)) = backfill.Batch{
+		Name: id, Round: backfill.Round{Size: len(states), Parent: id, Finished: true},
+	}
 }

@@ -14,7 +14,9 @@ import (
 func TestTablesThatHaveNoRequestYetAreWaiting(t *testing.T) {
 	s := memstore.New()
 	build(t, s, func(b builder) {
-		r := b.request(target("shop", ""), time.Minute, events.Request{ID: "all", State: events.StateActive, Tables: []string{"*"}})
+		r := b.request(target("shop", ""), time.Minute, events.Request{
+			ID: "all", State: events.StateActive, Tables: []string{"*"},
+		})
 		r.Phase, r.Fanout = backfill.Expanding, &backfill.Fanout{Made: 50, Progress: backfill.Progress{Total: 600}}
 	})
 	wantText(t, statusOf(s), "/", http.StatusOK, "active all * · shop 550 tables not yet begun")
@@ -26,15 +28,21 @@ func TestWhatNeedsAPersonComesFirstAndKeepsItsBatchOnThePage(t *testing.T) {
 		b.Pauses().All = []backfill.Pause{{ID: "p", Scope: backfill.Scope{
 			Stream: target("shop", "").Stream.Name, Table: "public.payments", Object: target("shop", "public.payments").Object,
 		}}}
-		urgent := b.request(target("shop", "public.payments"), time.Minute, events.Request{ID: "urgent", State: events.StateQueued, Batch: "fix"})
+		urgent := b.request(target("shop", "public.payments"), time.Minute, events.Request{
+			ID: "urgent", State: events.StateQueued, Batch: "fix",
+		})
 		urgent.Priority = backfill.High
 		b.wait(urgent)
 		for i := range 300 {
-			b.wait(b.request(target("shop", fmt.Sprint("t", i)), time.Duration(i)*time.Second, events.Request{ID: fmt.Sprint("r", i), State: events.StateQueued}))
+			b.wait(b.request(target("shop", fmt.Sprint("t", i)), time.Duration(i)*time.Second, events.Request{
+				ID: fmt.Sprint("r", i), State: events.StateQueued,
+			}))
 		}
 		leader := b.request(target("stock", "a"), time.Hour, events.Request{ID: "leader", State: events.StateActive})
 		b.run(leader, 1)
-		follower := b.request(leader.Target, time.Hour, events.Request{ID: "follower", State: events.StateActive, Batch: "shared"})
+		follower := b.request(leader.Target, time.Hour, events.Request{
+			ID: "follower", State: events.StateActive, Batch: "shared",
+		})
 		follower.Phase = backfill.Running
 	})
 	wantText(t, statusOf(s), "/", http.StatusOK, "Paused: public.payments in shop",

@@ -79,7 +79,8 @@ func Serve(w http.ResponseWriter, r *http.Request, reader Reader, log *slog.Logg
 			log.ErrorContext(ctx, "could not read the store", "error", err.Error())
 		}
 		d = &document{Now: d.Now}
-		d.refuse(http.StatusServiceUnavailable, "The store could not be read", "This page tries again by itself. The function's log has the cause.")
+		d.refuse(http.StatusServiceUnavailable, "The store could not be read",
+			"This page tries again by itself. The function's log has the cause.")
 	}
 	var body bytes.Buffer
 	if err := render(&body, d); err != nil {

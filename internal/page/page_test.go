@@ -37,7 +37,8 @@ func TestTheOverviewShowsWhatRunsWaitsAndEnded(t *testing.T) {
 	wantText(t, statusOf(busyStore(t)), "/", http.StatusOK,
 		"Paused: billing Database failover until 10:00 26m ago by on-call · no job of Backfiller's runs there",
 		"Jobs running 3 Unfinished requests 5 Completed, last day 267 Failures, last day 3",
-		"Running now active outage-0303/public.orders public.orders · shop 9 of 12 parts Sent by on-call: Replication slot lost at 02:10 for 4m 12s",
+		"Running now active outage-0303/public.orders public.orders · shop 9 of 12 parts Sent by on-call: "+
+			"Replication slot lost at 02:10 for 4m 12s",
 		"ticket-4821 high priority",
 		"billing-db 0 of 2 in use shop-db 2 of 2 in use stock-db 1 of 4 in use",
 		"public.refunds · shop The source has no free slot", "public.invoices · billing Held by a pause",
@@ -52,13 +53,15 @@ func TestARequestThatWaitsBetweenPartsIsShownWaiting(t *testing.T) {
 		b.request(target("shop", "a"), time.Minute, events.Request{ID: "stepped", State: events.StateActive})
 		b.run(b.request(target("shop", "a"), time.Second, events.Request{ID: "urgent", State: events.StateActive}), 1)
 	})
-	wantText(t, statusOf(s), "/", http.StatusOK, "Waiting All 1 Another job has the table: 1 active stepped a · shop Another job has the table 1m ago Latest failures")
+	wantText(t, statusOf(s), "/", http.StatusOK, "Waiting All 1 Another job has the table: "+
+		"1 active stepped a · shop Another job has the table 1m ago Latest failures")
 }
 
 func TestAVerificationsResultStandsBesideItsRequest(t *testing.T) {
 	h := statusOf(busyStore(t))
 	wantText(t, h, "/", http.StatusOK, "public.customers confirmed", "public.products partial")
-	wantText(t, h, "/?view=history&state=completed", http.StatusOK, "public.products partial public.products · shop 1,187 of 1,204 rows refreshed")
+	wantText(t, h, "/?view=history&state=completed", http.StatusOK,
+		"public.products partial public.products · shop 1,187 of 1,204 rows refreshed")
 	wantText(t, h, "/?view=request&id=outage-0303/public.products", http.StatusOK, "Result partial Some rows are older",
 		"Rows 1,204 under the filter Refreshed 1,187 written since the job began Missing keys 0 Bytes billed 20 MiB")
 }
@@ -67,23 +70,31 @@ func TestWhatIsNotVerifiedYetOrCouldNotBeShowsNoCounts(t *testing.T) {
 	s := memstore.New()
 	build(t, s, func(b builder) {
 		b.request(target("shop", "a"), time.Hour, events.Request{ID: "held", State: events.StateQueued})
-		r := b.request(target("shop", "b"), time.Minute, events.Request{ID: "looking", State: events.StateActive, Reason: events.ReasonVerifying})
+		r := b.request(target("shop", "b"), time.Minute, events.Request{
+			ID: "looking", State: events.StateActive, Reason: events.ReasonVerifying,
+		})
 		r.Phase, r.Looks = backfill.Verifying, &backfill.Looks{Next: now, Last: now}
-		b.request(target("shop", "c"), time.Minute, events.Request{ID: "dear", State: events.StateCompleted, Verification: &events.Verification{
-			Result: events.VerificationUnchecked, Reason: events.ReasonOverMaxBytes, Message: "Raise the cap.",
-		}})
+		b.request(target("shop", "c"), time.Minute,
+			events.Request{ID: "dear", State: events.StateCompleted, Verification: &events.Verification{
+				Result: events.VerificationUnchecked, Reason: events.ReasonOverMaxBytes, Message: "Raise the cap.",
+			}})
 	})
-	wantText(t, statusOf(s), "/", http.StatusOK, "queued held", "active looking b · shop Checking that its rows reached BigQuery")
-	wantText(t, statusOf(s), "/?view=request&id=dear", http.StatusOK, "unchecked The query would cost too much OVER_MAX_BYTES Raise the cap. Bytes billed 0 B")
+	wantText(t, statusOf(s), "/", http.StatusOK, "queued held",
+		"active looking b · shop Checking that its rows reached BigQuery")
+	wantText(t, statusOf(s), "/?view=request&id=dear", http.StatusOK,
+		"unchecked The query would cost too much OVER_MAX_BYTES Raise the cap. Bytes billed 0 B")
 }
 
 func TestAFinishedBatchCountsItsResults(t *testing.T) {
 	s := memstore.New()
 	build(t, s, func(b builder) {
 		b.request(target("shop", "a"), time.Minute, events.Request{ID: "a", State: events.StateCompleted, Batch: "night"})
-		*b.Batch(backfill.BatchKey("night")) = backfill.Batch{Name: "night", KeepUntil: now.Add(time.Hour), Round: backfill.Round{
-			Size: 3, Finished: true, Verified: map[events.VerificationResult]int{events.VerificationEmpty: 1, events.VerificationConfirmed: 2},
-		}}
+		*b.Batch(backfill.BatchKey("night")) = backfill.Batch{Name: "night",
+			KeepUntil: now.Add(time.Hour), Round: backfill.Round{
+				Size: 3, Finished: true, Verified: map[events.VerificationResult]int{
+					events.VerificationEmpty: 1, events.VerificationConfirmed: 2,
+				},
+			}}
 	})
 	for _, view := range []string{"/", "/?view=history&batch=night"} {
 		wantText(t, statusOf(s), view, http.StatusOK, "Verified: 2 confirmed 1 empty")
@@ -93,7 +104,8 @@ func TestAFinishedBatchCountsItsResults(t *testing.T) {
 func TestARequestHasItsTimelineAndWhoAsked(t *testing.T) {
 	wantText(t, statusOf(busyStore(t)), "/?view=request&id=+nightly-0303/movements", http.StatusOK,
 		"failed The job failed JOB_FAILED", "backfiller retry nightly-0303/movements",
-		"Requested by nightly-validation Note Row counts differ", "Datastream said BACKFILL_FAILED disk full while reading email = '[value]'",
+		"Requested by nightly-validation Note Row counts differ",
+		"Datastream said BACKFILL_FAILED disk full while reading email = '[value]'",
 		"49 events not kept active · 52 of 80 done", "failed · The job failed · 56 of 80 done 3 Mar 03:32:07",
 	)
 }
@@ -135,7 +147,8 @@ func TestNoViewShowsAFilterValue(t *testing.T) {
 	})
 	h := statusOf(s)
 	for _, target := range []string{
-		"/", "/?view=history&state=failed,active", "/?view=request&id=of+release+2", "/?view=request&id=outage-0303/public.orders",
+		"/", "/?view=history&state=failed,active", "/?view=request&id=of+release+2",
+		"/?view=request&id=outage-0303/public.orders",
 	} {
 		if answer := get(h, target); answer.Code != http.StatusOK || strings.Contains(answer.Body.String(), secret) {
 			t.Errorf("%s: got %d, %s", target, answer.Code, answer.Body)

@@ -84,8 +84,12 @@ func TestASearchReachesItsRowsAtOnceBehindHundredsOfNewerOnes(t *testing.T) {
 		build(t, s, func(b builder) {
 			on := target("shop", "public.orders")
 			b.request(on, 3*time.Hour, events.Request{ID: "refused", State: events.StateRejected, Batch: "big", Labels: many})
-			b.request(on, 2*time.Hour, events.Request{ID: "tagged", State: events.StateFailed, Labels: map[string]string{"team": "x", "ticket": "7"}})
-			b.request(target("shop", "public.rare"), 2*time.Hour, events.Request{ID: "rare", State: events.StateFailed, Labels: map[string]string{"team": "x"}})
+			b.request(on, 2*time.Hour, events.Request{
+				ID: "tagged", State: events.StateFailed, Labels: map[string]string{"team": "x", "ticket": "7"},
+			})
+			b.request(target("shop", "public.rare"), 2*time.Hour, events.Request{
+				ID: "rare", State: events.StateFailed, Labels: map[string]string{"team": "x"},
+			})
 		})
 		for _, data := range []events.Request{
 			{State: events.StateCompleted, Batch: "big", Labels: map[string]string{"team": "x"}}, {State: events.StateRejected},
@@ -109,7 +113,8 @@ func TestASearchReachesItsRowsAtOnceBehindHundredsOfNewerOnes(t *testing.T) {
 				t.Errorf("%s: got %s, want %s", search, got, want)
 			}
 		}
-		wantText(t, h, "/?view=history&stream=other", http.StatusOK, "Others may. Searched back to 3 Mar 09:39:08. Older requests")
+		wantText(t, h, "/?view=history&stream=other", http.StatusOK,
+			"Others may. Searched back to 3 Mar 09:39:08. Older requests")
 		wantText(t, h, "/?view=history&table=rare", http.StatusOK, "Searched to the end.")
 	})
 }

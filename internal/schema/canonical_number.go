@@ -42,7 +42,8 @@ func parseDecimal(text []byte) (n decimal, ok bool) {
 	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		n.negative, text = text[0] == '-', text[1:]
 	}
-	if n.whole, text = cutDigits(text); len(text) > 0 && text[0] == '.' {
+	n.whole, text = cutDigits(text)
+	if len(text) > 0 && text[0] == '.' {
 		n.fraction, text = cutDigits(text[1:])
 	}
 	ok = len(n.whole)+len(n.fraction) > 0
@@ -64,7 +65,8 @@ func cutDigits(text []byte) (digits, rest []byte) {
 
 // append leaves out the sign and the exponent.
 func (n decimal) append(dst []byte) []byte {
-	if dst = append(dst, n.whole...); len(n.whole) == 0 {
+	dst = append(dst, n.whole...)
+	if len(n.whole) == 0 {
 		dst = append(dst, '0')
 	}
 	if len(n.fraction) > 0 {

@@ -25,7 +25,8 @@ func (w *world) wantFinished(batch string, want ...string) {
 	var got []string
 	for _, e := range w.topic.batches[batch] {
 		attributes := w.topic.firsts[e.ID].Attributes
-		w.check(attributes["ce-final"] != "true" && attributes["ce-batch"] == batch, "the attributes of a batch's event: %v", attributes)
+		w.check(attributes["ce-final"] != "true" &&
+			attributes["ce-batch"] == batch, "the attributes of a batch's event: %v", attributes)
 		got = append(got, fmt.Sprint(e.Batch.Total, e.Batch.States))
 	}
 	equal(w, "the events of the batch "+batch, strings.Join(got, "; "), strings.Join(want, "; "))

@@ -164,7 +164,8 @@ func TestWhateverWaitsTooLongExpires(t *testing.T) {
 func TestExpiryComesBetweenPartsAndStopsNoJob(t *testing.T) {
 	w := start(t, setup{})
 	long, short, late := askInParts("long", 3), askAt("short", "shop", customers), ask("late")
-	long.ExpiresAt, short.ExpiresAt, late.ExpiresAt = epoch.Add(time.Second), epoch.Add(time.Second), epoch.Add(-time.Second)
+	long.ExpiresAt, short.ExpiresAt, late.ExpiresAt = epoch.Add(time.Second), epoch.Add(time.Second),
+		epoch.Add(-time.Second)
 	w.send(late, long, short)
 	w.after(pendingFor)
 	w.settle()

@@ -16,7 +16,8 @@ import (
 // Every world checks that no event, log line or answer holds a filter's value.
 func TestAnErrorThatQuotesTheFilterKeepsItsCauseAndLosesTheValues(t *testing.T) {
 	quote := func(job emulator.Job) error {
-		return grpcstatus.Errorf(codes.InvalidArgument, "disk full near %s, at %.16s...", job.Filter, job.Filter[len(job.Filter)/3:])
+		return grpcstatus.Errorf(codes.InvalidArgument, "disk full near %s, at %.16s...", job.Filter,
+			job.Filter[len(job.Filter)/3:])
 	}
 	for name, fail := range map[string]func(*emulator.Emulator, func(emulator.Job) error){
 		"job": (*emulator.Emulator).FailJobs, "start": (*emulator.Emulator).RefuseStarts,

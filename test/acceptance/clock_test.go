@@ -88,12 +88,14 @@ func (c *clock) together(actors ...func()) {
 func (c *clock) change(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if change(); len(c.sleepers) == 0 || len(c.sleepers) < c.actors {
+	change()
+	if len(c.sleepers) == 0 || len(c.sleepers) < c.actors {
 		return
 	}
 	slices.SortStableFunc(c.sleepers, func(a, b sleeper) int { return a.until.Compare(b.until) })
 	first := c.sleepers[0]
-	if c.sleepers = c.sleepers[1:]; first.until.After(c.now) {
+	c.sleepers = c.sleepers[1:]
+	if first.until.After(c.now) {
 		c.now = first.until
 	}
 	close(first.wake)

@@ -31,7 +31,8 @@ func (w *world) wantLastFilter(want string) {
 
 func (w *world) wantColumnsUnknown(id string, want bool) {
 	w.Helper()
-	equal(w, "whether "+id+" has COLUMNS_UNKNOWN", slices.Contains(w.latest(id).Warnings, events.WarningColumnsUnknown), want)
+	equal(w, "whether "+id+" has COLUMNS_UNKNOWN", slices.Contains(w.latest(id).Warnings, events.WarningColumnsUnknown),
+		want)
 }
 
 func TestABurstOnOneTableCausesOneDiscovery(t *testing.T) {
@@ -287,7 +288,8 @@ func TestAValueThatDoesNotFitItsColumnIsRejectedWithoutBeingShown(t *testing.T) 
 	for _, id := range []string{"where", "keys"} {
 		r := w.latest(id)
 		equal(w, "the state of "+id, r.State, events.StateRejected)
-		w.check(strings.Contains(r.Message, "id") && strings.Contains(strings.ToLower(r.Message), "integer"), "the message lacks the column or its type: %s", r.Message)
+		w.check(strings.Contains(r.Message, "id") && strings.Contains(strings.ToLower(r.Message), "integer"),
+			"the message lacks the column or its type: %s", r.Message)
 		w.wantStatus(id, word(r))
 	}
 	w.wantJobs(0)
@@ -298,7 +300,8 @@ func TestEverySQLSourceIsDiscovered(t *testing.T) {
 		database emulator.Database
 		text     string
 	}{
-		"PostgreSQL": {emulator.PostgreSQL, "TEXT"}, "MySQL": {emulator.MySQL, "VARCHAR"}, "Oracle": {emulator.Oracle, "VARCHAR2"},
+		"PostgreSQL": {emulator.PostgreSQL, "TEXT"}, "MySQL": {emulator.MySQL, "VARCHAR"},
+		"Oracle":     {emulator.Oracle, "VARCHAR2"},
 		"SQL Server": {emulator.SQLServer, "VARCHAR"}, "Spanner": {emulator.Spanner, "STRING"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -30,7 +30,9 @@ func (w *world) idle() bool { return len(w.datastream.Running()) == 0 }
 
 func TestAStartThatNeverLandsDoesNotKeepTheSlot(t *testing.T) {
 	w := start(t, setup{env: "MAX_RUNNING=1"})
-	lift := w.datastream.Inject(emulator.Fault{Method: emulator.StartBackfillJob, Resource: w.table(orders).Name(), Code: codes.Internal})
+	lift := w.datastream.Inject(emulator.Fault{
+		Method: emulator.StartBackfillJob, Resource: w.table(orders).Name(), Code: codes.Internal,
+	})
 	w.send(ask("bad"), askAt("good", "shop", customers))
 	w.during(5 * time.Minute)
 	w.wantLatest("completed", "good")

@@ -147,7 +147,8 @@ func TestTheCostOfATickOrARequestDoesNotGrowWithTheBacklog(t *testing.T) {
 	w.multiply("g", 9000)
 	for what, large := range measure("h") {
 		t.Logf("%s: %+v with 1,000 waiting, %+v with 10,000", what, small[what], large)
-		w.check(large.calls() <= small[what].calls() && large.Read <= small[what].Read && large.Written <= small[what].Written, "%s costs more", what)
+		w.check(large.calls() <= small[what].calls() && large.Read <= small[what].Read &&
+			large.Written <= small[what].Written, "%s costs more", what)
 	}
 	w.wantJobs(5)
 }

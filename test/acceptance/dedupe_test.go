@@ -183,7 +183,8 @@ func TestADetectorsDayCostsFewJobsAndAllAreAnswered(t *testing.T) {
 	}
 	for i, at := range asked {
 		began := w.latest(fmt.Sprint("r", i)).Job.StartedAt
-		w.check(began.After(at) && slices.ContainsFunc(starts, began.Equal), "r%d, of %v, was answered by a job of %v", i, at, began)
+		w.check(began.After(at) && slices.ContainsFunc(starts, began.Equal),
+			"r%d, of %v, was answered by a job of %v", i, at, began)
 	}
 }
 

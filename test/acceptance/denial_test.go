@@ -40,7 +40,8 @@ func TestOneDenialFailsNothingWhicheverCallItStrikes(t *testing.T) {
 
 			if allowed == mostCalls {
 				atMost(w, "the calls of the story", w.datastream.Count(emulator.AnyMethod), mostCalls)
-				for _, m := range []emulator.Method{emulator.GetStream, emulator.LookupStreamObject, emulator.GetStreamObject, emulator.StartBackfillJob, emulator.StopBackfillJob} {
+				for _, m := range []emulator.Method{emulator.GetStream, emulator.LookupStreamObject, emulator.GetStreamObject,
+					emulator.StartBackfillJob, emulator.StopBackfillJob} {
 					w.check(w.datastream.Count(m) > 0, "the story never calls %s", m)
 				}
 			}
@@ -58,8 +59,10 @@ func TestOneDeniedReadFailsNoneOfALongQueue(t *testing.T) {
 }
 
 func TestADenialFailsARequestOnlyOnceItHasLasted(t *testing.T) {
-	for _, m := range []emulator.Method{emulator.GetStream, emulator.LookupStreamObject, emulator.GetStreamObject, emulator.StartBackfillJob} {
-		for lasts, want := range map[time.Duration]string{8 * time.Minute: "completed", time.Hour: "failed(PERMISSION_DENIED)"} {
+	for _, m := range []emulator.Method{emulator.GetStream, emulator.LookupStreamObject, emulator.GetStreamObject,
+		emulator.StartBackfillJob} {
+		for lasts, want := range map[time.Duration]string{8 * time.Minute: "completed",
+			time.Hour: "failed(PERMISSION_DENIED)"} {
 			t.Run(fmt.Sprint(m, " for ", lasts), func(t *testing.T) {
 				w := start(t, setup{streams: describedShop()})
 				lift := w.datastream.Inject(emulator.Fault{Method: m, Code: codes.PermissionDenied})

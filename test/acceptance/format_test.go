@@ -56,7 +56,9 @@ func fixtureSetup() setup {
 	one, _ := wide("shop", "prod", 18)
 	other, _ := wide("tight", "tight", 2)
 	more, _ := wide("more", "more", 4)
-	return setup{env: "MAX_RUNNING=20,tight=1 MAX_FILTER_BYTES=256 COOLDOWN=1h", streams: []emulator.Stream{one, other, more}}
+	return setup{
+		env: "MAX_RUNNING=20,tight=1 MAX_FILTER_BYTES=256 COOLDOWN=1h", streams: []emulator.Stream{one, other, more},
+	}
 }
 
 // on is ask on one of the fixture's tables.
@@ -138,7 +140,8 @@ func (w *world) finishFixture() {
 	w.resume(events.Message{ID: "incident"})
 	w.settle()
 
-	w.wantLatest("completed", "completed", "rejected", "cooling", "pending", "active", "behind", "follower", "parts", "paused",
+	w.wantLatest("completed", "completed", "rejected", "cooling", "pending", "active", "behind",
+		"follower", "parts", "paused",
 		"retrying", "innocent1", "innocent2", "in-line", "slot", "unsettled", "unresolved", "unsent", "arriving")
 	w.wantLatest("failed(JOB_FAILED)", "poisoned")
 	w.wantLatest("failed(START_REFUSED)", "failed")
@@ -187,7 +190,8 @@ func TestTheCurrentFormatHasAFixture(t *testing.T) {
 		w.leftUnfinished = true
 		w.endSomeWork()
 		w.leaveWorkInEveryPhase()
-		if w.wantEveryPhaseOfFormat2(); !t.Failed() {
+		w.wantEveryPhaseOfFormat2()
+		if !t.Failed() {
 			w.save(fixturePath(records.Format))
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/backfiller/backfiller/internal/test/testenv"
 )
 
-func TestAJobThatGcloudStartedIsAStrangers(t *testing.T) {
+func TestAJobThatGcloudStartedIsForeign(t *testing.T) {
 	w := start(t, setup{})
 	m := ask("a")
 	gcloud := testenv.Gcloud(t, "datastream", "objects", "start-backfill", w.table(orders).ID(),

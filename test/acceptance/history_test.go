@@ -74,7 +74,8 @@ func TestPagesHoldEachRequestOnceWithTheLatestChangeFirst(t *testing.T) {
 	w.send(askMany(5)...)
 	w.send(events.Message{ID: "bad"}, cancel("r3"), cancel("r0"))
 	equal(w, "the pages", fmt.Sprint(w.pages("pageSize=2")), "[[r0 r3] [bad r4] [r2 r1]]")
-	equal(w, "the pages of three states", fmt.Sprint(w.pages("pageSize=4&state=queued&state=rejected&state=cancelled")), "[[r0 r3 bad r4] [r2 r1]]")
+	equal(w, "the pages of three states", fmt.Sprint(w.pages("pageSize=4&state=queued&state=rejected&state=cancelled")),
+		"[[r0 r3 bad r4] [r2 r1]]")
 	w.resume(events.Message{})
 	w.settle()
 }
@@ -104,13 +105,15 @@ func TestWhoAskedAndWhyReachEventsLogsAndStatus(t *testing.T) {
 
 	status, _ := get[events.Request](w, "/requests/a")
 	for _, r := range []events.Request{w.latest("a"), status} {
-		equal(w, "the request", fmt.Sprintln(r.RequestedBy, r.Note, r.CancelledBy, r.CancelNote), "asker note of asker canceller note of canceller\n")
+		equal(w, "the request", fmt.Sprintln(r.RequestedBy, r.Note, r.CancelledBy, r.CancelNote),
+			"asker note of asker canceller note of canceller\n")
 	}
 	var controls, logged []string
 	for _, e := range w.topic.controls["p"] {
 		controls = append(controls, e.Control.RequestedBy+": "+e.Control.Note)
 	}
-	equal(w, "the control events", fmt.Sprint(controls), "[pauser: note of pauser pauser: note of pauser resumer: note of resumer]")
+	equal(w, "the control events", fmt.Sprint(controls),
+		"[pauser: note of pauser pauser: note of pauser resumer: note of resumer]")
 	equal(w, "the pause", pauses.Pauses[0].RequestedBy, "pauser")
 	for _, line := range slices.Concat(w.logged("request"), w.logged("control")) {
 		logged = append(logged, line.text("requestedBy")+line.text("cancelledBy"))

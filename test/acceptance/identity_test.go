@@ -21,7 +21,9 @@ func TestAJobWhoseFilterIsNotEchoedKeepsItsSlotAndHoldsUpDrained(t *testing.T) {
 	} {
 		for _, answer := range []codes.Code{codes.OK, codes.Unavailable, codes.FailedPrecondition, codes.PermissionDenied} {
 			t.Run(fmt.Sprint(name, ", answered ", answer), func(t *testing.T) {
-				w := start(t, setup{env: "MAX_RUNNING=1", streams: describedShop(), unknowns: emulator.Unknowns{NoEcho: true, StartTime: mode}})
+				w := start(t, setup{
+					env: "MAX_RUNNING=1", streams: describedShop(), unknowns: emulator.Unknowns{NoEcho: true, StartTime: mode},
+				})
 				w.must(w.table(orders).Start("id = 1")) // It leaves its times behind.
 				w.pass(time.Minute)
 				w.datastream.Hold(true)
@@ -116,8 +118,9 @@ func TestARefusalIsNotBelievedIfTheReadAfterItFails(t *testing.T) {
 
 // The stranger's job is within the tolerance for Datastream's clock, and a stale read hides it
 // until our start has been decided.
-func TestAStrangersJobWithOurFilterFromJustBeforeTheFaultIsNoSuccess(t *testing.T) {
-	for name, code := range map[string]codes.Code{"our start is refused": codes.OK, "our start is lost": codes.Unavailable} {
+func TestAForeignJobWithOurFilterFromJustBeforeTheFaultIsNoSuccess(t *testing.T) {
+	for name, code := range map[string]codes.Code{"our start is refused": codes.OK,
+		"our start is lost": codes.Unavailable} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, setup{})
 			w.must(w.table(orders).Start(ask("a").Where))

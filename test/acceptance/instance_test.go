@@ -119,7 +119,8 @@ func TestAJobEndsWithAMemberOfWhichTheInstanceHeldAnOlderCopy(t *testing.T) {
 
 			s := &freezingStore{Store: w.store, frozen: make(chan struct{}), thaw: make(chan struct{})}
 			s.commitsLeft.Store(commits + 1)
-			freezing, tick := w.newInstance(func(e *engine.Engine) { e.Store = s }), w.publish("/control", []byte(`{"action": "tick"}`))
+			freezing, tick := w.newInstance(func(e *engine.Engine) { e.Store = s }),
+				w.publish("/control", []byte(`{"action": "tick"}`))
 			ticked := make(chan struct{})
 			go func() {
 				defer close(ticked)

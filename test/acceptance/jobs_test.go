@@ -74,8 +74,10 @@ func TestAFailedJobIsRetriedWithABackOffThatDoubles(t *testing.T) {
 	for range 100 {
 		w.after(2 * time.Second)
 	}
-	w.wantStory("a", "queued pending active queued(RETRYING) pending active queued(RETRYING) pending active failed(JOB_FAILED)")
-	w.check(strings.Contains(fmt.Sprint(w.latest("a").Errors), "out of memory"), "Datastream's error is missing: %v", w.latest("a").Errors)
+	w.wantStory("a",
+		"queued pending active queued(RETRYING) pending active queued(RETRYING) pending active failed(JOB_FAILED)")
+	w.check(strings.Contains(fmt.Sprint(w.latest("a").Errors), "out of memory"),
+		"Datastream's error is missing: %v", w.latest("a").Errors)
 	jobs := w.jobs()
 	for i := 1; i < len(jobs); i++ {
 		gap := jobs[i].AcceptedAt.Sub(jobs[i-1].EndedAt)
@@ -93,7 +95,8 @@ func TestARetryThatSucceedsReportsNoError(t *testing.T) {
 }
 
 func TestARequestWaitsForItsStreamToRun(t *testing.T) {
-	for _, state := range []pb.Stream_State{pb.Stream_PAUSED, pb.Stream_NOT_STARTED, pb.Stream_MAINTENANCE, pb.Stream_FAILED, pb.Stream_DRAINING} {
+	for _, state := range []pb.Stream_State{pb.Stream_PAUSED, pb.Stream_NOT_STARTED, pb.Stream_MAINTENANCE,
+		pb.Stream_FAILED, pb.Stream_DRAINING} {
 		t.Run(state.String(), func(t *testing.T) {
 			w := start(t, setup{env: "MAX_ATTEMPTS=1"})
 			w.datastream.SetStreamState("shop", state)
@@ -120,7 +123,8 @@ func TestWhatCannotPassFailsWithItsReason(t *testing.T) {
 		"no right at all":   {deny(emulator.AnyMethod), "failed(PERMISSION_DENIED)"},
 		"table dropped":     {func(w *world) { w.table(orders).Drop() }, "failed(TABLE_GONE)"},
 		"stream deleted":    {func(w *world) { w.datastream.DeleteStream("shop") }, "failed(TABLE_GONE)"},
-		"stream failed":     {func(w *world) { w.datastream.SetStreamState("shop", pb.Stream_FAILED_PERMANENTLY) }, "failed(STREAM_FAILED)"},
+		"stream failed": {func(w *world) { w.datastream.SetStreamState("shop", pb.Stream_FAILED_PERMANENTLY) },
+			"failed(STREAM_FAILED)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, setup{})
@@ -136,7 +140,8 @@ func TestWhatCannotPassFailsWithItsReason(t *testing.T) {
 func TestOutagesAndQuotaErrorsUseNoAttempt(t *testing.T) {
 	for _, code := range []codes.Code{codes.Unavailable, codes.ResourceExhausted} {
 		for _, method := range []emulator.Method{
-			emulator.AnyMethod, emulator.GetStream, emulator.LookupStreamObject, emulator.GetStreamObject, emulator.StartBackfillJob,
+			emulator.AnyMethod, emulator.GetStream, emulator.LookupStreamObject, emulator.GetStreamObject,
+			emulator.StartBackfillJob,
 		} {
 			t.Run(fmt.Sprint(code, " ", method), func(t *testing.T) {
 				w := start(t, setup{env: "MAX_ATTEMPTS=1"})
@@ -170,7 +175,8 @@ func TestAWatchingTickStartsEachJobAsTheLastEnds(t *testing.T) {
 	began := w.Now()
 	w.tick()
 	w.wantStory("a", "queued pending active active completed")
-	atMost(w, "a tick's length for two jobs of 16s", w.Now().Sub(began).Round(time.Second), 2*(pendingFor+activeFor+2*w.cfg.Poll))
+	atMost(w, "a tick's length for two jobs of 16s", w.Now().Sub(began).Round(time.Second),
+		2*(pendingFor+activeFor+2*w.cfg.Poll))
 
 	w.send(askInParts("b", 10))
 	began = w.Now()

@@ -186,7 +186,8 @@ func TestARetryRepeatsOnlyTheUnfinishedParts(t *testing.T) {
 	for _, job := range w.jobs() {
 		filters = append(filters, job.Filter)
 	}
-	w.check(len(filters) == 6 && len(slices.Compact(slices.Clone(filters))) == 3, "the jobs were:\n%s", strings.Join(filters, "\n"))
+	w.check(len(filters) == 6 && len(slices.Compact(slices.Clone(filters))) == 3, "the jobs were:\n%s",
+		strings.Join(filters, "\n"))
 }
 
 func TestAFullJobWhoseTableIsDroppedEndsAllItsMembers(t *testing.T) {

@@ -63,7 +63,9 @@ func TestStatusShowsThePausesInForce(t *testing.T) {
 	w := start(t, setup{})
 	w.pause(events.Message{ID: "p", Stream: shop, Stop: true, Note: "failover"})
 	answer, _ := get[events.Pauses](w, "/pauses")
-	want := events.Pause{ID: "p", Scope: events.Scope{Stream: shop}, Stop: true, Note: "failover", Since: epoch, Drained: true}
+	want := events.Pause{
+		ID: "p", Scope: events.Scope{Stream: shop}, Stop: true, Note: "failover", Since: epoch, Drained: true,
+	}
 	for _, p := range answer.Pauses {
 		p.Since = p.Since.Truncate(time.Second)
 		equal(w, "the pause", p, want)
@@ -110,13 +112,15 @@ func TestEveryDeployedMetricMatchesRealLogLines(t *testing.T) {
 	}
 	w.must(json.Unmarshal(text, &metrics))
 	w.check(len(metrics) > 0, "there are no metrics")
-	filter, label := regexp.MustCompile(`^jsonPayload\.kind="(\w+)"$`), regexp.MustCompile(`^EXTRACT\(jsonPayload\.(\w+)\)$`)
+	filter, label := regexp.MustCompile(`^jsonPayload\.kind="(\w+)"$`),
+		regexp.MustCompile(`^EXTRACT\(jsonPayload\.(\w+)\)$`)
 	for name, metric := range metrics {
 		lines := w.logged(filter.ReplaceAllString(metric.Filter, "$1"))
 		w.check(len(lines) > 0, "no line matches %s: %s", name, metric.Filter)
 		for extractor := range maps.Values(metric.Labels) {
 			field := label.ReplaceAllString(extractor, "$1")
-			w.check(slices.ContainsFunc(lines, func(l logLine) bool { return l.text(field) != "" }), "no line of %s has %s", name, extractor)
+			w.check(slices.ContainsFunc(lines, func(l logLine) bool { return l.text(field) != "" }),
+				"no line of %s has %s", name, extractor)
 		}
 	}
 }

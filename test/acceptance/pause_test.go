@@ -28,19 +28,26 @@ func TestAPauseHoldsItsScopeAndNoMore(t *testing.T) {
 		pause, resume events.Message
 		held          string
 	}{
-		"everything":       {events.Message{}, events.Message{}, "[orders customers sibling other]"},
-		"source":           {events.Message{Source: "prod"}, events.Message{Source: place + "/connectionProfiles/prod"}, "[orders customers sibling]"},
-		"source by number": {events.Message{Source: placeByNumber + "/connectionProfiles/prod"}, events.Message{Source: place + "/connectionProfiles/prod"}, "[orders customers sibling]"},
-		"stream":           {events.Message{Stream: shop}, events.Message{Stream: shopByNumber}, "[orders customers]"},
-		"stream by number": {events.Message{Stream: shopByNumber}, events.Message{Stream: "shop", Location: "us-central1"}, "[orders customers]"},
-		"table":            {events.Message{Stream: shop, Table: orders}, events.Message{Stream: shopByNumber, Table: orders}, "[orders]"},
-		"table by number":  {events.Message{Stream: shopByNumber, Table: "public.ORDERS"}, events.Message{Stream: shop, Table: orders}, "[orders]"},
+		"everything": {events.Message{}, events.Message{}, "[orders customers sibling other]"},
+		"source": {events.Message{Source: "prod"}, events.Message{Source: place + "/connectionProfiles/prod"},
+			"[orders customers sibling]"},
+		"source by number": {events.Message{Source: placeByNumber + "/connectionProfiles/prod"},
+			events.Message{Source: place + "/connectionProfiles/prod"}, "[orders customers sibling]"},
+		"stream": {events.Message{Stream: shop}, events.Message{Stream: shopByNumber}, "[orders customers]"},
+		"stream by number": {events.Message{Stream: shopByNumber},
+			events.Message{Stream: "shop", Location: "us-central1"}, "[orders customers]"},
+		"table": {events.Message{Stream: shop, Table: orders},
+			events.Message{Stream: shopByNumber, Table: orders}, "[orders]"},
+		"table by number": {events.Message{Stream: shopByNumber, Table: "public.ORDERS"},
+			events.Message{Stream: shop, Table: orders}, "[orders]"},
 	} {
 		for _, outage := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, ", Datastream down: ", outage), func(t *testing.T) {
 				tables := emulator.Tables(orders, customers)
 				w := start(t, setup{streams: []emulator.Stream{
-					{ID: "shop", Profile: "prod", Tables: tables}, {ID: "sibling", Profile: "prod", Tables: tables}, {ID: "other", Tables: tables},
+					{ID: "shop", Profile: "prod", Tables: tables}, {ID: "sibling", Profile: "prod", Tables: tables}, {
+						ID: "other", Tables: tables,
+					},
 				}})
 				lift := func() {}
 				if outage {
@@ -49,9 +56,12 @@ func TestAPauseHoldsItsScopeAndNoMore(t *testing.T) {
 				w.pause(c.pause)
 				lift()
 				w.restart("")
-				w.send(ask("orders"), askAt("customers", "shop", customers), askAt("sibling", "sibling", orders), askAt("other", "other", orders))
+				w.send(ask("orders"), askAt("customers", "shop", customers), askAt("sibling", "sibling", orders),
+					askAt("other", "other", orders))
 				w.during(10 * time.Minute)
-				held := slices.DeleteFunc([]string{"orders", "customers", "sibling", "other"}, func(id string) bool { return w.story(id) != "queued(PAUSED)" })
+				held := slices.DeleteFunc([]string{"orders", "customers", "sibling", "other"}, func(id string) bool {
+					return w.story(id) != "queued(PAUSED)"
+				})
 				equal(w, "the requests held", fmt.Sprint(held), c.held)
 				w.wantJobs(4 - len(held))
 
@@ -122,7 +132,9 @@ func TestPromise7AStartThatRacedAPauseIsStopped(t *testing.T) {
 	for _, landed := range []bool{false, true} {
 		t.Run(fmt.Sprint("it had landed: ", landed), func(t *testing.T) {
 			w := start(t, setup{env: "MAX_ATTEMPTS=1"})
-			release := w.hang(emulator.Fault{Method: emulator.StartBackfillJob, AfterEffect: landed}, func() { w.send(ask("a")) })
+			release := w.hang(emulator.Fault{Method: emulator.StartBackfillJob, AfterEffect: landed}, func() {
+				w.send(ask("a"))
+			})
 			w.pause(events.Message{ID: "p", Stop: true})
 			if !landed {
 				w.wantControls("p", "paused")
@@ -147,7 +159,7 @@ func TestPromise7NoStartIsDecidedOnceAPauseIsStored(t *testing.T) {
 	w.send(cancel("a"))
 }
 
-func TestPromise7AStrangersJobIsNeverStopped(t *testing.T) {
+func TestPromise7AForeignJobIsNeverStopped(t *testing.T) {
 	w := start(t, setup{})
 	w.datastream.Hold(true)
 	w.send(ask("cancelled"), askAt("paused", "shop", customers))
@@ -222,7 +234,9 @@ func TestAMorningResumeCannotLiftAnIncidentsPause(t *testing.T) {
 func TestTheLaterPublishTimeWinsAndAPauseWinsATie(t *testing.T) {
 	w := start(t, setup{})
 	at := func(action events.Action, id string, seconds int) delivery {
-		return w.publishAt(epoch.Add(time.Duration(seconds)*time.Second), "/control", encode(events.Message{Action: action, ID: id}))
+		return w.publishAt(epoch.Add(time.Duration(seconds)*time.Second), "/control", encode(events.Message{
+			Action: action, ID: id,
+		}))
 	}
 	w.pass(time.Minute)
 	redelivered := at("pause", "redelivered", 1)
@@ -241,7 +255,9 @@ func TestTheLaterPublishTimeWinsAndAPauseWinsATie(t *testing.T) {
 func TestPauseAndResumeCountOnlyOnTheControlPath(t *testing.T) {
 	w := start(t, setup{})
 	w.pause(events.Message{ID: "operator"})
-	w.send(events.Message{Action: events.ActionResume, ID: "operator"}, events.Message{Action: events.ActionPause, ID: "publisher"})
+	w.send(events.Message{Action: events.ActionResume, ID: "operator"}, events.Message{
+		Action: events.ActionPause, ID: "publisher",
+	})
 	w.wantControls("operator", "paused drained rejected")
 	w.wantControls("publisher", "rejected")
 	equal(w, "the pauses", w.pauses(), "operator")

@@ -58,14 +58,16 @@ func TestAnUrgentRequestPassesTheTablesOfItsSourceButNoCapOrPause(t *testing.T) 
 func TestASteadyFlowOfUrgentWorkStarvesNothingAndWaitsForOneJobAtMost(t *testing.T) {
 	s, _ := wide("shop", "prod", 3)
 	w := start(t, setup{env: "MAX_RUNNING=1", streams: []emulator.Stream{s}})
-	w.queue(long("high", "public.t0", events.PriorityHigh), long("normal", "public.t0", ""), long("low", "public.t0", events.PriorityLow),
+	w.queue(long("high", "public.t0", events.PriorityHigh), long("normal", "public.t0", ""),
+		long("low", "public.t0", events.PriorityLow),
 		long("normal-elsewhere", "public.t1", ""), long("low-elsewhere", "public.t2", events.PriorityLow))
 	for !w.latest("high").Final {
 		w.after(time.Minute)
 	}
 	jobs := strings.Fields(w.order())
 	for i := 1; i < len(jobs); i++ {
-		w.check(jobs[i-1] == "high" || jobs[i] == "high", "jobs %d and %d both went ahead of the urgent request: %s", i, i+1, jobs)
+		w.check(jobs[i-1] == "high" ||
+			jobs[i] == "high", "jobs %d and %d both went ahead of the urgent request: %s", i, i+1, jobs)
 	}
 	for _, id := range []string{"normal", "low", "normal-elsewhere", "low-elsewhere"} {
 		w.check(w.reads()[id] >= 3, "%s had %d jobs, among %s", id, w.reads()[id], jobs)

@@ -39,7 +39,8 @@ var errStoreDown = errors.New("the store is down")
 func (p *probe) note(count func(*cost)) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if count(&p.cost); p.breaksAt == 0 {
+	count(&p.cost)
+	if p.breaksAt == 0 {
 		return math.MinInt
 	}
 	return p.cost.calls() - p.breaksAt
@@ -142,7 +143,8 @@ func (l logLine) text(field string) string { return string(bytes.Trim(l[field], 
 func (w *world) logged(kind string) (lines []logLine) {
 	for text := range bytes.Lines(w.log.text) {
 		var line logLine
-		if w.must(json.Unmarshal(text, &line)); line.text("kind") == kind {
+		w.must(json.Unmarshal(text, &line))
+		if line.text("kind") == kind {
 			lines = append(lines, line)
 		}
 	}

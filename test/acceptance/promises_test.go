@@ -22,7 +22,8 @@ func TestPromise1NoMistakeBecomesAFullReload(t *testing.T) {
 		`"where": "1=1"`, `"where": "TRUE"`, `"where": "id = 1 OR 1=1"`, `"where": "id IS NULL OR id IS NOT NULL"`,
 		`"filter": "id = 1"`, `"where": "id = 1", "where": ""`, `"where": "", "sqlWhereClause": "id = 1"`,
 		`"keys": {}`, `"keys": {"columns": ["id"], "values": []}`, `"range": {}`, `"range": {"column": "id"}`,
-		`"full": false`, `"full": "true"`, `"full": false, "full": true`, `"full": true, "where": "id = 1"`, `"full": true, "where": ""`,
+		`"full": false`, `"full": "true"`, `"full": false, "full": true`, `"full": true, "where": "id = 1"`,
+		`"full": true, "where": ""`,
 	}
 	for _, mistake := range mistakes {
 		w.ack(w.publish("/", fmt.Appendf(nil, `{"id": %q, "stream": %q, "table": %q, %s}`, mistake, shop, orders, mistake)))
@@ -49,7 +50,8 @@ func TestPromise2AJobNamesExactlyItsMembersRows(t *testing.T) {
 	w := start(t, setup{})
 	expiring := ask("expired")
 	expiring.ExpiresAt = w.Now().Add(5 * time.Second)
-	w.send(ask("first"), ask("a"), ask("cancelled"), expiring, ask("b"), askAt("elsewhere", "shop", customers), cancel("cancelled"))
+	w.send(ask("first"), ask("a"), ask("cancelled"), expiring, ask("b"),
+		askAt("elsewhere", "shop", customers), cancel("cancelled"))
 	w.settle()
 	var got []string
 	for _, job := range w.jobs() {
@@ -61,7 +63,8 @@ func TestPromise2AJobNamesExactlyItsMembersRows(t *testing.T) {
 func TestPromise3AMessageThatCannotBeStoredIsNotAcknowledged(t *testing.T) {
 	w := start(t, setup{})
 	for _, m := range []events.Message{
-		ask("a"), {ID: "bad"}, cancel("a"), {Action: events.ActionCancel, Batch: "b"}, {Action: events.ActionPause}, {Action: events.ActionResume},
+		ask("a"), {ID: "bad"}, cancel("a"), {Action: events.ActionCancel, Batch: "b"}, {Action: events.ActionPause},
+		{Action: events.ActionResume},
 	} {
 		w.store.breaking(1, false, func() {
 			equal(w, string(encode(m)), w.deliver(w.publish("/control", encode(m))), http.StatusServiceUnavailable)
@@ -171,7 +174,9 @@ func TestPromise5YesterdaysCompletedJobIsNotOurs(t *testing.T) {
 
 func TestPromise5AStaleReadIsNoOutcome(t *testing.T) {
 	w := start(t, setup{env: "MAX_ATTEMPTS=1", unknowns: emulator.Unknowns{StaleReads: 3}})
-	w.table(orders).SetJob(emulator.Job{Filter: ask("a").Where, State: pb.BackfillJob_COMPLETED, AcceptedAt: epoch.Add(-day)})
+	w.table(orders).SetJob(emulator.Job{
+		Filter: ask("a").Where, State: pb.BackfillJob_COMPLETED, AcceptedAt: epoch.Add(-day),
+	})
 	w.datastream.FailJobs(sick)
 	w.send(ask("a"))
 	for range 10 {
@@ -180,8 +185,9 @@ func TestPromise5AStaleReadIsNoOutcome(t *testing.T) {
 	w.wantLatest("failed(JOB_FAILED)", "a")
 }
 
-func TestPromise5AStrangersCompletedJobIsNotOurs(t *testing.T) {
-	for name, filter := range map[string]string{"another filter": "id = 1", "no filter": "", "our filter": ask("a").Where} {
+func TestPromise5AForeignCompletedJobIsNotOurs(t *testing.T) {
+	for name, filter := range map[string]string{"another filter": "id = 1", "no filter": "",
+		"our filter": ask("a").Where} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, setup{env: "MAX_ATTEMPTS=2"})
 			w.send(ask("a"))
@@ -206,7 +212,8 @@ func TestPromise5AJobThatBeganBeforeTheFaultDoesNotCount(t *testing.T) {
 	w.send(askFor("second", "a"))
 	w.settle()
 	equal(w, "reads", w.reads()["a"], 2)
-	w.check(w.latest("second").Job.StartedAt.After(seen), "the job began at %v, before %v", w.latest("second").Job.StartedAt, seen)
+	w.check(w.latest("second").Job.StartedAt.After(seen), "the job began at %v, before %v",
+		w.latest("second").Job.StartedAt, seen)
 }
 
 func TestPromise6EveryChangeIsPublishedAfterAnOutageOfTheTopic(t *testing.T) {

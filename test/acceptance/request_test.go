@@ -13,7 +13,8 @@ import (
 )
 
 func TestARequestStartsOneJobAndReportsEachState(t *testing.T) {
-	for name, open := range map[string]func(*testing.T) store.Store{"memory": func(*testing.T) store.Store { return nil }, "sqlite": onDisk} {
+	for name, open := range map[string]func(*testing.T) store.Store{"memory": func(*testing.T) store.Store { return nil },
+		"sqlite": onDisk} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, setup{store: open(t)})
 			m := ask("a")
@@ -75,7 +76,8 @@ func TestEverySourceTypeIsServed(t *testing.T) {
 }
 
 func TestEveryWayToNameATableReachesTheSameQueue(t *testing.T) {
-	for name, names := range map[string]emulator.Names{"as asked": emulator.NamesAsAsked, "by ID": emulator.NamesByID, "by number": emulator.NamesByNumber} {
+	for name, names := range map[string]emulator.Names{"as asked": emulator.NamesAsAsked, "by ID": emulator.NamesByID,
+		"by number": emulator.NamesByNumber} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, setup{unknowns: emulator.Unknowns{Names: names}})
 			object := w.table(orders)
@@ -156,19 +158,25 @@ func TestEveryFormOfAMessageIsTheSameRequest(t *testing.T) {
 }
 
 func TestBadInputIsAcknowledgedAndRejected(t *testing.T) {
-	w := start(t, setup{streams: []emulator.Stream{{ID: "shop", Database: emulator.MySQL, Tables: emulator.Tables(orders)}}})
+	w := start(t, setup{streams: []emulator.Stream{{
+		ID: "shop", Database: emulator.MySQL, Tables: emulator.Tables(orders),
+	}}})
 	for id, bad := range map[string]struct{ stream, table, rest, reason, names string }{
 		"typo":      {shop, orders, `"were": "id = 1"`, "INVALID_REQUEST", "where"},
 		"no stream": {shop + "s", orders, `"where": "id = 1"`, "STREAM_NOT_FOUND", "stream"},
 		"no table":  {shop, "public.order", `"where": "id = 1"`, "TABLE_NOT_FOUND", "table"},
 		"like":      {shop, orders, `"where": "ref LIKE '` + secret + `%'"`, "INVALID_FILTER", "LIKE"},
-		"backslash": {shop, orders, `"keys": {"columns": ["ref"], "values": ["` + secret + `\\"]}`, "INVALID_FILTER", "backslash"},
-		"parts":     {shop, orders, `"range": {"column": "id", "from": 0, "to": 10001, "step": 1}`, "LIMIT_EXCEEDED", "range"},
-		"huge":      {shop, orders, `"where": "` + strings.Repeat(" ", events.MaxDataBytes) + `id = 1"`, "LIMIT_EXCEEDED", "data"},
+		"backslash": {shop, orders, `"keys": {"columns": ["ref"], "values": ["` + secret + `\\"]}`,
+			"INVALID_FILTER", "backslash"},
+		"parts": {shop, orders, `"range": {"column": "id", "from": 0, "to": 10001, "step": 1}`, "LIMIT_EXCEEDED", "range"},
+		"huge": {shop, orders, `"where": "` + strings.Repeat(" ", events.MaxDataBytes) + `id = 1"`,
+			"LIMIT_EXCEEDED", "data"},
 	} {
-		w.ack(w.publish("/", fmt.Appendf(nil, `{"id": %q, "stream": %q, "table": %q, %s}`, id, bad.stream, bad.table, bad.rest)))
+		w.ack(w.publish("/",
+			fmt.Appendf(nil, `{"id": %q, "stream": %q, "table": %q, %s}`, id, bad.stream, bad.table, bad.rest)))
 		w.wantStory(id, "rejected("+bad.reason+")")
-		w.check(strings.Contains(w.latest(id).Message, bad.names), "%s: %q does not name %q", id, w.latest(id).Message, bad.names)
+		w.check(strings.Contains(w.latest(id).Message, bad.names), "%s: %q does not name %q", id,
+			w.latest(id).Message, bad.names)
 	}
 	w.ack(w.publish("/", []byte("no JSON")))
 	w.wantStory(fmt.Sprint("message-", w.messages.Load()), "rejected(INVALID_REQUEST)")

@@ -74,7 +74,8 @@ func TestARetryOfARetryGoesOnWhereThatOneEnded(t *testing.T) {
 	w.ack(w.publishAt(epoch, "/", encode(retry("c", "b")))) // It ends before it has a filter of its own.
 	w.send(retry("d", "c"))
 	w.settle()
-	equal(w, "the outcomes", fmt.Sprint(w.latest("b").Progress, w.story("c"), w.latest("d").Progress), "{3 5}queued cancelled{2 2}")
+	equal(w, "the outcomes", fmt.Sprint(w.latest("b").Progress, w.story("c"), w.latest("d").Progress),
+		"{3 5}queued cancelled{2 2}")
 	w.wantEachPartReadOnce(6)
 }
 
@@ -90,7 +91,8 @@ func TestARetryInheritsLabelsAndPriorityButNoBatchOrExpiry(t *testing.T) {
 	w.settle()
 	w.send(withPriority(events.PriorityHigh, retry("once more", "a")))
 	r := w.latest("again")
-	equal(w, "the retry", fmt.Sprintln(word(r), r.RetryOf, r.Table, r.Labels, r.Priority, r.Batch+r.Note), "completed a public.orders map[team:payments] low \n")
+	equal(w, "the retry", fmt.Sprintln(word(r), r.RetryOf, r.Table, r.Labels, r.Priority, r.Batch+r.Note),
+		"completed a public.orders map[team:payments] low \n")
 	w.wantLatest("pending", "once more")
 	equal(w, "a priority of its own", w.latest("once more").Priority, events.PriorityHigh)
 	w.settle()
@@ -147,12 +149,14 @@ func TestARetryIsRejectedWithItsCause(t *testing.T) {
 	w.during(time.Minute)
 	w.restart("")
 	for of, cause := range map[string]string{
-		"completed": "nothing is left undone", "rejected": "never ran", "waiting": "has not ended", "unknown": "past its retention",
-		"tables": "several tables", "full": "BACKFILLER_ALLOW_FULL",
+		"completed": "nothing is left undone", "rejected": "never ran", "waiting": "has not ended",
+		"unknown": "past its retention",
+		"tables":  "several tables", "full": "BACKFILLER_ALLOW_FULL",
 	} {
 		w.send(retry("retry of "+of, of))
 		r := w.latest("retry of " + of)
-		w.check(r.State == events.StateRejected && strings.Contains(r.Message, cause), "the retry of %s is %s: %s", of, r.State, r.Message)
+		w.check(r.State == events.StateRejected && strings.Contains(r.Message, cause), "the retry of %s is %s: %s",
+			of, r.State, r.Message)
 	}
 	w.send(cancel("waiting"))
 }

@@ -16,7 +16,9 @@ import (
 func mirrored(t *testing.T, script string) emulator.Stream {
 	t.Helper()
 	dir := t.TempDir()
-	s := emulator.Stream{ID: "shop", SourceFile: filepath.Join(dir, "source.db"), DestinationFile: filepath.Join(dir, "destination.db")}
+	s := emulator.Stream{
+		ID: "shop", SourceFile: filepath.Join(dir, "source.db"), DestinationFile: filepath.Join(dir, "destination.db"),
+	}
 	if _, err := open(t, s.SourceFile).ExecContext(t.Context(), script); err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +39,8 @@ func open(t *testing.T, file string) *sql.DB {
 func (w *world) wantCopied(s emulator.Stream, rows int64) {
 	w.Helper()
 	var asked, all, copied int64
-	w.must(open(w.T, s.DestinationFile).QueryRowContext(w.Context(), "SELECT sum(asked), count(*) FROM orders").Scan(&asked, &all))
+	w.must(open(w.T, s.DestinationFile).QueryRowContext(w.Context(),
+		"SELECT sum(asked), count(*) FROM orders").Scan(&asked, &all))
 	for _, job := range w.jobs() {
 		copied += job.Rows
 	}
@@ -47,7 +50,8 @@ func (w *world) wantCopied(s emulator.Stream, rows int64) {
 func TestPromise2FiftyThousandKeysRepairExactlyTheirRows(t *testing.T) {
 	atScale(t)
 	const big = 9007199254740993 // As a float, it would be its neighbour.
-	for name, c := range map[string]struct{ limit, starts int }{"no size limit": {0, 20}, "a limit of 20,000 bytes": {20_000, 40}} {
+	for name, c := range map[string]struct{ limit, starts int }{"no size limit": {0, 20},
+		"a limit of 20,000 bytes": {20_000, 40}} {
 		t.Run(name, func(t *testing.T) {
 			s := mirrored(t, fmt.Sprintf(`CREATE TABLE orders (id INTEGER PRIMARY KEY, asked INTEGER);
 				WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 49999)
@@ -75,8 +79,12 @@ func TestPromise2MergedRequestsRepairExactlyTheirRows(t *testing.T) {
 			('x'' OR ''1''=''1', 1), ('x', 0), ('d', 1), ('e', 0), ('f', 1), ('g', 0)`)
 	w := start(t, setup{streams: []emulator.Stream{s}})
 	w.queue(
-		events.Message{ID: "texts", Stream: shop, Table: orders, Keys: keys("ref", events.Text("007"), events.Text("O'Brien"))},
-		events.Message{ID: "odd", Stream: shop, Table: orders, Keys: keys("ref", events.Value{}, events.Text("x' OR '1'='1"))},
+		events.Message{
+			ID: "texts", Stream: shop, Table: orders, Keys: keys("ref", events.Text("007"), events.Text("O'Brien")),
+		},
+		events.Message{
+			ID: "odd", Stream: shop, Table: orders, Keys: keys("ref", events.Value{}, events.Text("x' OR '1'='1")),
+		},
 		events.Message{ID: "where", Stream: shop, Table: orders, Where: "where ref between 'd' and 'f' and not ref = 'e';"},
 	)
 	w.settle()

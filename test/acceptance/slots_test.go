@@ -30,7 +30,9 @@ func (w *world) wantSlotKeptUntilTheJobEnds() {
 func TestAThrottledCopyOfAStartThatLandedKeepsTheSlot(t *testing.T) {
 	w := start(t, setup{env: "MAX_RUNNING=1", streams: describedShop()})
 	w.datastream.Hold(true)
-	w.datastream.Inject(emulator.Fault{Method: emulator.StartBackfillJob, Code: codes.ResourceExhausted, AfterEffect: true, Times: 1})
+	w.datastream.Inject(emulator.Fault{
+		Method: emulator.StartBackfillJob, Code: codes.ResourceExhausted, AfterEffect: true, Times: 1,
+	})
 	w.send(ask("a"))
 	w.wantSlotKeptUntilTheJobEnds()
 }

@@ -30,7 +30,9 @@ func (w *world) tablesOfJobs() string {
 }
 
 func TestAMessageWithTablesBecomesABatchWithARequestForEach(t *testing.T) {
-	w := start(t, setup{streams: []emulator.Stream{{ID: "shop", Tables: described(orders, customers, "audit.orders", "audit.Logins")}}})
+	w := start(t, setup{streams: []emulator.Stream{{
+		ID: "shop", Tables: described(orders, customers, "audit.orders", "audit.Logins"),
+	}}})
 	m := withPriority(events.PriorityHigh, askTables("all", "public.*", "AUDIT.logins", orders))
 	m.Labels, m.RequestedBy = map[string]string{"incident": "7"}, "on-call"
 	w.send(m)
@@ -44,7 +46,8 @@ func TestAMessageWithTablesBecomesABatchWithARequestForEach(t *testing.T) {
 	equal(w, "its progress", w.latest("all").Progress, events.Progress{Done: 3, Total: 3})
 	w.wantFinished("all", "3 map[completed:3]")
 	r := w.latest("all/audit.Logins")
-	equal(w, "a table's request", fmt.Sprintln(word(r), r.Batch, r.Labels, r.Priority, r.RequestedBy), "completed all map[incident:7] high on-call\n")
+	equal(w, "a table's request", fmt.Sprintln(word(r), r.Batch, r.Labels, r.Priority, r.RequestedBy),
+		"completed all map[incident:7] high on-call\n")
 
 	m.Tables = []string{"audit.*"}
 	w.send(m)
@@ -63,7 +66,10 @@ func TestEachTableUsesTheFirstRangeColumnThatItHasAndOneWithNoneIsReported(t *te
 		with("public.a", "modified_at", "updated_at"), with("public.b", "Modified_At"), with("public.c"),
 	}}}})
 	lift := w.datastream.Inject(emulator.Fault{Method: emulator.ListStreamObjects, Code: codes.Unavailable})
-	w.send(events.Message{ID: "outage", Stream: shop, Tables: []string{"*", "public.misspelt"}, RangeColumns: []string{"updated_at", "modified_at"}, Range: &events.Range{Last: "3h"}})
+	w.send(events.Message{
+		ID: "outage", Stream: shop, Tables: []string{"*", "public.misspelt"},
+		RangeColumns: []string{"updated_at", "modified_at"}, Range: &events.Range{Last: "3h"},
+	})
 	w.during(time.Hour) // The window is that of the publish time all the same.
 	lift()
 	w.settle()
@@ -97,8 +103,10 @@ func TestATableWhoseIDIsTakenCountsAsRejected(t *testing.T) {
 	w.settle()
 	w.wantFinished("all", "2 map[completed:1 rejected:1]")
 	w.wantBatch("all", "2 2 map[completed:1 rejected:1] true")
-	w.check(strings.Contains(w.latest("all").Message, orders), "the message does not name the table: %s", w.latest("all").Message)
-	w.check(len(w.topic.conflicts) == 1 && w.topic.conflicts[0].Request.Table == orders, "the conflicts: %v", w.topic.conflicts)
+	w.check(strings.Contains(w.latest("all").Message, orders), "the message does not name the table: %s",
+		w.latest("all").Message)
+	w.check(len(w.topic.conflicts) == 1 && w.topic.conflicts[0].Request.Table == orders,
+		"the conflicts: %v", w.topic.conflicts)
 }
 
 func TestAnIDThatIsTooLongIsCutAndStaysDistinct(t *testing.T) {
@@ -113,7 +121,8 @@ func TestAnIDThatIsTooLongIsCutAndStaysDistinct(t *testing.T) {
 }
 
 func TestACancelOfTheMessageEndsEachTableAndTheyCanBeRetried(t *testing.T) {
-	for name, c := range map[string]events.Message{"by ID": cancel("all"), "by batch": {Action: events.ActionCancel, Batch: "all"}} {
+	for name, c := range map[string]events.Message{"by ID": cancel("all"),
+		"by batch": {Action: events.ActionCancel, Batch: "all"}} {
 		t.Run(name, func(t *testing.T) {
 			s, _ := wide("shop", "prod", 80) // Not all have their requests when the cancel comes.
 			w := start(t, setup{env: "MAX_RUNNING=1", streams: []emulator.Stream{s}})

@@ -40,7 +40,8 @@ func TestNoTickIsAskedForWithoutNeedOrTopic(t *testing.T) {
 	}{
 		"no control topic":   {"WATCH=50s", func(w *world) { w.send(ask("a")) }, 1},
 		"ticks do not watch": {"CONTROL_TOPIC=" + controlTopicName, func(w *world) { w.send(ask("a")) }, 1},
-		"no job starts":      {askingForTicks, func(w *world) { w.pause(events.Message{}); w.send(ask("a"), cancel("a")) }, 0},
+		"no job starts": {askingForTicks, func(w *world) { w.pause(events.Message{}); w.send(ask("a"), cancel("a")) },
+			0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, setup{env: c.env})

@@ -20,9 +20,14 @@ func eachSide(t *testing.T, test func(*world)) {
 		return emulator.Unknowns{BusyCode: c, NotRunningCode: c, NoPartialBackfillCode: c, BadFilterCode: c}
 	}
 	for name, unknowns := range map[string]emulator.Unknowns{
-		"as assumed":           {},
-		"lenient":              {AcceptAngleBrackets: true, AcceptPrefixNot: true, AcceptLowerCase: true, LookupIgnoresCase: true, Backslash: emulator.BackslashIsText},
-		"strict":               {NoAlias: true, NoDoubledQuotes: true, Backslash: emulator.BackslashEscapes, MaxFilterBytes: 300},
+		"as assumed": {},
+		"lenient": {
+			AcceptAngleBrackets: true, AcceptPrefixNot: true, AcceptLowerCase: true, LookupIgnoresCase: true,
+			Backslash: emulator.BackslashIsText,
+		},
+		"strict": {
+			NoAlias: true, NoDoubledQuotes: true, Backslash: emulator.BackslashEscapes, MaxFilterBytes: 300,
+		},
 		"starts while paused":  {StartStates: []pb.Stream_State{pb.Stream_RUNNING, pb.Stream_PAUSED}},
 		"column fails the job": {UnknownColumnFailsJob: true},
 		"start time left over": {StartTime: emulator.StartTimeAtActiveLeftOver},
@@ -34,7 +39,9 @@ func eachSide(t *testing.T, test func(*world)) {
 		"INVALID_ARGUMENT":     refusing(codes.InvalidArgument),
 		"FAILED_PRECONDITION":  refusing(codes.FailedPrecondition),
 		"ABORTED":              refusing(codes.Aborted),
-		"all the worst":        {StartTime: emulator.StartTimeAtActiveLeftOver, ReformatEcho: true, StaleReads: 2, Names: emulator.NamesByNumber},
+		"all the worst": {
+			StartTime: emulator.StartTimeAtActiveLeftOver, ReformatEcho: true, StaleReads: 2, Names: emulator.NamesByNumber,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test(start(t, setup{env: "COOLDOWN=0s WATCH=50s", unknowns: unknowns, streams: []emulator.Stream{
@@ -53,7 +60,9 @@ func TestOnEitherSideTheSameRowsAreReadOnceForEachRequest(t *testing.T) {
 		}
 		for i, id := range ids {
 			if id == "unanswered" {
-				w.datastream.Inject(emulator.Fault{Method: emulator.StartBackfillJob, Code: codes.Unavailable, AfterEffect: true, Times: 1})
+				w.datastream.Inject(emulator.Fault{
+					Method: emulator.StartBackfillJob, Code: codes.Unavailable, AfterEffect: true, Times: 1,
+				})
 			}
 			w.send(askFor(id, "a"))
 			w.tick()
@@ -67,7 +76,8 @@ func TestOnEitherSideTheSameRowsAreReadOnceForEachRequest(t *testing.T) {
 
 func TestOnEitherSideABadFilterFailsAlone(t *testing.T) {
 	eachSide(t, func(w *world) {
-		w.send(events.Message{ID: "no column", Stream: shop, Table: orders, Where: "nothing = 1"}, askAt("no feature", "old", orders), ask("good"))
+		w.send(events.Message{ID: "no column", Stream: shop, Table: orders, Where: "nothing = 1"},
+			askAt("no feature", "old", orders), ask("good"))
 		w.tick()
 		w.settle()
 		w.wantLatest("completed", "good")

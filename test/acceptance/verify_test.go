@@ -63,7 +63,8 @@ func (w *world) wantVerified(id, want string) {
 
 func TestPromise9AVerificationTellsWhatTheDestinationHolds(t *testing.T) {
 	w := withCopy(t, "", emulator.Stream{})
-	w.send(verifyWhere("true", "status = 'paid'"), verifyWhere("misspelt", "status = 'piad'"), verifyWhere("lingering", "id BETWEEN 199 AND 201"),
+	w.send(verifyWhere("true", "status = 'paid'"), verifyWhere("misspelt", "status = 'piad'"),
+		verifyWhere("lingering", "id BETWEEN 199 AND 201"),
 		verifyKeys("keys", 31, 32), verifyKeys("deleted", 33, 400), verifyKeys("absent", 34, 300))
 	w.settle()
 	for id, want := range map[string]string{
@@ -315,8 +316,10 @@ func TestAFullReloadOfAnAppendOnlyTableIsVerified(t *testing.T) {
 }
 
 func TestPromise9ARowFromTheFutureConfirmsNothing(t *testing.T) {
-	s, err := emulator.Stream{ID: "shop"}.WithData(t.TempDir(), thousandOrders+"DELETE FROM orders WHERE id = 1", thousandOrders+fmt.Sprintf(
-		`ALTER TABLE orders ADD datastream_metadata TEXT; UPDATE orders SET datastream_metadata = '{"source_timestamp": %d}'`, epoch.Add(8*time.Hour).UnixMilli()))
+	s, err := emulator.Stream{ID: "shop"}.WithData(t.TempDir(), thousandOrders+"DELETE FROM orders WHERE id = 1",
+		thousandOrders+fmt.Sprintf(
+			`ALTER TABLE orders ADD datastream_metadata TEXT; UPDATE orders SET datastream_metadata = `+
+				`'{"source_timestamp": %d}'`, epoch.Add(8*time.Hour).UnixMilli()))
 	w := start(t, setup{streams: []emulator.Stream{s}})
 	w.must(err)
 	w.send(verifyKeys("a", 1))

@@ -40,8 +40,10 @@ func TestThreeAuditsShareTheTablesAndOneIsKilled(t *testing.T) {
 	execute(t, s.copied, `UPDATE t25_large SET v = 'wrong' WHERE id = 77777`)
 
 	policy := filepath.Join(t.TempDir(), "audit.yaml")
-	must(t, os.WriteFile(policy, fmt.Appendf(nil, `streams: [{stream: %s, sourceUrlEnv: SHOP, readers: %d, maxRowsPerSecond: %d,
-  settle: 0s, tables: [{match: "*", every: 1d, repair: true}]}]`, local.Stream, readers, max(50_000, *auditRows/25)), 0o600))
+	must(t, os.WriteFile(policy,
+		fmt.Appendf(nil, `streams: [{stream: %s, sourceUrlEnv: SHOP, readers: %d, maxRowsPerSecond: %d,
+  settle: 0s, tables: [{match: "*", every: 1d, repair: true}]}]`, local.Stream, readers, max(50_000, *auditRows/25)),
+		0o600))
 	audit := func(name string) *exec.Cmd {
 		own := reader
 		own.RawQuery += "&" + url.Values{"application_name": {name}}.Encode()
@@ -53,7 +55,8 @@ func TestThreeAuditsShareTheTablesAndOneIsKilled(t *testing.T) {
 	var most atomic.Int64
 	repeat(t, 5*time.Millisecond, func() error {
 		var n int64
-		err := source.QueryRow("SELECT count(*) FROM pg_stat_activity WHERE usename = $1 AND state != 'idle'", reader.User.Username()).Scan(&n)
+		err := source.QueryRow("SELECT count(*) FROM pg_stat_activity WHERE usename = $1 AND state != 'idle'",
+			reader.User.Username()).Scan(&n)
 		most.Store(max(most.Load(), n))
 		return err
 	})
@@ -79,7 +82,8 @@ func TestThreeAuditsShareTheTablesAndOneIsKilled(t *testing.T) {
 	must(t, err)
 	var standings events.TableList
 	must(t, json.NewDecoder(bytes.NewReader(report)).Decode(&standings))
-	if len(results) != small+1 || standings.Standings[events.StandingMatch] != small+1 || most.Load() < 1 || most.Load() > readers {
+	if len(results) != small+1 || standings.Standings[events.StandingMatch] != small+1 || most.Load() < 1 ||
+		most.Load() > readers {
 		t.Errorf("%d results, %v, and %d connections at once", len(results), standings.Standings, most.Load())
 	}
 }
@@ -104,7 +108,8 @@ func (s streamed) results(t *testing.T) []events.Comparison {
 	store, err := sqlitestore.Open(t.Context(), filepath.Join(filepath.Dir(s.copyFile), "store.db"))
 	must(t, err)
 	defer store.Close()
-	list, err := ledger.Results{Store: store, Now: time.Now()}.List(t.Context(), ledger.ResultQuery{PageSize: ledger.MaxPageSize})
+	list, err := ledger.Results{Store: store, Now: time.Now()}.List(t.Context(),
+		ledger.ResultQuery{PageSize: ledger.MaxPageSize})
 	must(t, err)
 	return list.Comparisons
 }
@@ -123,7 +128,8 @@ func TestAnAuditHealsTheCopyOfEachOtherKindOfSource(t *testing.T) {
 			policy := filepath.Join(t.TempDir(), "audit.yaml")
 			must(t, os.WriteFile(policy, fmt.Appendf(nil, `streams: [{stream: %s, sourceUrlEnv: SHOP, settle: 0s,
   tables: [{match: "*", every: 1d, repair: true}]}]`, local.Stream), 0o600))
-			said, err := command(t, append(s.env, "SHOP="+source.url.String()), "audit", "run", "--policy", policy).CombinedOutput()
+			said, err := command(t, append(s.env, "SHOP="+source.url.String()), "audit", "run", "--policy",
+				policy).CombinedOutput()
 			got := s.results(t)
 			if err != nil || len(got) != 1 || got[0].Result != events.VerdictMatch || got[0].Repaired != 1 {
 				t.Errorf("got %+v (%v), after\n%s", got, err, said)

@@ -114,7 +114,9 @@ func TestColumnsAndKeysAgainstBigQuery(t *testing.T) {
 		execute(t, s.source.DB, "ALTER TABLE grown ADD ssn text")
 		wantRows(t, s.diff(t, "grown"), "match", nil)
 		execute(t, s.source.DB, "UPDATE grown SET ssn = 'x' WHERE id = 2")
-		wantRows(t, s.diff(t, "grown"), "differ", []wrongRow{{Key: keyOf("id", 2), Kind: "changed", Columns: []string{"ssn"}}})
+		wantRows(t, s.diff(t, "grown"), "differ", []wrongRow{{
+			Key: keyOf("id", 2), Kind: "changed", Columns: []string{"ssn"},
+		}})
 		wantRows(t, s.diff(t, "grown", repair...), "match", []wrongRow{repaired(keyOf("id", 2), "ssn")})
 	})
 	t.Run("columns that Datastream does not copy", func(t *testing.T) {

@@ -44,7 +44,8 @@ func command(t *testing.T, env []string, args ...string) *exec.Cmd {
 	must(t, err)
 	cmd := exec.CommandContext(t.Context(), self, args...)
 	cmd.Dir = t.TempDir()
-	cmd.Env = append([]string{asCommand + "=1", "GORACE=atexit_sleep_ms=0", "TMPDIR=" + cmd.Dir, "GOCOVERDIR=" + cmd.Dir}, env...)
+	cmd.Env = append([]string{asCommand + "=1", "GORACE=atexit_sleep_ms=0", "TMPDIR=" + cmd.Dir, "GOCOVERDIR=" + cmd.Dir},
+		env...)
 	return cmd
 }
 
@@ -84,7 +85,10 @@ func (k *rowKey) UnmarshalJSON(object []byte) error {
 type counts struct{ Rows, Changed, Missing, Extra, Repaired, Changing, Undecided int }
 
 func (c counts) plus(d counts) counts {
-	return counts{c.Rows + d.Rows, c.Changed + d.Changed, c.Missing + d.Missing, c.Extra + d.Extra, c.Repaired + d.Repaired, c.Changing + d.Changing, c.Undecided + d.Undecided}
+	return counts{
+		c.Rows + d.Rows, c.Changed + d.Changed, c.Missing + d.Missing, c.Extra + d.Extra, c.Repaired + d.Repaired,
+		c.Changing + d.Changing, c.Undecided + d.Undecided,
+	}
 }
 
 func (c counts) result() string {
@@ -184,7 +188,10 @@ func (r *report) readSummary(t *testing.T, line []byte, wrong map[string][]wrong
 	}
 	r.result, r.totals = summary.Result, summary.counts
 	for _, s := range summary.Tables {
-		f := findings{Result: s.Result, Reason: s.Reason, Message: s.Message, Counts: s.counts, Wrong: wrong[s.Table], Columns: map[string]int{}}
+		f := findings{
+			Result: s.Result, Reason: s.Reason, Message: s.Message, Counts: s.counts, Wrong: wrong[s.Table],
+			Columns: map[string]int{},
+		}
 		for _, c := range s.Columns {
 			f.Columns[c.Column] = c.Rows
 		}
@@ -205,7 +212,8 @@ func (r report) checkTable(t *testing.T, tb *table, options ...cmp.Option) {
 	t.Helper()
 	options = append(options, cmpopts.EquateEmpty(), inAnyOrder)
 	if difference := cmp.Diff(tb.planted(), r.tables[tb.name], options...); difference != "" {
-		t.Errorf("%s (-planted +reported):\n%s\nsource: %s\ncopy: %s", tb.name, difference, tb.createSQL(sourceSide), tb.createSQL(copySide))
+		t.Errorf("%s (-planted +reported):\n%s\nsource: %s\ncopy: %s", tb.name, difference, tb.createSQL(sourceSide),
+			tb.createSQL(copySide))
 	}
 }
 
@@ -218,6 +226,7 @@ func (r report) checkTotals(t *testing.T, tables []*table) {
 	}
 	wantCode := map[string]int{"match": 0, "differ": 1}[want.result()]
 	if r.totals != want || r.result != want.result() || r.exitCode != wantCode {
-		t.Errorf("got %s, %+v and exit code %d; want %s, %+v and %d", r.result, r.totals, r.exitCode, want.result(), want, wantCode)
+		t.Errorf("got %s, %+v and exit code %d; want %s, %+v and %d", r.result, r.totals, r.exitCode,
+			want.result(), want, wantCode)
 	}
 }

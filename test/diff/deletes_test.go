@@ -125,7 +125,8 @@ func (s streamed) keepBusy(t *testing.T, where, inCopy string) {
 		if _, err := s.source.Exec(fmt.Sprintf("UPDATE t SET n = %d WHERE %s", n, where)); err != nil {
 			return err
 		}
-		_, err := s.copied.Exec(fmt.Sprintf("UPDATE t SET %s WHERE %s", strings.Replace(inCopy, "N", fmt.Sprint(n), 1), where))
+		_, err := s.copied.Exec(fmt.Sprintf("UPDATE t SET %s WHERE %s",
+			strings.Replace(inCopy, "N", fmt.Sprint(n), 1), where))
 		return err
 	}
 	must(t, write())

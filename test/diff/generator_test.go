@@ -26,7 +26,8 @@ func (g generator) types() []*columnType {
 func (g generator) column(name string, typ *columnType) column {
 	c := column{name: name, columnType: typ}
 	c.variant[sourceSide] = g.IntN(12)
-	if c.variant[copySide] = c.variant[sourceSide]; g.unlike {
+	c.variant[copySide] = c.variant[sourceSide]
+	if g.unlike {
 		c.variant[copySide]++
 	}
 	return c
@@ -90,7 +91,8 @@ func (g generator) keys(kind keyKind, count int) (keys [][]value) {
 			for _, values := range leading {
 				key = append(key, pick(g.Rand, values))
 			}
-			if key = append(key, last); !seen[fmt.Sprintf("%q", key)] {
+			key = append(key, last)
+			if !seen[fmt.Sprintf("%q", key)] {
 				keys, seen[fmt.Sprintf("%q", key)] = append(keys, key), true
 			}
 		}
@@ -127,7 +129,7 @@ func (g generator) plant(tb *table, i int) {
 	case 1:
 		r[sourceSide] = nil
 	case 2:
-		g.respellKey(tb, i)
+		g.normaliseKey(tb, i)
 	case 3:
 		for _, at := range tb.valuePlaces() {
 			g.respell(tb.columns[at], *r, at)
@@ -163,14 +165,15 @@ func (g generator) change(c column, r row, at int) {
 
 // respell makes a change that is no difference, if the type has any.
 func (g generator) respell(c column, r row, at int) {
-	if r[copySide][at] = c.copied(r[sourceSide][at]); len(c.alike) > 0 {
+	r[copySide][at] = c.copied(r[sourceSide][at])
+	if len(c.alike) > 0 {
 		spellings := pick(g.Rand, c.alike)
 		r[sourceSide][at], r[copySide][at] = spellings[sourceSide], spellings[copySide]
 	}
 }
 
-// respellKey changes the case or an accent of a text in the copy's key, which makes it another row.
-func (g generator) respellKey(tb *table, i int) {
+// normaliseKey changes the case or an accent of a text in the copy's key, which makes it another row.
+func (g generator) normaliseKey(tb *table, i int) {
 	at, copied := tb.key[len(tb.key)-1], tb.rows[i][copySide]
 	if strings.Contains(string(copied[at]), serialMark) {
 		copied[at] = value(strings.Replace(string(copied[at]), serialMark, pick(g.Rand, []string{"E#", "é#"}), 1))

@@ -22,21 +22,28 @@ func TestATableWithoutAKeyIsCountedAndNeverRepaired(t *testing.T) {
 				{"one of three equal rows is lost", "DELETE FROM t WHERE rowid = 1", "differ", counts{Rows: 5, Missing: 1}},
 				{"a row is doubled", change(`"change_type": "INSERT"`, "'2', NULL"), "differ", counts{Rows: 5, Extra: 1}},
 				{"a value is wrong", "UPDATE t SET v = 'b' WHERE rowid = 1", "differ", counts{Rows: 5, Missing: 1, Extra: 1}},
-				{"a row has come and gone", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "'9', 'z'"), "match", counts{Rows: 5}},
-				{"a delete has no old row", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "NULL, NULL"), "unknown NO_KEY", counts{}},
-				{"a delete has part of its row", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "'9', NULL"), "unknown NO_KEY", counts{Rows: 5, Undecided: 1}},
+				{"a row has come and gone", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "'9', 'z'"),
+					"match", counts{Rows: 5}},
+				{"a delete has no old row", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "NULL, NULL"),
+					"unknown NO_KEY", counts{}},
+				{"a delete has part of its row", change(`"change_type": "INSERT"`, "'9', 'z'") + ";" + change(deleted, "'9', NULL"),
+					"unknown NO_KEY", counts{Rows: 5, Undecided: 1}},
 				{"an update has no old row", change(updated, "'1', 'a'"), "unknown NO_KEY", counts{}},
 			},
 			"merge": {
-				{"a row has come and gone", change(`"is_deleted": false`, "'9', 'z'") + ";" + change(`"is_deleted": true`, "'9', 'z'"), "match", counts{Rows: 5}},
+				{"a row has come and gone", change(`"is_deleted": false`, "'9', 'z'") + ";" +
+					change(`"is_deleted": true`, "'9', 'z'"), "match", counts{Rows: 5}},
 				{"a row is lost", "DELETE FROM t WHERE rowid = 1", "differ", counts{Rows: 5, Missing: 1}},
-				{"an update may have left a row", change(`"is_deleted": false`, "'9', 'z'"), "unknown NO_KEY", counts{Rows: 5, Undecided: 1}},
+				{"an update may have left a row", change(`"is_deleted": false`, "'9', 'z'"), "unknown NO_KEY", counts{
+					Rows: 5, Undecided: 1,
+				}},
 			},
 		} {
 			t.Run(string(e)+"/"+mode, func(t *testing.T) {
 				t.Parallel()
 				source := newDatabase(t, e)
-				source.run(t, "CREATE TABLE t (n int, v text)", "INSERT INTO t VALUES (1, 'a'), (1, 'a'), (1, 'a'), (2, NULL), (NULL, NULL)")
+				source.run(t, "CREATE TABLE t (n int, v text)",
+					"INSERT INTO t VALUES (1, 'a'), (1, 'a'), (1, 'a'), (2, NULL), (NULL, NULL)")
 				s := startDev(t, source, "--write-mode", mode)
 				execute(t, s.copied, "CREATE TABLE whole AS SELECT * FROM t")
 				for _, c := range cases {

@@ -22,17 +22,22 @@ func TestKeysOfMySQLThatNoFilterCanName(t *testing.T) {
 		r := runDiff(t, s.env, s.line("classes", "--repair")...)
 		left := changed(keyOf("k", `App\User`), "v")
 		left.Unrepairable = true
-		wantRows(t, r.tables["classes"], "differ", []wrongRow{repaired(keyOf("k", "a"), "v"), repaired(keyOf("k", "b"), "v"), left})
-		if named := strings.Index(r.stderr, "no filter can select 1 row"); named < 0 || named > strings.Index(r.stderr, "sent 1 request") {
+		wantRows(t, r.tables["classes"], "differ", []wrongRow{
+			repaired(keyOf("k", "a"), "v"), repaired(keyOf("k", "b"), "v"), left,
+		})
+		if named := strings.Index(r.stderr, "no filter can select 1 row"); named < 0 ||
+			named > strings.Index(r.stderr, "sent 1 request") {
 			t.Error("the row that is left is not named before the repair is sent")
 		}
-		if again := runDiff(t, s.env, s.line("classes", "--repair")...); strings.Contains(again.stderr, "sent") || again.queries != 2 {
+		if again := runDiff(t, s.env, s.line("classes", "--repair")...); strings.Contains(again.stderr, "sent") ||
+			again.queries != 2 {
 			t.Errorf("for that row alone, it sends a request, or makes %d queries", again.queries)
 		}
 	})
 	t.Run("bytes", func(t *testing.T) {
 		execute(t, s.copied, "UPDATE uuids SET v = 0 WHERE n = 2")
-		wantRows(t, s.diff(t, "uuids", "--repair"), "match", []wrongRow{repaired(keyOf("id", "0x"+strings.Repeat("02", 16)), "v")})
+		wantRows(t, s.diff(t, "uuids", "--repair"), "match",
+			[]wrongRow{repaired(keyOf("id", "0x"+strings.Repeat("02", 16)), "v")})
 	})
 	t.Run("a name with a space, by a column that selects few", func(t *testing.T) {
 		execute(t, s.copied, `UPDATE spaced SET datastream_metadata = NULL; UPDATE spaced SET v = 0 WHERE "order no" = 7`)
@@ -56,7 +61,8 @@ func TestKeysOfMySQLThatNoFilterCanName(t *testing.T) {
 // The server's clock shows the hour from 08:00Z again from 09:00Z.
 func TestTheHourThatMySQLsClockRepeats(t *testing.T) {
 	t.Parallel()
-	const rows = "('2026-11-01 08:00:00', 1), ('2026-11-01 08:30:00', 2), ('2026-11-01 09:30:00', 3), ('2026-11-03 00:00:00', 4)"
+	const rows = "('2026-11-01 08:00:00', 1), ('2026-11-01 08:30:00', 2), ('2026-11-01 09:30:00', 3), " +
+		"('2026-11-03 00:00:00', 4)"
 	s := newStreamed(t, mysql,
 		"CREATE TABLE z (at timestamp, id int PRIMARY KEY)", "INSERT INTO z VALUES "+rows,
 		"CREATE TABLE keyed (at timestamp PRIMARY KEY, id int)", "INSERT INTO keyed VALUES "+rows)
@@ -70,7 +76,8 @@ func TestTheHourThatMySQLsClockRepeats(t *testing.T) {
 	wantRows(t, s.diff(t, "z"), "differ", []wrongRow{{Key: keyOf("id", 4), Kind: "missing"}})
 
 	execute(t, s.copied, "UPDATE keyed SET id = 0 WHERE id = 2")
-	wantRows(t, s.diff(t, "keyed", "--repair"), "match", []wrongRow{repaired(keyOf("at", "2026-11-01 08:30:00+00:00"), "id")})
+	wantRows(t, s.diff(t, "keyed", "--repair"), "match",
+		[]wrongRow{repaired(keyOf("at", "2026-11-01 08:30:00+00:00"), "id")})
 }
 
 func TestAnAppendOnlyCopyIsGroupedByTheSourcesOwnKey(t *testing.T) {

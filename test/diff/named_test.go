@@ -49,7 +49,9 @@ func unlikeOrders() namedCase {
 		}
 	}
 	c.rows[firstChunk-1][copySide][1], c.rows[firstChunk][copySide] = "1", nil
-	c.want = []wrongRow{{Key: keyOf("k", "B499"), Kind: "changed", Columns: []string{"v"}}, {Key: keyOf("k", "a000"), Kind: "missing"}}
+	c.want = []wrongRow{
+		{Key: keyOf("k", "B499"), Kind: "changed", Columns: []string{"v"}}, {Key: keyOf("k", "a000"), Kind: "missing"},
+	}
 	return c
 }
 
@@ -65,7 +67,8 @@ var namedCases = []namedCase{
 	differs("a microsecond in a time", "time", "12:00:00.000001", "12:00:00"),
 	differs("the hour that a clock repeats", "instant", "2026-11-01 08:30:00", "2026-11-01 09:30:00"),
 	differs("the last digit of a long decimal", "long_decimal",
-		"99999999999999999999999999999999999.999999999999999999999999999998", "99999999999999999999999999999999999.999999999999999999999999999999"),
+		"99999999999999999999999999999999999.999999999999999999999999999998",
+		"99999999999999999999999999999999999.999999999999999999999999999999"),
 	differs("the last bit of a float", "float", "1", "1.0000001"),
 	differs("the order of a JSON array", "json", "[1,2]", "[2,1]"),
 
@@ -83,7 +86,9 @@ var namedCases = []namedCase{
 	otherKey("a key that latin1 cannot hold", "latin_text", "😀", "?"),
 	{
 		name: "a missing row whose key is beyond the year 9999", key: "ancient_instant", typ: "integer",
-		rows: []row{{cells("12026-01-01 00:00:00", "0"), nil}}, want: []wrongRow{{Key: keyOf("k", "12026-01-01 00:00:00+00"), Kind: "missing"}},
+		rows: []row{{cells("12026-01-01 00:00:00", "0"), nil}}, want: []wrongRow{{
+			Key: keyOf("k", "12026-01-01 00:00:00+00"), Kind: "missing",
+		}},
 	},
 	unlikeOrders(),
 }
@@ -94,14 +99,17 @@ func TestNamedCases(t *testing.T) {
 	for _, p := range pairs {
 		t.Run(p.String(), func(t *testing.T) {
 			t.Parallel()
-			cases := slices.DeleteFunc(slices.Clone(namedCases), func(c namedCase) bool { return !keyKind{c.key, c.typ}.fits(p) })
+			cases := slices.DeleteFunc(slices.Clone(namedCases), func(c namedCase) bool {
+				return !keyKind{c.key, c.typ}.fits(p)
+			})
 			var tables, matching []*table
 			for i, c := range cases {
 				tb := &table{name: "case_" + strconv.Itoa(i), pair: p, rows: c.rows, columns: []column{
 					{"k", typeNamed(c.key), [2]int{0, 1}}, {"v", typeNamed(c.typ), [2]int{0, 1}},
 				}}
 				tb.setPrimaryKey("k")
-				if tables = append(tables, tb); c.want == nil {
+				tables = append(tables, tb)
+				if c.want == nil {
 					matching = append(matching, tb)
 				}
 			}
@@ -110,7 +118,8 @@ func TestNamedCases(t *testing.T) {
 			for i, c := range cases {
 				t.Run(c.name, func(t *testing.T) {
 					got := r.tables[tables[i].name]
-					if difference := cmp.Diff(c.want, got.Wrong, inAnyOrder); difference != "" || got.Result == "" || got.Message != "" || got.NotCompared != nil {
+					if difference := cmp.Diff(c.want, got.Wrong, inAnyOrder); difference != "" || got.Result == "" ||
+						got.Message != "" || got.NotCompared != nil {
 						t.Errorf("got %+v (-want +got):\n%s", got, difference)
 					}
 				})
@@ -131,7 +140,8 @@ func TestAChildTableIsNotComparedWithItsParentsCopy(t *testing.T) {
 	for _, db := range both {
 		execute(t, db.DB, "CREATE TABLE orders (id integer PRIMARY KEY); INSERT INTO orders VALUES (1)")
 	}
-	execute(t, both[sourceSide].DB, "CREATE SCHEMA archive; CREATE TABLE archive.orders (PRIMARY KEY (id)) INHERITS (public.orders)")
+	execute(t, both[sourceSide].DB,
+		"CREATE SCHEMA archive; CREATE TABLE archive.orders (PRIMARY KEY (id)) INHERITS (public.orders)")
 	if r := both.diff(t, nil, "--table", "archive.orders"); r.exitCode != 7 || r.totals != (counts{}) {
 		t.Errorf("got %+v and exit code %d, want no verdict", r.totals, r.exitCode)
 	}
@@ -160,7 +170,9 @@ func TestRowsAtTheEdgeOfACondition(t *testing.T) {
 		t.Run(p.String(), func(t *testing.T) {
 			t.Parallel()
 			tb := &table{name: "orders", pair: p, rows: rows, columns: []column{
-				{name: "k", columnType: typeNamed("varchar")}, {name: "tier", columnType: typeNamed("integer")}, {name: "v", columnType: typeNamed("integer")},
+				{name: "k", columnType: typeNamed("varchar")}, {name: "tier", columnType: typeNamed("integer")}, {
+					name: "v", columnType: typeNamed("integer"),
+				},
 			}}
 			tb.setPrimaryKey("k")
 			r := newDatabases(t, p, tb).diff(t, []*table{tb}, "--where", "tier = "+inside)

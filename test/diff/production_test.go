@@ -27,7 +27,8 @@ func TestTheLeastGrantsAreEnoughToRepair(t *testing.T) {
 			s := newStreamed(t, e, hundredRows[e]...)
 			execute(t, s.copied, "DELETE FROM t WHERE id = 7")
 			reader := s.source.asReader(t)
-			if got := s.diff(t, "t", "--source", reader.String(), "--repair"); got.Result != "match" || got.Counts.Repaired != 1 {
+			if got := s.diff(t, "t", "--source", reader.String(), "--repair"); got.Result != "match" ||
+				got.Counts.Repaired != 1 {
 				t.Errorf("got %+v", got)
 			}
 		})

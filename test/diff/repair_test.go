@@ -62,7 +62,10 @@ func TestRepair(t *testing.T) {
 
 func (r report) checkRepaired(t *testing.T, copied *sql.DB, tb *table, damaged []int) {
 	t.Helper()
-	want := findings{Result: "match", Counts: counts{Rows: len(tb.rows), Repaired: len(damaged)}, Wrong: tb.planted().Wrong, Columns: map[string]int{}}
+	want := findings{
+		Result: "match", Counts: counts{Rows: len(tb.rows), Repaired: len(damaged)}, Wrong: tb.planted().Wrong,
+		Columns: map[string]int{},
+	}
 	for i := range want.Wrong {
 		want.Wrong[i].Repaired = true
 	}
@@ -117,7 +120,8 @@ func (g generator) damage(t *testing.T, copied *sql.DB, tb *table) (places []int
 func rewritten(t *testing.T, copied *sql.DB, tb *table) (places []int) {
 	t.Helper()
 	var list []byte
-	must(t, copied.QueryRow("SELECT json_group_array(a_smallint + 0) FROM "+tb.name+" WHERE datastream_metadata IS NOT NULL").Scan(&list))
+	must(t, copied.QueryRow("SELECT json_group_array(a_smallint + 0) FROM "+tb.name+
+		" WHERE datastream_metadata IS NOT NULL").Scan(&list))
 	must(t, json.Unmarshal(list, &places))
 	slices.Sort(places)
 	return places
@@ -130,7 +134,9 @@ func TestRepairOfEveryType(t *testing.T) {
 		t.Run(string(e), func(t *testing.T) {
 			t.Parallel()
 			g := generator{Rand: rand.New(rand.NewPCG(seeds()[0], 1)), pair: pair{e, e}}
-			types := slices.DeleteFunc(g.types(), func(c *columnType) bool { return c.opaque || c.copiedAs != nil && e == mysql })
+			types := slices.DeleteFunc(g.types(), func(c *columnType) bool {
+				return c.opaque || c.copiedAs != nil && e == mysql
+			})
 			tb := g.table("t", keyKind{"integer"}, types, 4*len(types))
 			source := newDatabase(t, e)
 			source.load(t, sourceSide, []*table{tb})

@@ -33,7 +33,8 @@ func (silent) Stepping(*runner.Table)               {}
 func (silent) Stepped(*runner.Table, compare.State) {}
 
 // decodedChange matches what test_decoding prints of a change to t.
-var decodedChange = regexp.MustCompile(`^table public\.t: (\w+): id\[integer\]:(\d+)(?: n\[integer\]:(\d+) email\[text\]:('.*'))?$`)
+var decodedChange = regexp.MustCompile(
+	`^table public\.t: (\w+): id\[integer\]:(\d+)(?: n\[integer\]:(\d+) email\[text\]:('.*'))?$`)
 
 // consume copies all that a slot has, as Datastream would.
 func consume(t *testing.T, source database, slot string, copied *sql.DB) {
@@ -72,7 +73,8 @@ func TestAStalledSlotMakesNoLateRowWrong(t *testing.T) {
 	t.Cleanup(func() { must(t, stack.Close()) })
 	copied := open(t, "sqlite", stack.Destination+"?_pragma=busy_timeout(10000)")
 	execute(t, copied, "UPDATE t SET n = 9 WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t (id) VALUES (200)")
-	source.run(t, "UPDATE t SET n = 1 WHERE id BETWEEN 11 AND 20", "DELETE FROM t WHERE id = 30", "INSERT INTO t VALUES (101, 0, 'late')")
+	source.run(t, "UPDATE t SET n = 1 WHERE id BETWEEN 11 AND 20", "DELETE FROM t WHERE id = 30",
+		"INSERT INTO t VALUES (101, 0, 'late')")
 
 	var skipped atomic.Int64
 	now := func() time.Time { return time.Now().Add(time.Duration(skipped.Load())) }
@@ -157,7 +159,8 @@ func TestALaggingStandbyMakesNoRowExtra(t *testing.T) {
 	// The user's word that nothing lags is false. The backfill of the extra keys shows that.
 	s.diffWithDeletes(t, nil, "--source", standby.String(), "--settle=1ms", "--repair").wantMismatch(t)
 
-	if got := s.diff(t, "t", "--source", standby.String(), "--max-lag=500ms"); got.Reason != "COPY_BEHIND" || got.Counts.Extra > 0 {
+	if got := s.diff(t, "t", "--source", standby.String(), "--max-lag=500ms"); got.Reason != "COPY_BEHIND" ||
+		got.Counts.Extra > 0 {
 		t.Errorf("while it is paused, got %+v", got)
 	}
 	waited := false
@@ -167,7 +170,8 @@ func TestALaggingStandbyMakesNoRowExtra(t *testing.T) {
 			resume()
 		}
 	}, s.line("t", "--source", standby.String())...)
-	if wantRows(t, r.tables["t"], "match", nil); !waited {
+	wantRows(t, r.tables["t"], "match", nil)
+	if !waited {
 		t.Error("it did not wait for the standby")
 	}
 }

@@ -39,11 +39,11 @@ var hundredRows = map[engine][]string{
 
 // mysqlSeries is a table whose column i counts from 1. MySQL 5.7 has no WITH.
 func mysqlSeries(count int) string {
-	series := "(SELECT 1 AS i"
-	for i := 2; i <= count; i++ {
-		series += " UNION ALL SELECT " + strconv.Itoa(i)
+	rows := make([]string, count)
+	for i := range rows {
+		rows[i] = "SELECT " + strconv.Itoa(i+1) + " AS i"
 	}
-	return series + ") AS series"
+	return "(" + strings.Join(rows, " UNION ALL ") + ") AS series"
 }
 
 // newStreamed runs a script on a new source, and starts dev on it.

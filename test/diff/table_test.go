@@ -136,7 +136,8 @@ func (tb *table) planted() findings {
 func (tb *table) asCopied(values []value) (copied []value) {
 	for i, c := range tb.columns {
 		v := c.copied(values[i])
-		if inUTC, zoned := map[value]value{"12:00:00+00": "12:00:00", "12:00:00+01": "11:00:00"}[v]; zoned && tb.pair[0] != tb.pair[1] {
+		if inUTC, zoned := map[value]value{"12:00:00+00": "12:00:00", "12:00:00+01": "11:00:00"}[v]; zoned &&
+			tb.pair[0] != tb.pair[1] {
 			v = inUTC
 		}
 		copied = append(copied, v)

@@ -57,7 +57,8 @@ func (c *columnType) declarations(e engine) []string {
 }
 
 func (c *columnType) fits(p pair) bool {
-	return (c.from == "" || c.from == p[sourceSide]) && c.declarations(p[sourceSide])[0] != "" && c.declarations(p[copySide])[0] != ""
+	return (c.from == "" || c.from == p[sourceSide]) && c.declarations(p[sourceSide])[0] != "" &&
+		c.declarations(p[copySide])[0] != ""
 }
 
 func (c *columnType) copied(v value) value {
@@ -153,7 +154,8 @@ func decimalsAfter(start string) func(*rand.Rand) value {
 // timesAround come in twos, a microsecond apart.
 func timesAround(middle time.Time, step time.Duration, layout string) func(*rand.Rand) value {
 	return func(r *rand.Rand) value {
-		return value(middle.Add(time.Duration(r.IntN(6_000)-3_000)*step + time.Duration(r.IntN(2))*time.Microsecond).Format(layout))
+		return value(middle.Add(time.Duration(r.IntN(6_000)-3_000)*step +
+			time.Duration(r.IntN(2))*time.Microsecond).Format(layout))
 	}
 }
 

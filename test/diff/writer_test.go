@@ -94,7 +94,8 @@ func diffUnderWrites(t *testing.T, e engine, condition *scope, method string) {
 		t.Errorf("exit code %d, want 1", r.exitCode)
 	}
 	inFlight := firstSuspects(r.stderr) - len(tb.planted().Wrong)
-	t.Logf("%d rows were planted and %d in flight during the scan; diff counted %+v", len(tb.planted().Wrong), inFlight, r.totals)
+	t.Logf("%d rows were planted and %d in flight during the scan; diff counted %+v",
+		len(tb.planted().Wrong), inFlight, r.totals)
 	if inFlight <= 0 {
 		t.Error("the scan met no row in flight, so the test shows nothing")
 	}
@@ -141,7 +142,8 @@ func (w *writer) next() string {
 // update also gives the row a value that it has never had.
 func (w *writer) update(rows [][]value, tiers []value) string {
 	tier := typeNamed(whereScope.typ).literal(w.pair[sourceSide], pick(w.Rand, tiers))
-	return fmt.Sprintf("UPDATE orders SET a_bigint = %d, tier = %s WHERE k1 = %s", w.writes, tier, w.key(pick(w.Rand, rows)))
+	return fmt.Sprintf("UPDATE orders SET a_bigint = %d, tier = %s WHERE k1 = %s", w.writes, tier,
+		w.key(pick(w.Rand, rows)))
 }
 
 func (w *writer) key(values []value) string { return string(values[w.table.place("k1")]) }

@@ -29,7 +29,8 @@ func checkArchive(t *testing.T, source string) {
 			t.Errorf("%s is uploaded, and can break the buildpack", file)
 		}
 	}
-	local := regexp.MustCompile(`^testing$|emulator|sqlite|cobra|memstore|pstest|pgx|go-sql-driver|backfiller/(cmd|internal/(cli|dev|test))\b`)
+	local := regexp.MustCompile(
+		`^testing$|emulator|sqlite|cobra|memstore|pstest|pgx|go-sql-driver|backfiller/(cmd|internal/(cli|dev|test))\b`)
 	for _, linked := range goLines(t, checkout, "list", "-deps", ".") {
 		if local.MatchString(linked) {
 			t.Errorf("the function links %s", linked)
@@ -43,7 +44,8 @@ func checkArchive(t *testing.T, source string) {
 func buildAsTheBuildpackDoes(t *testing.T, source string) (binary string) {
 	t.Helper()
 	// Tidying reads modules that only our dependencies' tests import, and `go test` does not download those.
-	if out, err := goCommand(t, checkout, "mod", "tidy", "-diff").CombinedOutput(); err != nil && os.Getenv("BACKFILLER_TEST_STRICT") != "1" {
+	if out, err := goCommand(t, checkout, "mod", "tidy", "-diff").CombinedOutput(); err != nil &&
+		os.Getenv("BACKFILLER_TEST_STRICT") != "1" {
 		t.Skipf("run `go mod tidy` once, as .ci/run does, so that it works offline:\n%s", out)
 	}
 	const app = "./functions.local/app"

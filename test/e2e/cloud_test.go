@@ -46,7 +46,10 @@ type cloud struct {
 }
 
 func newCloud(t *testing.T) *cloud {
-	c := &cloud{t: t, functions: map[string]*cloudfunctions.Function{}, archives: map[string][]byte{}, policies: map[string]*cloudrun.Policy{}}
+	c := &cloud{
+		t: t, functions: map[string]*cloudfunctions.Function{}, archives: map[string][]byte{},
+		policies: map[string]*cloudrun.Policy{},
+	}
 	mux := http.NewServeMux()
 	c.serveBuilds(mux)
 	c.serveFunctions(mux)
@@ -68,14 +71,17 @@ func newCloud(t *testing.T) *cloud {
 func (c *cloud) shell(dir, script string, env ...string) {
 	c.t.Helper()
 	gcloud := testenv.Gcloud(c.t)
-	cmd := exec.CommandContext(c.t.Context(), testenv.Program(c.t, "bash"), "-c", `PATH=$0:$PATH; `+script, filepath.Dir(gcloud.Path))
+	cmd := exec.CommandContext(c.t.Context(), testenv.Program(c.t, "bash"), "-c", `PATH=$0:$PATH; `+script,
+		filepath.Dir(gcloud.Path))
 	cmd.Dir, cmd.Env = dir, slices.Concat(gcloud.Env, env)
-	for _, api := range []string{"cloudbuild", "cloudfunctions", "cloudresourcemanager", "cloudscheduler", "run", "serviceusage"} {
+	for _, api := range []string{"cloudbuild", "cloudfunctions", "cloudresourcemanager", "cloudscheduler",
+		"run", "serviceusage"} {
 		cmd.Env = append(cmd.Env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_"+strings.ToUpper(api)+"="+c.server.URL+"/")
 	}
 	// A call to any other host comes here too, by way of the proxy settings, and fails the test.
 	host, port, _ := strings.Cut(c.server.Listener.Addr().String(), ":")
-	cmd.Env = append(cmd.Env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE="+c.server.URL+"/storage/v1/", "TMPDIR="+c.t.TempDir(),
+	cmd.Env = append(cmd.Env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE="+c.server.URL+"/storage/v1/",
+		"TMPDIR="+c.t.TempDir(),
 		"CLOUDSDK_PROXY_TYPE=http", "CLOUDSDK_PROXY_ADDRESS="+host, "CLOUDSDK_PROXY_PORT="+port)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		c.t.Fatalf("%v:\n%s", err, out)
@@ -110,7 +116,8 @@ func (c *cloud) media(r *http.Request) (content []byte) {
 
 func (c *cloud) serveFunctions(mux *http.ServeMux) {
 	const location = " /v2/projects/{project}/locations/{region}"
-	const finished = `{"name": "projects/p/locations/l/operations/1", "done": true, "metadata": {"stages": [{"name": "BUILD", "state": "COMPLETE"}]}}`
+	const finished = `{"name": "projects/p/locations/l/operations/1", "done": true, "metadata": {"stages": [{"name": ` +
+		`"BUILD", "state": "COMPLETE"}]}}`
 	mux.HandleFunc("GET /v1/projects/{project}", always(`{"projectNumber": "123"}`))
 	mux.HandleFunc("GET /v1/projects/{project}/services/{api}", always(`{"state": "ENABLED"}`))
 	mux.HandleFunc("GET"+location+"/runtimes", always(`{"runtimes": [{"name": "go126", "environment": "GEN_2"}]}`))

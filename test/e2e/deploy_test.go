@@ -32,12 +32,15 @@ func TestDeployment(t *testing.T) {
 
 	t.Run("the build gets every package that it tests", func(t *testing.T) {
 		const list = "{{.ImportPath}} {{.GoFiles}} {{.TestGoFiles}} {{.XTestGoFiles}} {{.EmbedFiles}}"
-		equal(t, "packages", goLines(t, checkout, "list", "-f", list, "./..."), goLines(t, workspace, "list", "-f", list, "./..."))
+		equal(t, "packages", goLines(t, checkout, "list", "-f", list, "./..."),
+			goLines(t, workspace, "list", "-f", list, "./..."))
 	})
 	t.Run("functions are private and run as their own accounts", func(t *testing.T) { checkAccess(t, c) })
 	t.Run("settings load and fit the timeout", func(t *testing.T) { checkSettings(t, c) })
 	t.Run("ticks start once the functions exist", func(t *testing.T) {
-		want := []string{"create backfiller-control", "create backfiller-requests", "create backfiller-status", "resume backfiller-tick"}
+		want := []string{
+			"create backfiller-control", "create backfiller-requests", "create backfiller-status", "resume backfiller-tick",
+		}
 		equal(t, "changes", want, c.changes)
 	})
 	t.Run("the archive builds and completes a request", func(t *testing.T) {
@@ -61,13 +64,15 @@ func TestSubmittingLeavesKeysAndStateBehind(t *testing.T) {
 	} {
 		write(t, filepath.Join(dir, file), "secret")
 	}
-	equal(t, "uploaded files", []string{".gcloudignore", "cloudbuild.yaml", "function.go"}, filesIn(t, newCloud(t).submit(dir)))
+	equal(t, "uploaded files", []string{".gcloudignore", "cloudbuild.yaml", "function.go"},
+		filesIn(t, newCloud(t).submit(dir)))
 }
 
 // submit runs the Terraform module's deploy_command in a folder, and returns the build's workspace.
 func (c *cloud) submit(dir string) string {
 	c.t.Helper()
-	command := regexp.MustCompile(`(?s)<<-END\n(.*?)\n *END`).FindStringSubmatch(read(c.t, filepath.Join(checkout, "deploy/outputs.tf")))[1]
+	command := regexp.MustCompile(`(?s)<<-END\n(.*?)\n *END`).FindStringSubmatch(read(c.t,
+		filepath.Join(checkout, "deploy/outputs.tf")))[1]
 	values := map[string]string{
 		"var.project": "acme-data", "var.name": "backfiller", "var.region": "europe-west1", "var.database": "(default)",
 		"var.function_timeout": "120", "google_storage_bucket.source.name": "backfiller-build-123",
@@ -109,9 +114,13 @@ func checkAccess(t *testing.T, c *cloud) {
 		}
 		got[name] = a
 	}
-	worker := access{"Backfill", account("worker"), account("build"), "ALLOW_INTERNAL_ONLY", []string{"roles/run.invoker serviceAccount:" + account("push")}}
+	worker := access{
+		"Backfill", account("worker"), account("build"), "ALLOW_INTERNAL_ONLY",
+		[]string{"roles/run.invoker serviceAccount:" + account("push")},
+	}
 	status := access{"Status", account("status"), account("build"), "ALLOW_ALL", nil}
-	equal(t, "access", map[string]access{"backfiller-control": worker, "backfiller-requests": worker, "backfiller-status": status}, got)
+	equal(t, "access",
+		map[string]access{"backfiller-control": worker, "backfiller-requests": worker, "backfiller-status": status}, got)
 }
 
 func checkSettings(t *testing.T, c *cloud) {
@@ -125,7 +134,8 @@ func checkSettings(t *testing.T, c *cloud) {
 		equal(t, "the store of "+name, []string{status.Project, status.Database}, []string{worker.Project, worker.Database})
 		equal(t, "the events topic of "+name, "backfiller-events", service.EnvironmentVariables["BACKFILLER_EVENTS_TOPIC"])
 		equal(t, "the control topic of "+name, "backfiller-control", service.EnvironmentVariables["BACKFILLER_CONTROL_TOPIC"])
-		if timeout, deadline := time.Duration(service.TimeoutSeconds)*time.Second, worker.Watch+time.Minute; timeout <= deadline {
+		if timeout, deadline := time.Duration(service.TimeoutSeconds)*time.Second,
+			worker.Watch+time.Minute; timeout <= deadline {
 			t.Errorf("the timeout of %s, %v, must exceed the worker's deadline, %v", name, timeout, deadline)
 		}
 	}
@@ -145,11 +155,13 @@ func completeRequest(t *testing.T, c *cloud, binary string) {
 	source, _ := orders(t, "(1, 'a'), (2, 'b'), (3, 'c')")
 	destination, rows := orders(t, "(1, 'a'), (2, 'BAD'), (3, 'BAD')")
 	s := newStack(t, emulator.Config{
-		Streams: []emulator.Stream{{ID: "shop", SourceFile: source, DestinationFile: destination}}, Active: 100 * time.Millisecond,
+		Streams: []emulator.Stream{{ID: "shop", SourceFile: source, DestinationFile: destination}},
+		Active:  100 * time.Millisecond,
 	}, "BACKFILLER_CONTROL_TOPIC="+controlTopic, "BACKFILLER_POLL=50ms", "BACKFILLER_WATCH=1s")
 	start := func(name string) *process {
 		f := c.functions[name]
-		return launch(t, binary, slices.Concat(environ(f), s.env, []string{"FUNCTION_TARGET=" + f.BuildConfig.EntryPoint}), s.log)
+		return launch(t, binary, slices.Concat(environ(f), s.env, []string{"FUNCTION_TARGET=" + f.BuildConfig.EntryPoint}),
+			s.log)
 	}
 	feed := s.newFeed()
 	s.subscribe(requestTopic, &pubsubpb.PushConfig{PushEndpoint: start("backfiller-requests").url() + "/"})

@@ -31,7 +31,10 @@ func TestPublishedRequestsRepairTheirRows(t *testing.T) {
 	s.pushTo(s.run(binary, "Backfill").url())
 	s.schedule(500*time.Millisecond, func() error { return s.tryPublish(controlTopic, tick) })
 
-	first := events.Message{ID: "first", Batch: "night", Stream: s.datastream.StreamName("shop"), Table: "public.orders", Where: "id >= 2 and id < 4"}
+	first := events.Message{
+		ID: "first", Batch: "night", Stream: s.datastream.StreamName("shop"), Table: "public.orders",
+		Where: "id >= 2 and id < 4",
+	}
 	s.publish(requestTopic, first)
 	final := feed.awaitCompleted(first.ID)
 	equal(t, "rows after the first request", "1a 2b 3c 4BAD 5BAD", rows())
@@ -48,7 +51,8 @@ func TestPublishedRequestsRepairTheirRows(t *testing.T) {
 	second := s.repair("shop", "public.orders", 4)
 	second.Batch = "night"
 	s.publish(requestTopic, second)
-	equal(t, "why the request waits", events.ReasonPaused, feed.awaitType(second.ID, events.StateQueued.Type()).Request.Reason)
+	equal(t, "why the request waits", events.ReasonPaused,
+		feed.awaitType(second.ID, events.StateQueued.Type()).Request.Reason)
 
 	resume := events.Message{Action: events.ActionResume, ID: "upkeep"}
 	s.publish(requestTopic, resume) // Only the control topic may lift a pause.
@@ -99,7 +103,8 @@ func TestStartUpNamesEveryBadVariable(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, binary)
-	cmd.Env = append([]string{"FUNCTION_TARGET=Backfill", "PORT=0", "GOOGLE_CLOUD_PROJECT=test-project", "BACKFILLER_POLL=1s"}, bad...)
+	cmd.Env = append([]string{"FUNCTION_TARGET=Backfill", "PORT=0", "GOOGLE_CLOUD_PROJECT=test-project",
+		"BACKFILLER_POLL=1s"}, bad...)
 	out, _ := cmd.CombinedOutput()
 	equal(t, "exit code", 1, cmd.ProcessState.ExitCode())
 	var line struct{ Severity, Message string }

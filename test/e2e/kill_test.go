@@ -28,7 +28,8 @@ func TestKillsLoseNothingAndRepeatNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	caps := map[string]int{"big": 3, "small": 1}
 	streams := []emulator.Stream{
-		streamOf("shop", "big", tablesPerStream), streamOf("billing", "big", tablesPerStream), streamOf("stock", "small", tablesPerStream),
+		streamOf("shop", "big", tablesPerStream), streamOf("billing", "big", tablesPerStream),
+		streamOf("stock", "small", tablesPerStream),
 	}
 	s := newStack(t, emulator.Config{Streams: streams, Pending: 100 * time.Millisecond, Active: 300 * time.Millisecond},
 		"BACKFILLER_MAX_RUNNING=3,small=1", "BACKFILLER_LEASE=4s", "BACKFILLER_POLL=200ms", "BACKFILLER_WATCH=1s",
@@ -39,7 +40,8 @@ func TestKillsLoseNothingAndRepeatNothing(t *testing.T) {
 
 	var requests []events.Message
 	for key := range kills * requestsPerKill {
-		requests = append(requests, s.repair(streams[random.IntN(len(streams))].ID, tableName(random.IntN(tablesPerStream)), key))
+		requests = append(requests,
+			s.repair(streams[random.IntN(len(streams))].ID, tableName(random.IntN(tablesPerStream)), key))
 	}
 	interruptions, began := 0, time.Now()
 	for i, wave := range slices.Collect(slices.Chunk(requests, requestsPerKill)) {
@@ -51,7 +53,8 @@ func TestKillsLoseNothingAndRepeatNothing(t *testing.T) {
 			interruptions++
 		}
 	}
-	t.Logf("%d of %d random kills met a request in flight, in %v", interruptions, kills, time.Since(began).Round(time.Second))
+	t.Logf("%d of %d random kills met a request in flight, in %v", interruptions, kills,
+		time.Since(began).Round(time.Second))
 	if interruptions < kills/4 {
 		t.Error("too few kills met a request in flight to show anything")
 	}

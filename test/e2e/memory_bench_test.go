@@ -36,7 +36,8 @@ func BenchmarkPeakMemory(b *testing.B) {
 			began := time.Now()
 			ctx, stop := context.WithCancel(b.Context())
 			defer stop()
-			oneKey, list := s.trickle(ctx, p, "key", "id = %d"), s.trickle(ctx, p, "list", "id IN (%d"+strings.Repeat(", 123456789", 100)+")")
+			oneKey, list := s.trickle(ctx, p, "key", "id = %d"),
+				s.trickle(ctx, p, "list", "id IN (%d"+strings.Repeat(", 123456789", 100)+")")
 			err := sendAll(ctx, p.url(), deliveries)
 			report(b, time.Since(began).Seconds(), "s")
 			stop()
@@ -48,7 +49,8 @@ func BenchmarkPeakMemory(b *testing.B) {
 
 			for _, d := range deliveries {
 				first := feed.await(d.id, "an event", func(seen []events.Event) bool { return len(seen) > 0 })[0].Request
-				if rejected := first.State == events.StateRejected; rejected != d.refused || rejected && first.Reason != events.ReasonLimitExceeded {
+				if rejected := first.State == events.StateRejected; rejected != d.refused ||
+					rejected && first.Reason != events.ReasonLimitExceeded {
 					b.Errorf("%s is %s: %s", d.id, first.State, first.Message)
 				}
 			}
@@ -69,7 +71,8 @@ func (s *stack) trickle(ctx context.Context, p *process, name, where string) <-c
 		var slowest time.Duration
 		for n := 0; ctx.Err() == nil; n++ {
 			request := events.Message{
-				ID: fmt.Sprint(name, n), Stream: s.datastream.StreamName("shop"), Table: tableName(atOnce), Where: fmt.Sprintf(where, n),
+				ID: fmt.Sprint(name, n), Stream: s.datastream.StreamName("shop"), Table: tableName(atOnce),
+				Where: fmt.Sprintf(where, n),
 			}
 			sent := time.Now()
 			if err := deliver(s.t.Context(), p.url(), request); err != nil {

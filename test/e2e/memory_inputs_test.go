@@ -62,7 +62,9 @@ func randomKeys(count, columns int, below int64) func(*rand.Rand) events.Message
 		for i := range values {
 			values[i] = events.Int(random.Int64N(below))
 		}
-		return events.Message{Keys: &events.Keys{Columns: shortColumns(columns), Values: slices.Collect(slices.Chunk(values, columns))}}
+		return events.Message{Keys: &events.Keys{
+			Columns: shortColumns(columns), Values: slices.Collect(slices.Chunk(values, columns)),
+		}}
 	}
 }
 
@@ -100,7 +102,8 @@ func tupleRanges(random *rand.Rand) events.Message {
 // textInEveryPart is a small message with a huge plan: each part has room for only a few values
 // beside the long text, and must repeat it.
 func textInEveryPart(random *rand.Rand) events.Message {
-	return events.Message{Where: "c = 1 OR a = '" + strings.Repeat("x", 32_720) + "' AND b IN (" + randomNumbers(random, 2400, 100_000) + ")"}
+	return events.Message{Where: "c = 1 OR a = '" + strings.Repeat("x", 32_720) + "' AND b IN (" +
+		randomNumbers(random, 2400, 100_000) + ")"}
 }
 
 func manySteps(random *rand.Rand) events.Message {

@@ -43,7 +43,8 @@ func build(t testing.TB, pkg string) string {
 		check(t, os.WriteFile(path, binary, 0o700))
 		return path
 	}
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", path, pkg).CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", path,
+		pkg).CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", pkg, err, out)
 	}
 	binary, err := os.ReadFile(path)

@@ -43,7 +43,8 @@ func release1Source(t *testing.T) string {
 		if os.Getenv("BACKFILLER_TEST_STRICT") == "1" {
 			end = t.Fatalf
 		}
-		end("this test needs git, and a clone whose history has commit %s (try git fetch --unshallow): %v: %s", release1, err, &complaint)
+		end("this test needs git, and a clone whose history has commit %s (try git fetch --unshallow): %v: %s",
+			release1, err, &complaint)
 	}
 	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
 	check(t, err)

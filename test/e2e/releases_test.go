@@ -30,7 +30,9 @@ func newReleases(t *testing.T, streams ...emulator.Stream) *releases {
 		t.Skip("builds release 1")
 	}
 	old, current := buildRelease1(t), build(t, function)
-	s := newStack(t, emulator.Config{Streams: streams, Pending: 50 * time.Millisecond, Active: 150 * time.Millisecond, Hold: true},
+	s := newStack(t, emulator.Config{
+		Streams: streams, Pending: 50 * time.Millisecond, Active: 150 * time.Millisecond, Hold: true,
+	},
 		"BACKFILLER_MAX_RUNNING=2,small=1", "BACKFILLER_LEASE=8s", "BACKFILLER_POLL=50ms", "BACKFILLER_WATCH=0s",
 		"BACKFILLER_RETRY_DELAY=200ms", "BACKFILLER_API_BUDGET=100000")
 	return &releases{stack: s, feed: s.newFeed(), old: s.run(old, "Backfill"), current: s.run(current, "Backfill")}

@@ -59,7 +59,8 @@ func newStack(t testing.TB, config emulator.Config, settings ...string) *stack {
 		check(t, err)
 	}
 	s.env = append([]string{
-		"GOOGLE_CLOUD_PROJECT=" + s.project, "BACKFILLER_EVENTS_TOPIC=" + eventsTopic, "FIRESTORE_EMULATOR_HOST=" + firestoreHost,
+		"GOOGLE_CLOUD_PROJECT=" + s.project, "BACKFILLER_EVENTS_TOPIC=" + eventsTopic,
+		"FIRESTORE_EMULATOR_HOST=" + firestoreHost,
 		"PUBSUB_EMULATOR_HOST=" + pubsubHost, "DATASTREAM_EMULATOR_HOST=" + s.datastream.Addr(),
 	}, settings...)
 	return s
@@ -72,7 +73,9 @@ func (s *stack) warmFirestore(host string) {
 	c, err := firestore.NewClient(ctx, gcp.ClientOptions(host)...)
 	check(s.t, err)
 	defer c.Close()
-	doc, err := c.CreateDocument(ctx, &firestorepb.CreateDocumentRequest{Parent: root, CollectionId: "warm", Document: &firestorepb.Document{}})
+	doc, err := c.CreateDocument(ctx, &firestorepb.CreateDocumentRequest{
+		Parent: root, CollectionId: "warm", Document: &firestorepb.Document{},
+	})
 	check(s.t, err)
 	_, err = c.GetDocument(ctx, &firestorepb.GetDocumentRequest{Name: doc.GetName()})
 	check(s.t, err)
@@ -95,7 +98,8 @@ func (s *stack) subscribe(topic string, push *pubsubpb.PushConfig) string {
 	})
 	check(s.t, err)
 	s.t.Cleanup(func() { // Or the emulator would go on pushing to a port that is no longer ours.
-		check(s.t, admin.DeleteSubscription(context.WithoutCancel(s.t.Context()), &pubsubpb.DeleteSubscriptionRequest{Subscription: name}))
+		check(s.t, admin.DeleteSubscription(context.WithoutCancel(s.t.Context()),
+			&pubsubpb.DeleteSubscriptionRequest{Subscription: name}))
 	})
 	return name
 }

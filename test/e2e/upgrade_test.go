@@ -29,11 +29,15 @@ func TestUpgradeLosesNothingAndKeepsCapsAndPauses(t *testing.T) {
 	}
 	// These wait on the paused table until they are cancelled, so none of them may ever run.
 	doomed := func(batch string) []events.Message {
-		return []events.Message{repair("shop", paused), inBatch(batch, repair("shop", paused)), inBatch(batch, repair("shop", paused))}
+		return []events.Message{
+			repair("shop", paused), inBatch(batch, repair("shop", paused)), inBatch(batch, repair("shop", paused)),
+		}
 	}
 
 	// Release 1 alone fills both caps, and has more waiting.
-	r.send(r.old, events.Message{Action: events.ActionPause, ID: "upkeep", Stream: r.datastream.StreamName("shop"), Table: paused})
+	r.send(r.old, events.Message{
+		Action: events.ActionPause, ID: "upkeep", Stream: r.datastream.StreamName("shop"), Table: paused,
+	})
 	first, doomedEarly := wave(), doomed("early")
 	r.send(r.old, slices.Concat(first, doomedEarly)...)
 	equal(t, "jobs under release 1", 3, len(r.datastream.Running()))
@@ -81,7 +85,9 @@ func TestUpgradeLosesNothingAndKeepsCapsAndPauses(t *testing.T) {
 	equal(t, "the sequence number of the resume", 3, r.feed.awaitType("upkeep", events.TypeResumed).Control.Sequence)
 	r.feed.checkAll()
 	r.checkEachRanOnce(requests)
-	equal(t, "the most jobs at once on each source", []int{2, 1}, []int{r.datastream.Peak("big"), r.datastream.Peak("small")})
+	equal(t, "the most jobs at once on each source", []int{2, 1}, []int{
+		r.datastream.Peak("big"), r.datastream.Peak("small"),
+	})
 	equal(t, "a message was taken for a conflict", false, r.logged("conflict"))
 }
 
@@ -105,7 +111,9 @@ func TestUpgradeStopsTheJobsOfCancelsThatRelease1Took(t *testing.T) {
 	r := newReleases(t, streamOf("shop", "big", 2), streamOf("stock", "small", 1))
 	byID, byBatch := r.repair("shop", tableName(0), 1), inBatch("night", r.repair("shop", tableName(1), 2))
 	r.send(r.old, byID, byBatch)
-	r.send(r.current, events.Message{Action: events.ActionPause, ID: "elsewhere", Stream: r.datastream.StreamName("stock")})
+	r.send(r.current, events.Message{
+		Action: events.ActionPause, ID: "elsewhere", Stream: r.datastream.StreamName("stock"),
+	})
 	r.send(r.old, cancelOf(byID.ID), cancelOfBatch("night"))
 	r.keepTicking(r.current)
 	r.awaitEnd(byID.ID, events.StateCancelled)
@@ -124,14 +132,18 @@ func TestUpgradeRolledBackStoresRequestsAndStartsNothing(t *testing.T) {
 	r.send(r.current, running)
 	r.current.kill()
 
-	stored := []events.Message{r.repair("shop", tableName(0), 2), r.repair("shop", tableName(1), 3), inBatch("night", r.repair("shop", tableName(2), 4))}
+	stored := []events.Message{
+		r.repair("shop", tableName(0), 2), r.repair("shop", tableName(1), 3),
+		inBatch("night", r.repair("shop", tableName(2), 4)),
+	}
 	r.send(r.old, stored...)
 	check(t, r.datastream.Object("shop", tableName(0)).Complete())
 	r.datastream.Hold(false)
 	r.send(r.old, tick, tick)
 	equal(t, "jobs after the rollback", 1, len(r.datastream.Jobs()))
 	refused := []envelope{
-		r.wrap(running), r.wrap(events.Message{Action: events.ActionPause, ID: "upkeep"}), r.wrap(resumeOf("upkeep")), r.wrap(cancelOf(running.ID)),
+		r.wrap(running), r.wrap(events.Message{Action: events.ActionPause, ID: "upkeep"}), r.wrap(resumeOf("upkeep")),
+		r.wrap(cancelOf(running.ID)),
 	}
 	for i, e := range refused {
 		equal(t, fmt.Sprint("release 1 acknowledged message ", i), false, r.offer(e, r.old))
@@ -167,12 +179,16 @@ func TestUpgradeKnowsRelease1sMessagesAsDuplicates(t *testing.T) {
 		{Keys: &events.Keys{Columns: []string{"code"}, Values: [][]events.Value{{events.Text("007")}, {events.Int(8)}}}},
 		{Keys: &events.Keys{Columns: []string{"id"}, Values: run}},
 		{Keys: &events.Keys{Columns: []string{"code"}, Values: run}},
-		{Range: &events.Range{Column: "at", From: events.Text("2026-03-01T00:00:00+02:00"), To: events.Text("2026-03-02T00:00:00+02:00")}},
+		{Range: &events.Range{
+			Column: "at", From: events.Text("2026-03-01T00:00:00+02:00"), To: events.Text("2026-03-02T00:00:00+02:00"),
+		}},
 	}
 	stream := streamOf("shop", "big", len(requests)+1)
 	for i := range stream.Tables {
 		stream.Tables[i].Catalog = []emulator.Column{
-			{Name: "id", Type: "INTEGER", Key: true}, {Name: "code", Type: "TEXT"}, {Name: "at", Type: "TIMESTAMP WITH TIME ZONE"},
+			{Name: "id", Type: "INTEGER", Key: true}, {Name: "code", Type: "TEXT"}, {
+				Name: "at", Type: "TIMESTAMP WITH TIME ZONE",
+			},
 		}
 	}
 	r := newReleases(t, stream)

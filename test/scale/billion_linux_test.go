@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -231,8 +232,9 @@ func (g generated) sums() (rows []string) {
 	}
 	blocks := make([][]string, 1<<(sketch.MaxBits-8))
 	for c := range all.Cells() {
-		words := append(c.Words[:len(c.Words):len(c.Words)], make([]uint64, 7-len(c.Words))...)
-		blocks[c.Position>>8] = append(blocks[c.Position>>8], fmt.Sprintf("%x %x %s", c.Part, c.Position, strings.Trim(fmt.Sprintf("%x", words), "[]")))
+		words := slices.Concat(c.Words, make([]uint64, 7-len(c.Words)))
+		blocks[c.Position>>8] = append(blocks[c.Position>>8],
+			fmt.Sprintf("%x %x %s", c.Part, c.Position, strings.Trim(fmt.Sprintf("%x", words), "[]")))
 	}
 	for _, block := range blocks {
 		if block != nil {

@@ -23,9 +23,11 @@ import (
 )
 
 const ordersSQL = `
-CREATE TABLE orders (id bigint PRIMARY KEY, customer integer NOT NULL, status text NOT NULL, total numeric(12, 2) NOT NULL,
+CREATE TABLE orders (id bigint PRIMARY KEY, customer integer NOT NULL, status text NOT NULL, total numeric(12,
+	2) NOT NULL,
 	note text, updated_at timestamptz NOT NULL) WITH (autovacuum_enabled = off);
-INSERT INTO orders SELECT i, i * 7919 %% 100000, (ARRAY['open', 'paid', 'shipped'])[1 + i %% 3], i * 31 %% 1000000 / 100.0,
+INSERT INTO orders SELECT i, i * 7919 %% 100000, (ARRAY['open', 'paid', 'shipped'])[1 + i %% 3],
+	i * 31 %% 1000000 / 100.0,
 	CASE WHEN i %% 4 > 0 THEN md5(i::text) END, timestamptz '2026-01-01 00:00Z' + i * interval '1.000123 seconds'
 FROM generate_series(1::bigint, %d) i`
 
@@ -51,7 +53,8 @@ func BenchmarkDiff(b *testing.B) {
 			})
 			b.Run("diff", func(b *testing.B) {
 				measure(b, func() (*os.ProcessState, error) {
-					return findWrong(b, c.wrong+1, program, "diff", "--max-repair-percent=100", "--source", source, "--destination", copied, "--table", "public.orders", "--settle", "0s", "--json")
+					return findWrong(b, c.wrong+1, program, "diff", "--max-repair-percent=100", "--source", source, "--destination",
+						copied, "--table", "public.orders", "--settle", "0s", "--json")
 				})
 			})
 			b.Run("source-limit", func(b *testing.B) {
@@ -160,11 +163,14 @@ func psql(b *testing.B, db string, statements ...string) string {
 // plant returns the URLs of two databases, whose tables differ in one column of evenly spread rows.
 func plant(b *testing.B, rows, wrong int) (source, copied string) {
 	server := testenv.Postgres(b)
-	source, copied = strings.Replace(server, "/postgres?", "/bench_source?", 1), strings.Replace(server, "/postgres?", "/bench_copy?", 1)
-	psql(b, server, "DROP DATABASE IF EXISTS bench_source", "DROP DATABASE IF EXISTS bench_copy", "CREATE DATABASE bench_source")
+	source, copied = strings.Replace(server, "/postgres?", "/bench_source?", 1),
+		strings.Replace(server, "/postgres?", "/bench_copy?", 1)
+	psql(b, server, "DROP DATABASE IF EXISTS bench_source", "DROP DATABASE IF EXISTS bench_copy",
+		"CREATE DATABASE bench_source")
 	psql(b, source, fmt.Sprintf(ordersSQL, rows), "VACUUM FREEZE ANALYZE")
 	psql(b, server, "CREATE DATABASE bench_copy TEMPLATE bench_source STRATEGY file_copy")
-	psql(b, copied, fmt.Sprintf("UPDATE orders SET total = total + 0.01 WHERE id %% %d = 0", rows/wrong), "VACUUM FREEZE ANALYZE", "CHECKPOINT")
+	psql(b, copied, fmt.Sprintf("UPDATE orders SET total = total + 0.01 WHERE id %% %d = 0", rows/wrong),
+		"VACUUM FREEZE ANALYZE", "CHECKPOINT")
 	return source, copied
 }
 
@@ -196,10 +202,12 @@ func measure(b *testing.B, run func() (*os.ProcessState, error)) {
 		if err != nil {
 			b.Fatal(err)
 		} else if process != nil {
-			peak, cpu = max(peak, float64(process.SysUsage().(*syscall.Rusage).Maxrss)/1e3), cpu+(process.UserTime()+process.SystemTime()).Seconds()
+			peak, cpu = max(peak, float64(process.SysUsage().(*syscall.Rusage).Maxrss)/1e3),
+				cpu+(process.UserTime()+process.SystemTime()).Seconds()
 		}
 	}
-	if b.ReportMetric((serverCPU(b, pid)-before)/float64(b.N), "server-cpu-s/op"); peak > 0 {
+	b.ReportMetric((serverCPU(b, pid)-before)/float64(b.N), "server-cpu-s/op")
+	if peak > 0 {
 		b.ReportMetric(cpu/float64(b.N), "cpu-s/op")
 		b.ReportMetric(peak, "peak-MB")
 	}
@@ -208,7 +216,8 @@ func measure(b *testing.B, run func() (*os.ProcessState, error)) {
 // serverCPU returns the seconds that the server's sessions have used. Linux adds a session's to the
 // server's count once it has ended.
 func serverCPU(b *testing.B, pid string) float64 {
-	const othersSQL = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+	const othersSQL = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> " +
+		"pg_backend_pid()"
 	for end := time.Now().Add(time.Minute); psql(b, testenv.Postgres(b), othersSQL) != "0"; {
 		if time.Now().After(end) {
 			b.Fatal("a session does not end")

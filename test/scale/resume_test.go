@@ -105,7 +105,8 @@ func TestAScanThatIsKilledGoesOnFromItsLastChunk(t *testing.T) {
 				url, dsn = testenv.Postgres(t), testenv.Postgres(t)
 			}
 			name := fmt.Sprint("killed", i)
-			script := strings.ReplaceAll(`CREATE TABLE @ (v int, `+c.columns+`);INSERT INTO @ `+series+`SELECT n, `+c.values+` FROM s;
+			script := strings.ReplaceAll(`CREATE TABLE @ (v int, `+c.columns+`);INSERT INTO @ `+series+
+				`SELECT n, `+c.values+` FROM s;
 				CREATE TABLE @_copy (v int, `+c.columns+`);INSERT INTO @_copy SELECT * FROM @ WHERE v % 1000 != 1;
 				DELETE FROM @ WHERE v % 1000 = 2;UPDATE @_copy SET v = -1 WHERE v % 1000 = 3`, "@", name)
 			run(t, c.engine, dsn, strings.Split(script, ";")...)
@@ -113,7 +114,9 @@ func TestAScanThatIsKilledGoesOnFromItsLastChunk(t *testing.T) {
 			source := &mortal{Source: openTable(t, url, name, o)}
 			ports := compare.Ports{Source: source, Copy: openTable(t, url, name+"_copy", o), Now: time.Now}
 			open := func(method compare.Method) *compare.Comparison {
-				comparison, err := compare.New(ports, compare.Options{Method: method, Rules: compare.Rules{Settle: new(time.Duration)}})
+				comparison, err := compare.New(ports, compare.Options{
+					Method: method, Rules: compare.Rules{Settle: new(time.Duration)},
+				})
 				must(t, err)
 				t.Cleanup(comparison.Close)
 				comparison.Readers = c.readers

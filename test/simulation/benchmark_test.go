@@ -134,7 +134,8 @@ func BenchmarkDay(b *testing.B) {
 // its job active and completed. The first delivery for a table also looks it up. The
 // ticks' cost when they find the job unchanged is shown apart.
 func BenchmarkOneRequest(b *testing.B) {
-	for _, name := range []string{"first-delivery", "delivery", "tick-active", "tick-unchanged", "tick-completed", "tick-idle"} {
+	for _, name := range []string{"first-delivery", "delivery", "tick-active", "tick-unchanged",
+		"tick-completed", "tick-idle"} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				stagesOfOneRequest()[name].report(b)
@@ -184,6 +185,9 @@ func BenchmarkTenThousandTablesInOneMessage(b *testing.B) {
 		if g.finished == nil {
 			b.Fatalf("the batch has not finished: %v", w.broken)
 		}
-		return map[string]float64{"min": w.now.Sub(epoch).Minutes(), "completed": float64(g.finished.States[events.StateCompleted]), "refused": float64(w.used.refused)}
+		return map[string]float64{
+			"min": w.now.Sub(epoch).Minutes(), "completed": float64(g.finished.States[events.StateCompleted]),
+			"refused": float64(w.used.refused),
+		}
 	})
 }

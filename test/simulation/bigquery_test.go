@@ -61,10 +61,13 @@ func (w *world) copied(t *table) rowSet {
 // bigQuery is an instance's client.
 type bigQuery struct{ *instance }
 
-func (b bigQuery) Find(_ context.Context, candidates []destination.TableID) (destination.Table, *destination.Obstacle, error) {
+func (b bigQuery) Find(
+	_ context.Context, candidates []destination.TableID,
+) (destination.Table, *destination.Unverifiable, error) {
 	found, err := ask(b.instance, &b.bigQuery, func() (destination.Table, error) {
 		return destination.Table{
-			ID: candidates[0], Columns: []destination.Column{{Name: "id", Type: destination.Int64}}, PrimaryKey: []string{"id"}, MaxStaleness: b.staleness,
+			ID: candidates[0], Columns: []destination.Column{{Name: "id", Type: destination.Int64}}, PrimaryKey: []string{"id"},
+			MaxStaleness: b.staleness,
 		}, nil
 	})
 	return found, nil, err
@@ -88,13 +91,17 @@ func (b bigQuery) Start(_ context.Context, job destination.Job, q destination.Qu
 	}
 	return b.call(&b.bigQuery, func() error {
 		name := tableInQuery.FindStringSubmatch(q.SQL)
-		run := &bigQueryJob{table: b.byName[name[1]+"."+name[2]], doneAt: b.now.Add(b.upTo(pick(b.world, time.Second, 40*time.Second)))}
+		run := &bigQueryJob{
+			table: b.byName[name[1]+"."+name[2]], doneAt: b.now.Add(b.upTo(pick(b.world, time.Second, 40*time.Second))),
+		}
 		counts := countInQuery.FindAllStringSubmatch(q.SQL, -1)
 		for i, match := range matchInQuery.FindAllStringSubmatch(q.SQL, -1) {
 			asked := selectRows(strings.ReplaceAll(valueInQuery.ReplaceAllStringFunc(match[1], value), "TRUE", "id >= 0"))
 			since, _ := strconv.ParseInt(value(counts[i][1]), 10, 64)
 			rows := asked.and(b.copied(run.table))
-			count := destination.Count{Rows: rows.count(), Refreshed: asked.and(b.written(run.table, time.UnixMilli(since-1))).count()}
+			count := destination.Count{
+				Rows: rows.count(), Refreshed: asked.and(b.written(run.table, time.UnixMilli(since-1))).count(),
+			}
 			if counts[i][2] != "0" {
 				count.MissingKeys = asked.minus(rows).count()
 			}
@@ -135,13 +142,15 @@ func (w *world) checkVerification(r *request, v *events.Verification) {
 	t, original := r.table, r.original()
 	if v.Result == events.VerificationUnchecked {
 		ended := len(r.cancels) > 0 || !r.ExpiresAt.IsZero()
-		w.require(v.Reason == events.ReasonCancelled && ended || v.Reason == events.ReasonDestinationUnavailable && w.hadFaults, 8, "%s is unchecked: %s", r.ID, v.Message)
+		w.require(v.Reason == events.ReasonCancelled && ended || v.Reason == events.ReasonDestinationUnavailable &&
+			w.hadFaults, 8, "%s is unchecked: %s", r.ID, v.Message)
 		return
 	}
 	told, answered := destination.Count{Rows: v.Rows, Refreshed: v.Refreshed, MissingKeys: v.MissingKeys}, 0
 	for _, run := range w.queries {
 		for i, count := range run.counts {
-			if run.table == t && count == told && run.asked[i].minus(original.rows).empty() && original.rows.minus(run.asked[i]).empty() {
+			if run.table == t && count == told && run.asked[i].minus(original.rows).empty() &&
+				original.rows.minus(run.asked[i]).empty() {
 				answered++
 			}
 		}

@@ -36,7 +36,10 @@ func quickServices() services {
 	quick := func(timeout time.Duration) service {
 		return service{2 * time.Millisecond, 18 * time.Millisecond, timeout, false}
 	}
-	return services{quick(10 * time.Second), quick(5 * time.Second), quick(5 * time.Second), quick(5 * time.Second), quick(destination.QueryTimeout)}
+	return services{
+		quick(10 * time.Second), quick(5 * time.Second), quick(5 * time.Second), quick(5 * time.Second),
+		quick(destination.QueryTimeout),
+	}
 }
 
 // realisticServices take as long as we estimate that Google's do.
@@ -178,7 +181,8 @@ func (in *instance) Publish(_ context.Context, batch []events.Event) []error {
 	}
 	in.travel(&in.pubSub)
 	for i, e := range batch {
-		if results[i] = errLost; !failed[e.Subject()] && !in.topicDown {
+		results[i] = errLost
+		if !failed[e.Subject()] && !in.topicDown {
 			results[i] = in.land(func() error { in.published(e); return nil })
 		}
 		failed[e.Subject()] = results[i] != nil

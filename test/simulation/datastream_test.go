@@ -70,11 +70,15 @@ func (t *table) job() *job { return t.views[len(t.views)-1].job }
 
 func (w *world) addStream(id, source string, tables ...string) *stream {
 	const parent = "projects/acme/locations/us/"
-	s := &stream{Stream: datastream.Stream{Name: parent + "streams/" + id, Source: parent + "connectionProfiles/" + source, Database: schema.PostgreSQL}}
+	s := &stream{Stream: datastream.Stream{
+		Name: parent + "streams/" + id, Source: parent + "connectionProfiles/" + source, Database: schema.PostgreSQL,
+	}}
 	s.Destination = destination.Config{Kind: destination.KindBigQuery, Project: "acme", Dataset: "copies"}
 	w.streams = append(w.streams, s)
 	for _, name := range tables {
-		target := datastream.Target{Stream: s.Stream, Object: s.Name + "/objects/" + name, Table: id + "." + name, Schema: id, Name: name}
+		target := datastream.Target{
+			Stream: s.Stream, Object: s.Name + "/objects/" + name, Table: id + "." + name, Schema: id, Name: name,
+		}
 		t := &table{Target: target, stream: s, views: []view{{}}}
 		w.tables, w.byName[t.Table], w.byName[t.Object] = append(w.tables, t), t, t
 		w.byName[s.Name] = cmp.Or(w.byName[s.Name], t)
@@ -115,12 +119,14 @@ func (w *world) move(t *table, j *job, state datastream.JobState) {
 		shown.Filter = ""
 	}
 	switch {
-	case state == datastream.JobPending && !w.quirks.startAtActive, state == datastream.JobActive && w.quirks.startAtActive:
+	case state == datastream.JobPending && !w.quirks.startAtActive, state == datastream.JobActive &&
+		w.quirks.startAtActive:
 		j.startedAt, shown.StartedAt, shown.EndedAt = w.now, w.now, time.Time{}
 	case !j.running():
 		shown.EndedAt = w.now
 	}
-	if shown.Errors = nil; state == datastream.JobFailed {
+	shown.Errors = nil
+	if state == datastream.JobFailed {
 		shown.Errors = []datastream.ErrorDetail{{Reason: "BACKFILL_FAILED"}}
 	}
 	t.views = append(t.views, view{w.now, j, shown})
@@ -136,7 +142,8 @@ func fault(kind datastream.ErrorKind) error {
 
 func query[T any](d fakeDatastream, question func() (T, error)) (T, error) {
 	return ask(d.instance, &d.api, func() (none T, _ error) {
-		switch d.used.calls++; {
+		d.used.calls++
+		switch {
 		case d.overQuota() || d.chance(d.faults.quota):
 			return none, fault(datastream.Throttled)
 		case d.denied:
@@ -170,7 +177,9 @@ func (d fakeDatastream) Stream(_ context.Context, name string) (datastream.Strea
 	})
 }
 
-func (d fakeDatastream) Table(_ context.Context, _ datastream.Stream, ref datastream.Ref, _ func(context.Context) error) (datastream.Target, error) {
+func (d fakeDatastream) Table(
+	_ context.Context, _ datastream.Stream, ref datastream.Ref, _ func(context.Context) error,
+) (datastream.Target, error) {
 	return query(d, func() (datastream.Target, error) {
 		d.used.lookUps++
 		if t := d.byName[ref.Table]; t != nil {
@@ -225,7 +234,8 @@ func (d fakeDatastream) Job(_ context.Context, object string) (datastream.JobSna
 			i--
 		}
 		by.read[t] = t.views[i].job
-		d.tracef("%s reads %s: job %d is %q", by.name, t.Table, slices.Index(t.jobs, t.views[i].job)+1, t.views[i].shown.State)
+		d.tracef("%s reads %s: job %d is %q", by.name, t.Table, slices.Index(t.jobs, t.views[i].job)+1,
+			t.views[i].shown.State)
 		return t.views[i].shown, nil
 	})
 }
@@ -247,7 +257,9 @@ func (d fakeDatastream) command(t *table, timeout time.Duration, effect func() e
 	return shown, err
 }
 
-func (d fakeDatastream) Start(_ context.Context, call datastream.StartCall, timeout time.Duration) (datastream.JobSnapshot, error) {
+func (d fakeDatastream) Start(
+	_ context.Context, call datastream.StartCall, timeout time.Duration,
+) (datastream.JobSnapshot, error) {
 	t := d.byName[call.Object]
 	d.startCalled(t, call, d.current)
 	return d.command(t, timeout, func() error {

@@ -22,14 +22,18 @@ type group struct {
 // someSizedBatch publishes a batch that gives its size. It uses a name again if it can.
 func (w *world) someSizedBatch() {
 	g := &group{name: fmt.Sprint("sized", len(w.groups))}
-	if i := slices.IndexFunc(w.groups, func(g *group) bool { return g.parent == nil && w.groupNamed(g.name).finished != nil }); i >= 0 {
+	if i := slices.IndexFunc(w.groups,
+		func(g *group) bool { return g.parent == nil && w.groupNamed(g.name).finished != nil }); i >= 0 {
 		g.name = w.groups[i].name
 	}
 	w.groups = append(w.groups, g)
 	for size := 1 + w.IntN(4); len(g.members) < size; {
-		t, m := w.someTable(), events.Message{ID: fmt.Sprint("r", len(w.requests)), Batch: g.name, BatchSize: size, Priority: w.somePriority()}
+		t, m := w.someTable(), events.Message{
+			ID: fmt.Sprint("r", len(w.requests)), Batch: g.name, BatchSize: size, Priority: w.somePriority(),
+		}
 		rows := rowsOf()
-		if m.Where = "1 = 1"; w.chance(0.85) {
+		m.Where = "1 = 1"
+		if w.chance(0.85) {
 			m.Where = ""
 			rows, m.Keys = t.freshKeys(1)
 		}
@@ -64,7 +68,9 @@ func (w *world) askTables(tables []*table, m events.Message, parts int) *group {
 	expect := func(name string, t *table, rows rowSet, asked events.Message) {
 		sent := *g.parent.envelope
 		sent.ID, sent.Batch, sent.ackedAt = backfill.TableRequestID(m.ID, name), m.ID, w.now
-		g.members = append(g.members, &request{envelope: &sent, message: asked, table: t, rows: rows, seenAt: w.now, group: g})
+		g.members = append(g.members, &request{
+			envelope: &sent, message: asked, table: t, rows: rows, seenAt: w.now, group: g,
+		})
 		w.expect(g.members[len(g.members)-1])
 	}
 	for _, t := range tables {
@@ -102,7 +108,8 @@ func (g *group) dissolved() bool {
 
 // impaired reports whether a request of a group has a fault of its own, which holds the group up.
 func (w *world) impaired(g *group) bool {
-	return slices.ContainsFunc(g.members, w.faulty) || g.parent != nil && w.damaged == records.RequestKey(backfill.RequestKey(g.name))
+	return slices.ContainsFunc(g.members, w.faulty) ||
+		g.parent != nil && w.damaged == records.RequestKey(backfill.RequestKey(g.name))
 }
 
 // checkGroup holds what was said of a group against its members' own events.
@@ -114,10 +121,12 @@ func (w *world) checkGroup(g *group) {
 	for _, r := range g.members {
 		states[r.final.State]++
 	}
-	w.require(g.finished != nil && maps.Equal(g.finished.States, states), 6, "the batch %s finished with %v, but its requests with %v", g.name, g.finished, states)
+	w.require(g.finished != nil && maps.Equal(g.finished.States, states), 6,
+		"the batch %s finished with %v, but its requests with %v", g.name, g.finished, states)
 	if completed := states[events.StateCompleted]; g.parent != nil {
 		final := g.parent.final
-		w.require(final.Progress == events.Progress{Done: completed, Total: len(g.members)} && (final.State == events.StateCompleted) == (completed == len(g.members)),
+		w.require(final.Progress == events.Progress{Done: completed, Total: len(g.members)} &&
+			(final.State == events.StateCompleted) == (completed == len(g.members)),
 			5, "%s is %s with %v, but its requests are %v", g.name, final.State, final.Progress, states)
 	}
 }

@@ -41,7 +41,8 @@ func (w *world) addInstance(skew time.Duration) {
 
 func (in *instance) boot() {
 	in.engine = &engine.Engine{
-		Settings: in.settings, Store: in, Datastream: fakeDatastream{in}, BigQuery: bigQuery{in}, Publisher: in, Runtime: in, Memory: in,
+		Settings: in.settings, Store: in, Datastream: fakeDatastream{in}, BigQuery: bigQuery{in}, Publisher: in,
+		Runtime: in, Memory: in,
 		Log: slog.New(errorCheck{slog.DiscardHandler, in.world}),
 	}
 }
@@ -58,7 +59,8 @@ func (errorCheck) Enabled(_ context.Context, level slog.Level) bool { return lev
 func (c errorCheck) Handle(_ context.Context, line slog.Record) error {
 	line.Attrs(func(a slog.Attr) bool {
 		err, _ := a.Value.Any().(error)
-		c.require(err == nil || errors.Is(err, errLost) || errors.Is(err, backfill.ErrUnreadable), 3, "the engine logs: %v", err)
+		c.require(err == nil || errors.Is(err, errLost) ||
+			errors.Is(err, backfill.ErrUnreadable), 3, "the engine logs: %v", err)
 		return true
 	})
 	return nil
@@ -107,7 +109,8 @@ func (g *taskGroup) Go(body func()) {
 	g.running++
 	g.in.start(g.in.current.name, func() {
 		body()
-		if g.running--; g.running == 0 && g.waiter != nil {
+		g.running--
+		if g.running == 0 && g.waiter != nil {
 			g.in.after(0, g.waiter.resume)
 			g.waiter = nil
 		}

@@ -14,7 +14,8 @@ func measure(b *testing.B, instances int, run func(w *world) map[string]float64)
 	for b.Loop() {
 		w := emptyWorld(realisticServices(), instances, 55*time.Second)
 		figures := run(w)
-		if w.shutDown(); w.broken != nil {
+		w.shutDown()
+		if w.broken != nil {
 			b.Fatal(w.broken)
 		}
 		for unit, figure := range figures {
@@ -88,7 +89,10 @@ func BenchmarkBesideAPausedStream(b *testing.B) {
 		w.runFor(began.Add(time.Hour).Sub(w.now))
 		first := w.used.reads
 		w.runFor(23 * time.Hour)
-		return map[string]float64{"worst-s": worst, "reads/min-first-hour": float64(first) / 60, "reads/min-all-day": float64(w.used.reads) / (24 * 60)}
+		return map[string]float64{
+			"worst-s": worst, "reads/min-first-hour": float64(first) / 60,
+			"reads/min-all-day": float64(w.used.reads) / (24 * 60),
+		}
 	})
 }
 

@@ -33,7 +33,8 @@ func (w *world) notePlaces(writes []store.Write, by *task) {
 	}
 	for _, write := range writes {
 		was := w.urgent[write.Key]
-		if write.Key.Kind == store.Tables && was == nil && bytes.Contains(write.Data, []byte(`"phase":"preparing"`)) && w.waitingTables[write.Key] {
+		if write.Key.Kind == store.Tables && was == nil && bytes.Contains(write.Data, []byte(`"phase":"preparing"`)) &&
+			w.waitingTables[write.Key] {
 			w.slotGivenAhead(write.Key, by)
 		}
 		w.waitingTables[write.Key] = write.Key.Kind == store.Tables && write.Index.Queue != ""
@@ -67,7 +68,8 @@ func (w *world) pass(key store.Key, by *task, name string) {
 func (w *world) slotGivenAhead(key store.Key, by *task) {
 	given := w.tables[slices.IndexFunc(w.tables, func(t *table) bool { return backfill.KeyOf(t.Target) == key.ID })]
 	for _, t := range w.tables {
-		if t.stream == given.stream && !slices.ContainsFunc(w.pauses, func(p *pause) bool { return p.message.Table == t.Table }) {
+		if t.stream == given.stream &&
+			!slices.ContainsFunc(w.pauses, func(p *pause) bool { return p.message.Table == t.Table }) {
 			w.pass(store.Key{Kind: store.Tables, ID: backfill.KeyOf(t.Target)}, by, t.Table)
 		}
 	}
@@ -77,7 +79,8 @@ func (w *world) slotGivenAhead(key store.Key, by *task) {
 // waiting for another's job.
 func (w *world) jobStartsAhead(t *table, rows rowSet, full bool, by *task) {
 	urgent := func(r *request) bool { return r.message.Priority == events.PriorityHigh }
-	if slices.ContainsFunc(t.requests, func(r *request) bool { return urgent(r) && !r.rows.and(rows).empty() && r.message.Full == full }) {
+	if slices.ContainsFunc(t.requests,
+		func(r *request) bool { return urgent(r) && !r.rows.and(rows).empty() && r.message.Full == full }) {
 		return
 	}
 	for _, r := range t.requests {

@@ -79,7 +79,8 @@ type pause struct {
 
 func (p *pause) covers(t *table) bool {
 	m := p.message
-	return (m.Source == "" || m.Source == t.Stream.Source) && (m.Stream == "" || m.Stream == t.Stream.Name) && (m.Table == "" || m.Table == t.Table)
+	return (m.Source == "" || m.Source == t.Stream.Source) && (m.Stream == "" || m.Stream == t.Stream.Name) &&
+		(m.Table == "" || m.Table == t.Table)
 }
 
 func (p *pause) mayBeLifted() bool { return p.resume != nil && !p.resume.begunAt.IsZero() }
@@ -102,7 +103,8 @@ func (w *world) startCalled(t *table, call datastream.StartCall, by *task) {
 	rows, wanted, fullWanted := selectRows(call.Filter), rowsOf(), false
 	for _, r := range t.requests {
 		if !r.final.Final || r.endedAt.After(by.committedAt) {
-			if fullWanted = fullWanted || r.message.Full; !r.message.Full {
+			fullWanted = fullWanted || r.message.Full
+			if !r.message.Full {
 				wanted = wanted.or(r.rows)
 			}
 		}
@@ -116,12 +118,14 @@ func (w *world) startCalled(t *table, call datastream.StartCall, by *task) {
 	w.jobStartsAhead(t, rows, call.Filter == "", by)
 	for _, p := range w.pauses {
 		stored := !p.pause.ackedAt.IsZero() && p.pause.ackedAt.Before(by.committedAt)
-		w.require(!stored || p.mayBeLifted() || !p.covers(t), 7, "a start on %s was decided during pause %s", t.Table, p.message.ID)
+		w.require(!stored || p.mayBeLifted() ||
+			!p.covers(t), 7, "a start on %s was decided during pause %s", t.Table, p.message.ID)
 	}
 }
 
 func (w *world) startLanded(t *table) {
-	w.require(!t.job().running() || !t.job().ours || t.mimicked(), 4, "a start reached %s while our own job runs there", t.Table)
+	w.require(!t.job().running() || !t.job().ours ||
+		t.mimicked(), 4, "a start reached %s while our own job runs there", t.Table)
 }
 
 // mimicked reports whether an operator has started one of our filters. No read can tell such a
@@ -157,7 +161,8 @@ func (w *world) checkRepeat(t *table, r *request, row int) {
 	allowed := t.askers(r, row)
 	for i, j := range t.jobs {
 		hidden := i+1 < len(t.jobs) && !t.jobs[i+1].ours
-		if j.ours && j.rows.has(row) && (j.filter == "") == r.message.Full && (j.running() || j.state == datastream.JobCompleted && !hidden) {
+		if j.ours && j.rows.has(row) && (j.filter == "") == r.message.Full &&
+			(j.running() || j.state == datastream.JobCompleted && !hidden) {
 			allowed--
 		}
 	}
@@ -189,7 +194,8 @@ func (w *world) published(e events.Event) {
 	text, err := json.Marshal(e)
 	first, copied := w.events[e.ID]
 	w.require(err == nil && (!copied || first == string(text)), 6, "two events share an ID:\n%s\n%s", first, text)
-	if w.events[e.ID] = string(text); copied {
+	w.events[e.ID] = string(text)
+	if copied {
 		return
 	}
 	if e.Control != nil {
@@ -210,8 +216,10 @@ func (w *world) published(e events.Event) {
 		return
 	}
 	w.require(!taken, 6, "%s has two events with sequence %d", r.ID, data.Sequence)
-	if r.events[data.Sequence] = data; data.Final {
-		w.require(!r.final.Final || r.final.State == events.StateRejected || data.State == events.StateRejected, 3, "%s ends twice", r.ID)
+	r.events[data.Sequence] = data
+	if data.Final {
+		w.require(!r.final.Final || r.final.State == events.StateRejected ||
+			data.State == events.StateRejected, 3, "%s ends twice", r.ID)
 		if data.Sequence > r.final.Sequence {
 			r.final, r.endedAt = data, w.now
 		}
@@ -226,14 +234,16 @@ func (w *world) checkControl(e events.Event) {
 			continue
 		}
 		for _, t := range w.tables {
-			w.require(!p.covers(t) || !t.job().running() || !t.job().ours || t.mimicked(), 7, "%s is drained while our job runs on %s", p.message.ID, t.Table)
+			w.require(!p.covers(t) || !t.job().running() || !t.job().ours ||
+				t.mimicked(), 7, "%s is drained while our job runs on %s", p.message.ID, t.Table)
 		}
 	}
 }
 
 func (w *world) checkFinal(r *request, final events.Request) {
 	if r.group != nil && r.group.parent == r { // It is checked against its requests, at the end.
-		w.require(final.State != events.StateRejected && (final.State != events.StateCancelled || len(r.cancels) > 0), 3, "%s is %s", r.ID, final.State)
+		w.require(final.State != events.StateRejected && (final.State != events.StateCancelled || len(r.cancels) > 0), 3,
+			"%s is %s", r.ID, final.State)
 		return
 	}
 	if r.retries != nil {
@@ -251,16 +261,20 @@ func (w *world) checkFinal(r *request, final events.Request) {
 				unread = unread.minus(j.rows)
 			}
 		}
-		w.require(unread.empty() && !r.rows.empty(), 5, "%s is completed, but no job read row %d after its fault", r.ID, unread.first())
+		w.require(unread.empty() &&
+			!r.rows.empty(), 5, "%s is completed, but no job read row %d after its fault", r.ID, unread.first())
 		w.checkVerification(r, final.Verification)
 	case events.StateCancelled:
-		alone := t.job().running() && t.job().ours && t.job().rows.minus(r.rows).empty() && (t.job().filter == "") == r.message.Full
+		alone := t.job().running() && t.job().ours && t.job().rows.minus(r.rows).empty() &&
+			(t.job().filter == "") == r.message.Full
 		w.require(len(r.cancels) > 0, 3, "%s is cancelled, but nobody asked", r.ID)
-		w.require(!alone || t.askers(r, t.job().rows.first()) > 1 || t.mimicked(), 7, "%s is cancelled while its job runs", r.ID)
+		w.require(!alone || t.askers(r, t.job().rows.first()) > 1 ||
+			t.mimicked(), 7, "%s is cancelled while its job runs", r.ID)
 	case events.StateExpired:
 		w.require(!r.ExpiresAt.IsZero() && w.now.Add(maxSkew).After(r.ExpiresAt), 3, "%s expired early", r.ID)
 	case events.StateStopped:
-		w.require(slices.ContainsFunc(t.jobs, func(j *job) bool { return j.operatorStopped || !j.ours }), 3, "%s is stopped, but by no operator", r.ID)
+		w.require(slices.ContainsFunc(t.jobs, func(j *job) bool { return j.operatorStopped || !j.ours }), 3,
+			"%s is stopped, but by no operator", r.ID)
 	case events.StateFailed:
 		w.require(r.rows.has(poisonRow) || w.mayFail(t), 8, "%s failed for another's fault", r.ID)
 	}
@@ -275,14 +289,16 @@ func (w *world) mayFail(t *table) bool {
 
 // faulty reports whether a request has a fault of its own that keeps it from ending.
 func (w *world) faulty(r *request) bool {
-	return w.stuck && r.table.stream == w.streams[2] || w.damaged == records.TableKey(backfill.KeyOf(r.table.Target)) || w.damaged == r.key()
+	return w.stuck && r.table.stream == w.streams[2] || w.damaged == records.TableKey(backfill.KeyOf(r.table.Target)) ||
+		w.damaged == r.key()
 }
 
 // excused reports whether a request need not end. A message with tables waits for all its requests,
 // and they come from its record.
 func (w *world) excused(r *request) bool {
 	g := r.group
-	return w.faulty(r) || g != nil && (g.parent == r && w.impaired(g) || g.parent != r && (g.dissolved() || w.damaged == g.parent.key()))
+	return w.faulty(r) || g != nil &&
+		(g.parent == r && w.impaired(g) || g.parent != r && (g.dissolved() || w.damaged == g.parent.key()))
 }
 
 // unfinished returns what is still to happen, if anything.
@@ -307,7 +323,8 @@ func (w *world) unfinished() error {
 	retention := "timer/" + epoch.Add(w.settings.Retention-time.Hour).Format(time.RFC3339)
 	for _, record := range w.store.All() {
 		due := record.Index.Due
-		idle := (due == "" || strings.HasPrefix(due, "timer/") && due > retention) && record.Index.Unsent == "" && !strings.HasPrefix(record.Index.Queue, "source/busy")
+		idle := (due == "" || strings.HasPrefix(due, "timer/") && due > retention) && record.Index.Unsent == "" &&
+			!strings.HasPrefix(record.Index.Queue, "source/busy")
 		if !idle && !held && record.Key != w.damaged {
 			return fmt.Errorf("%s is still due", w.describe([]store.Write{{Record: record}}))
 		}
@@ -340,7 +357,8 @@ func (w *world) describe(writes []store.Write) string {
 		name := strings.TrimSuffix(strings.TrimPrefix(string(write.Key.Kind), "backfiller_"), "s")
 		if i := slices.IndexFunc(w.tables, func(t *table) bool { return backfill.KeyOf(t.Target) == write.Key.ID }); i >= 0 {
 			name = w.tables[i].Table
-		} else if i := slices.IndexFunc(w.requests, func(r *request) bool { return backfill.RequestKey(r.ID) == write.Key.ID }); i >= 0 {
+		} else if i := slices.IndexFunc(w.requests,
+			func(r *request) bool { return backfill.RequestKey(r.ID) == write.Key.ID }); i >= 0 {
 			name = w.requests[i].ID
 		} else if write.Key.Kind == store.Shared {
 			name = write.Key.ID

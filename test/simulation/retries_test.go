@@ -22,9 +22,11 @@ func (w *world) someRetry(of *request) {
 func (w *world) checkRetry(r *request, final events.Request) {
 	before := r.retries.final.Progress
 	if final.State == events.StateRejected {
-		w.require(final.Reason != events.ReasonCannotRetry || w.damaged.Kind == store.Requests, 3, "%s cannot be retried: %s", r.retries.ID, final.Message)
+		w.require(final.Reason != events.ReasonCannotRetry ||
+			w.damaged.Kind == store.Requests, 3, "%s cannot be retried: %s", r.retries.ID, final.Message)
 	} else if before.Done > 0 {
-		w.require(final.Progress.Total == before.Total-before.Done, 2, "%s has %d parts, and retries %v", r.ID, final.Progress.Total, before)
+		w.require(final.Progress.Total == before.Total-before.Done, 2, "%s has %d parts, and retries %v", r.ID,
+			final.Progress.Total, before)
 	}
 }
 

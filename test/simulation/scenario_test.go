@@ -32,7 +32,8 @@ func (w *world) play() error {
 		w.after(w.upTo(stormLength), send)
 	}
 	for range w.IntN(7) {
-		w.after(w.upTo(stormLength), pick(w, w.somePause, w.someCancel, w.someOperator, w.someOperator, w.someOutage, w.someOutage, w.someWrongClock))
+		w.after(w.upTo(stormLength),
+			pick(w, w.somePause, w.someCancel, w.someOperator, w.someOperator, w.someOutage, w.someOutage, w.someWrongClock))
 	}
 	if w.chance(0.2) {
 		w.after(w.upTo(stormLength), w.someDamage)
@@ -71,14 +72,17 @@ func (w *world) setUp() {
 
 	some := func(p float64) float64 { return pick(w, 0, p/5, p) }
 	w.faults = faults{
-		crash: some(0.004), slow: some(0.02), hang: some(0.02), lostCall: some(0.03), lostReply: some(0.05), lateCall: some(0.03),
+		crash: some(0.004), slow: some(0.02), hang: some(0.02), lostCall: some(0.03),
+		lostReply: some(0.05), lateCall: some(0.03),
 		doubledCall: some(0.03), staleRead: some(0.5), tornRead: some(0.5), quota: some(0.05), jobFails: some(0.2),
 		missedTick: some(0.3), doubledDelivery: some(0.3), lateDelivery: some(0.3),
 	}
-	w.hadFaults = w.faults.crash+w.faults.slow+w.faults.hang+w.faults.lostCall+w.faults.lostReply+w.faults.lateCall+w.faults.jobFails+w.faults.missedTick > 0
+	w.hadFaults = w.faults.crash+w.faults.slow+w.faults.hang+w.faults.lostCall+w.faults.lostReply+w.faults.lateCall+
+		w.faults.jobFails+w.faults.missedTick > 0
 	pace := pick(w, time.Second, 10*time.Second, 30*time.Second)
 	w.quirks = quirks{
-		startAtActive: w.chance(0.5), leftOverTimes: w.chance(0.5), reformatEcho: w.chance(0.5), noEcho: w.chance(0.15), refusePoison: w.chance(0.5),
+		startAtActive: w.chance(0.5), leftOverTimes: w.chance(0.5), reformatEcho: w.chance(0.5), noEcho: w.chance(0.15),
+		refusePoison:   w.chance(0.5),
 		maxFilterBytes: pick(w, 0, 0, 400), pageSize: pick(w, 1, 1000), busy: pick(w, datastream.Refused, datastream.Invalid),
 		pending: func() time.Duration { return time.Millisecond + w.upTo(pace/2) },
 		active:  func() time.Duration { return time.Millisecond + w.upTo(pace) },
@@ -117,7 +121,10 @@ func (w *world) someRequests() {
 }
 
 func (w *world) someRequest(t *table) {
-	m := events.Message{ID: fmt.Sprint("r", len(w.requests)), Batch: pick(w, "", "a", "b"), Priority: w.somePriority(), Verify: w.someVerify()}
+	m := events.Message{
+		ID: fmt.Sprint("r", len(w.requests)), Batch: pick(w, "", "a", "b"), Priority: w.somePriority(),
+		Verify: w.someVerify(),
+	}
 	var rows rowSet
 	switch kind := w.IntN(20); {
 	case kind < 5 && len(t.requests) > 0: // The same rows again, or the very same request.
@@ -217,7 +224,8 @@ func (w *world) someOutage() {
 	}
 	*down, w.hadFaults = true, true
 	w.wasDenied = w.wasDenied || w.denied
-	w.tracef("the events topic is down: %t, or hangs: %t; Datastream hangs: %t, or denies: %t; the first stream is paused: %t",
+	w.tracef(
+		"the events topic is down: %t, or hangs: %t; Datastream hangs: %t, or denies: %t; the first stream is paused: %t",
 		w.topicDown, w.pubSub.hangs, w.api.hangs, w.denied, w.streams[0].paused)
 	w.after(w.upTo(time.Minute), func() { *down = false })
 }
@@ -238,13 +246,15 @@ func (w *world) someWrongClock() {
 func (w *world) someDamage() {
 	all := slices.DeleteFunc(w.store.All(), func(r store.Record) bool {
 		// A damaged table keeps its slot, and so would fill a cap of one.
-		return r.Key.Kind != store.Requests && r.Key.Kind != store.Rows && (r.Key.Kind != store.Tables || w.settings.MaxRunning.Default == 1)
+		return r.Key.Kind != store.Requests && r.Key.Kind != store.Rows &&
+			(r.Key.Kind != store.Tables || w.settings.MaxRunning.Default == 1)
 	})
 	if len(all) == 0 {
 		return
 	}
 	record := pick(w, all...)
-	if record.Data = slices.Concat(record.Data[:len(record.Data)/2], []byte("?")); w.chance(0.5) {
+	record.Data = slices.Concat(record.Data[:len(record.Data)/2], []byte("?"))
+	if w.chance(0.5) {
 		record.Format++
 	}
 	if _, err := w.store.Commit(context.Background(), store.Write{Record: record}); err != nil {

@@ -108,5 +108,7 @@ func (t *table) freshRange(steps int) (rowSet, *events.Range) {
 	from := t.rowsTaken + 2
 	t.rowsTaken = from + rangeStep*steps
 	return rowsBelow(t.rowsTaken).minus(rowsBelow(from)),
-		&events.Range{Column: "id", From: events.Int(int64(from)), To: events.Int(int64(t.rowsTaken)), Step: events.Int(rangeStep)}
+		&events.Range{
+			Column: "id", From: events.Int(int64(from)), To: events.Int(int64(t.rowsTaken)), Step: events.Int(rangeStep),
+		}
 }

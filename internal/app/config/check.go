@@ -45,7 +45,8 @@ func (c *Config) settleQuota() error {
 		c.APIQuota = max(datastreamQuota, 2*c.APIBudget)
 	}
 	if c.APIQuota <= c.APIBudget {
-		return fmt.Errorf(`BACKFILLER_API_QUOTA is "%d", which leaves no calls for starting jobs: set it above BACKFILLER_API_BUDGET, which is %d, or lower that`,
+		return fmt.Errorf(`BACKFILLER_API_QUOTA is "%d", which leaves no calls for starting jobs: `+
+			`set it above BACKFILLER_API_BUDGET, which is %d, or lower that`,
 			c.APIQuota, c.APIBudget)
 	}
 	return nil

@@ -32,14 +32,17 @@ func TestOnlyTheTopicIsRequired(t *testing.T) {
 		Lease: time.Minute, Watch: 50 * time.Second, Poll: 2 * time.Second, APIBudget: 600, APIQuota: 1200, Discover: true,
 		VerifyWait: time.Hour, VerifyMaxBytes: 100 << 30,
 	}}
-	if got, err := load("BACKFILLER_POLL="); err != nil || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(Defaults(), want.Settings) {
+	if got, err := load("BACKFILLER_POLL="); err != nil || !reflect.DeepEqual(got, want) ||
+		!reflect.DeepEqual(Defaults(), want.Settings) {
 		t.Errorf("got %+v, %v; defaults %+v", got, err, Defaults())
 	}
 }
 
 func TestValuesAreRead(t *testing.T) {
-	got, err := load("GOOGLE_CLOUD_PROJECT=example.com:acme", "BACKFILLER_STREAMS=shop-*, projects/acme/*", "BACKFILLER_ALLOW_FULL=true",
-		"BACKFILLER_MAX_RUNNING=8, oracle-prod=1", "BACKFILLER_MAX_WAIT=1d12h", "BACKFILLER_RETENTION=0.5d", "BACKFILLER_COOLDOWN=0",
+	got, err := load("GOOGLE_CLOUD_PROJECT=example.com:acme", "BACKFILLER_STREAMS=shop-*, projects/acme/*",
+		"BACKFILLER_ALLOW_FULL=true",
+		"BACKFILLER_MAX_RUNNING=8, oracle-prod=1", "BACKFILLER_MAX_WAIT=1d12h", "BACKFILLER_RETENTION=0.5d",
+		"BACKFILLER_COOLDOWN=0",
 		"BACKFILLER_DISCOVER=false",
 		"PUBSUB_EMULATOR_HOST=localhost:1", "FIRESTORE_EMULATOR_HOST=[::1]:2", "DATASTREAM_EMULATOR_HOST=127.0.0.1:3")
 	want := Config{
@@ -55,7 +58,8 @@ func TestValuesAreRead(t *testing.T) {
 }
 
 func TestTopicIsAFullName(t *testing.T) {
-	for written, want := range map[string]string{"out": "projects/acme/topics/out", "projects/b/topics/out": "projects/b/topics/out"} {
+	for written, want := range map[string]string{"out": "projects/acme/topics/out",
+		"projects/b/topics/out": "projects/b/topics/out"} {
 		if c, err := load("GOOGLE_CLOUD_PROJECT=acme", "BACKFILLER_EVENTS_TOPIC="+written); err != nil || c.Topic() != want {
 			t.Errorf("%s: got %q, %v", written, c.Topic(), err)
 		}
@@ -63,8 +67,10 @@ func TestTopicIsAFullName(t *testing.T) {
 }
 
 func TestTheControlTopicIsOptional(t *testing.T) {
-	for written, want := range map[string]string{"": "", "ticks": "projects/acme/topics/ticks", "projects/b/topics/ticks": "projects/b/topics/ticks"} {
-		if c, err := load("GOOGLE_CLOUD_PROJECT=acme", "BACKFILLER_CONTROL_TOPIC="+written); err != nil || c.TickTopic() != want {
+	for written, want := range map[string]string{"": "", "ticks": "projects/acme/topics/ticks",
+		"projects/b/topics/ticks": "projects/b/topics/ticks"} {
+		if c, err := load("GOOGLE_CLOUD_PROJECT=acme", "BACKFILLER_CONTROL_TOPIC="+written); err != nil ||
+			c.TickTopic() != want {
 			t.Errorf("%q: got %q, %v", written, c.TickTopic(), err)
 		}
 	}
@@ -80,14 +86,17 @@ func TestTheQuotaStaysAboveTheBudget(t *testing.T) {
 		{"", "601", 601}, {"", "600", refused}, {"5000", "1200", refused},
 	} {
 		got, err := load("BACKFILLER_API_BUDGET="+c.budget, "BACKFILLER_API_QUOTA="+c.quota)
-		if got.APIQuota != c.want || (c.want == refused) != strings.Contains(fmt.Sprint(err), "set it above BACKFILLER_API_BUDGET") {
+		if got.APIQuota != c.want ||
+			(c.want == refused) != strings.Contains(fmt.Sprint(err), "set it above BACKFILLER_API_BUDGET") {
 			t.Errorf("%+v: got %d, %v", c, got.APIQuota, err)
 		}
 	}
 }
 
 func TestAllProblemsAreReportedAtOnce(t *testing.T) {
-	_, err := Load([]string{"BACKFILLER_DATABASE=a/b", "BACKFILLER_LEASE=60", "BACKFILLER_MAX_ATTEMPTS=0", "BACKFILLER_COOL_DOWN=1s"})
+	_, err := Load([]string{
+		"BACKFILLER_DATABASE=a/b", "BACKFILLER_LEASE=60", "BACKFILLER_MAX_ATTEMPTS=0", "BACKFILLER_COOL_DOWN=1s",
+	})
 	want := `checking the settings:
 BACKFILLER_DATABASE is "a/b": set it to a Firestore database's ID, or (default)
 BACKFILLER_EVENTS_TOPIC is "": set it to a topic's ID, or projects/PROJECT/topics/ID
@@ -101,7 +110,8 @@ BACKFILLER_COOL_DOWN is not a setting: did you mean BACKFILLER_COOLDOWN?`
 
 func TestBadValuesAndNearMissesAreRefusedByName(t *testing.T) {
 	for _, pair := range []string{
-		"STREAMS=,", "STREAMS= ", "STREAMS=a b", "STREAMS=us/shop", "ALLOW_FULL=yes", "EVENTS_TOPIC=topics/x", "CONTROL_TOPIC=topics/x", "MAX_ATTEMPTS=1.5",
+		"STREAMS=,", "STREAMS= ", "STREAMS=a b", "STREAMS=us/shop", "ALLOW_FULL=yes", "EVENTS_TOPIC=topics/x",
+		"CONTROL_TOPIC=topics/x", "MAX_ATTEMPTS=1.5",
 		"MAX_RUNNING=0", "MAX_RUNNING=501", "MAX_RUNNING=a=1", "MAX_RUNNING=4,a", "MAX_RUNNING=4,=1", "MAX_RUNNING=4,a=1,a=2",
 		"MAX_WAIT=999999999d", "WATCH=-1s", "WATCH=soon", "STREAM=a", "ALLOWFULL=true", "lease=1s",
 		"EVENTS_TOPIC=" + strings.Repeat("t", 256), "DATABASE=" + strings.Repeat("d", 64),
@@ -114,7 +124,8 @@ func TestBadValuesAndNearMissesAreRefusedByName(t *testing.T) {
 }
 
 func TestOtherProgramsVariablesAreIgnored(t *testing.T) {
-	for _, name := range []string{"TEST_STRICT", "TOPIC", "REQUEST_TOPIC", "PROJECT", "LOCATION", "TABLE", "URL", "WAIT", "BATCH", "PORT"} {
+	for _, name := range []string{"TEST_STRICT", "TOPIC", "REQUEST_TOPIC", "PROJECT", "LOCATION", "TABLE", "URL",
+		"WAIT", "BATCH", "PORT"} {
 		if _, err := load(prefix + name + "=1"); err != nil {
 			t.Error(err)
 		}
@@ -137,7 +148,8 @@ func TestTheDescribedBoundsAreInclusive(t *testing.T) {
 			continue
 		}
 		tried++
-		if least, most := match[1], match[2]; !v.set(least) || !v.set(most) || v.set(beyond(least, -1)) || v.set(beyond(most, 1)) {
+		if least, most := match[1], match[2]; !v.set(least) || !v.set(most) || v.set(beyond(least, -1)) ||
+			v.set(beyond(most, 1)) {
 			t.Errorf("%s does not take exactly %s", v.name, v.allowed)
 		}
 	}
@@ -147,7 +159,8 @@ func TestTheDescribedBoundsAreInclusive(t *testing.T) {
 }
 
 func TestTheReaderIgnoresTheWorkersSettings(t *testing.T) {
-	if c, err := LoadReader([]string{"BACKFILLER_LEASE=junk", "BACKFILLER_DATABASE=repairs"}); err != nil || c.Database != "repairs" {
+	if c, err := LoadReader([]string{"BACKFILLER_LEASE=junk", "BACKFILLER_DATABASE=repairs"}); err != nil ||
+		c.Database != "repairs" {
 		t.Errorf("got %+v, %v", c, err)
 	}
 	if _, err := LoadReader([]string{"BACKFILLER_DATABSE=repairs"}); err == nil {

@@ -30,11 +30,14 @@ type form[T any] struct {
 var (
 	projectForm  = textForm("a project's ID or number", project, math.MaxInt)
 	databaseForm = textForm("a Firestore database's ID, or (default)", `\(default\)|[a-z][a-z0-9-]*`, 63)
-	topicForm    = textForm("a topic's ID, or projects/PROJECT/topics/ID", `(?:projects/`+project+`/topics/)?[A-Za-z][\w.~+%-]{2,}`, 255)
+	topicForm    = textForm("a topic's ID, or projects/PROJECT/topics/ID",
+		`(?:projects/`+project+`/topics/)?[A-Za-z][\w.~+%-]{2,}`, 255)
 	addressForm  = textForm("host:port", `[^\s/]*:\d{1,5}`, math.MaxInt)
 	switchForm   = form[bool]{"true or false", parseSwitch}
 	patternsForm = form[[]string]{"stream IDs or full names, separated by commas, where * matches any text", parsePatterns}
-	capsForm     = form[backfill.Caps]{"a number from 1 to 500, then any exceptions by connection profile, as in 4,oracle-prod=1", parseCaps}
+	capsForm     = form[backfill.Caps]{
+		"a number from 1 to 500, then any exceptions by connection profile, as in 4,oracle-prod=1", parseCaps,
+	}
 
 	withDays      = whole(`(\d+(?:\.\d+)?)d(\d.*)?`)
 	streamPattern = whole(`[\w*-]+|(?:projects/|\*)[\w*.:/-]*[\w*-]`)
@@ -63,10 +66,11 @@ func numberForm(least, most int) form[int] {
 func durationForm(least, most string) form[time.Duration] {
 	shortest, _ := ParseDuration(least)
 	longest, _ := ParseDuration(most)
-	return form[time.Duration]{fmt.Sprintf("a duration from %s to %s", least, most), func(text string) (time.Duration, bool) {
-		d, ok := ParseDuration(text)
-		return d, ok && shortest <= d && d <= longest
-	}}
+	return form[time.Duration]{fmt.Sprintf("a duration from %s to %s", least, most),
+		func(text string) (time.Duration, bool) {
+			d, ok := ParseDuration(text)
+			return d, ok && shortest <= d && d <= longest
+		}}
 }
 
 // ParseDuration reads Go's durations, and also a leading number of days, as in 7d or 1d12h.
@@ -136,7 +140,8 @@ var (
 		return int64(n), err == nil && minBilledBytes <= n && n <= math.MaxInt64
 	}}
 	overridesForm = form[destination.Overrides]{
-		"entries such as public.orders=acme.sales.orders, separated by commas, each with any stream's ID and a colon before it",
+		"entries such as public.orders=acme.sales.orders, separated by commas, " +
+			"each with any stream's ID and a colon before it",
 		func(text string) (destination.Overrides, bool) {
 			overrides, err := destination.ParseOverrides(text)
 			return overrides, err == nil

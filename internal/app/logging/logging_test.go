@@ -25,7 +25,8 @@ func expect(t *testing.T, want line, write func(*slog.Logger)) {
 	var out bytes.Buffer
 	write(logging.New(&out, "acme"))
 	var got line
-	if err := json.Unmarshal(out.Bytes(), &got); err != nil || strings.Count(out.String(), "\n") != 1 || strings.Count(out.String(), `"kind"`) > 1 {
+	if err := json.Unmarshal(out.Bytes(), &got); err != nil || strings.Count(out.String(), "\n") != 1 ||
+		strings.Count(out.String(), `"kind"`) > 1 {
 		t.Fatalf("not one clean line: %q, %v", out.String(), err)
 	}
 	delete(got, "time")
@@ -35,14 +36,18 @@ func expect(t *testing.T, want line, write func(*slog.Logger)) {
 }
 
 func TestLinesHaveCloudLoggingsNames(t *testing.T) {
-	expect(t, line{"severity": "INFO", "message": "a\nb", "level": "high"}, func(l *slog.Logger) { l.Info("a\nb", "level", "high") })
+	expect(t, line{"severity": "INFO", "message": "a\nb", "level": "high"}, func(l *slog.Logger) {
+		l.Info("a\nb", "level", "high")
+	})
 	expect(t, line{"severity": "WARNING", "message": "m"}, func(l *slog.Logger) { l.Warn("m") })
 }
 
 func TestErrorLinesHaveOneKind(t *testing.T) {
 	expect(t, line{"severity": "ERROR", "message": "m", "kind": "error", "a": "1", "b": "2"},
 		func(l *slog.Logger) { l.With("a", "1").Error("m", "b", "2") })
-	expect(t, line{"severity": "ERROR", "message": "m", "kind": "own"}, func(l *slog.Logger) { l.Error("m", "kind", "own") })
+	expect(t, line{"severity": "ERROR", "message": "m", "kind": "own"}, func(l *slog.Logger) {
+		l.Error("m", "kind", "own")
+	})
 }
 
 func TestTheTraceComesFromEitherHeader(t *testing.T) {

@@ -57,15 +57,16 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	documents := yaml.NewDecoder(bytes.NewReader(text))
 	switch err := documents.Decode(&first); {
 	case errors.Is(err, io.EOF):
-		return nil, errors.New("it is empty. A policy begins with streams:")
+		return nil, errors.New("it is empty. A policy begins with a list of streams")
 	case err != nil && bareStar.Match(text):
 		line := 1 + bytes.Count(text[:bareStar.FindIndex(text)[0]], []byte("\n"))
 		return nil, fmt.Errorf(`line %d: a pattern that begins with * needs quotes, as in match: "*"`, line)
 	case err != nil:
-		return nil, fmt.Errorf("%s. It must be YAML in UTF-8, indented with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil,
+			fmt.Errorf("%s. It must be YAML in UTF-8, indented with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	if err := documents.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
-		return nil, errors.New("it has a second document, after ---. List every stream under one streams:")
+		return nil, errors.New("it has a second document, after ---. List every stream in the first")
 	}
 	return first.Content[0], nil
 }
@@ -99,7 +100,8 @@ func (d *decoder) stream(n *yaml.Node) *Stream {
 	s := &Stream{Readers: 1, MaxRowsPerSecond: DefaultMaxRowsPerSecond, Hours: Hours{zone: time.UTC}}
 	var settle time.Duration
 	given := d.object("a stream", n, map[string]setter{
-		"stream": d.text(&s.Name, streamName, "write its full name, such as projects/acme/locations/us-central1/streams/shop"),
+		"stream": d.text(&s.Name, streamName,
+			"write its full name, such as projects/acme/locations/us-central1/streams/shop"),
 		"sourceUrlEnv": d.text(&s.SourceURLEnv, variableName,
 			"write the name of the variable that holds the URL, such as SHOP_URL. A policy holds no secret"),
 		"readers":          d.whole(&s.Readers, MaxReaders),

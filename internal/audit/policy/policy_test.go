@@ -49,11 +49,12 @@ func read(t *testing.T, text string) *policy.Policy {
 
 func describe(p *policy.Policy) string {
 	s := p.Streams[0]
-	text := fmt.Sprintln(p.MaxBytesPerDay>>30, p.KeepResults, s.SourceURLEnv, s.Readers, s.MaxRowsPerSecond, s.Hours)
+	var text strings.Builder
+	fmt.Fprintln(&text, p.MaxBytesPerDay>>30, p.KeepResults, s.SourceURLEnv, s.Readers, s.MaxRowsPerSecond, s.Hours)
 	for _, r := range s.Rules {
-		text += fmt.Sprintln(r.Match, r.Skip, r.Every, r.Recent, r.Repair, r.MaxRepairPercent, r.SkipColumns, r.KeyColumns)
+		fmt.Fprintln(&text, r.Match, r.Skip, r.Every, r.Recent, r.Repair, r.MaxRepairPercent, r.SkipColumns, r.KeyColumns)
 	}
-	return text
+	return text.String()
 }
 
 func fitsSchema(t *testing.T, text string) bool {
@@ -87,7 +88,8 @@ public.log  24h0m0s <nil> false 1 [] [at seq]
 
 func TestTheDefaultsAreSafe(t *testing.T) {
 	const least = "streams: [{stream: projects/p/locations/l/streams/s, tables: [{match: a, every: 1d}]}]"
-	if got := describe(read(t, least)); got != "256 9600h0m0s  1 50000 \na  24h0m0s <nil> false 1 [] []\n" || !fitsSchema(t, least) {
+	if got := describe(read(t, least)); got != "256 9600h0m0s  1 50000 \na  24h0m0s <nil> false 1 [] []\n" ||
+		!fitsSchema(t, least) {
 		t.Errorf("got %s", got)
 	}
 }
@@ -118,7 +120,8 @@ func TestAMistakeGetsItsLineAndItsCause(t *testing.T) {
 	} {
 		text := strings.Replace(full, c.old, c.written, 1)
 		_, err := policy.Read(strings.NewReader(text))
-		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "hunter2") {
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "\n") ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want only %q", c.written, err, c.want)
 		}
 		if !c.beyondSchema && fitsSchema(t, text) {
@@ -138,7 +141,8 @@ func TestARuleThatAnEarlierOneShadowsIsUnused(t *testing.T) {
 func TestHoursFollowTheClockOnTheWall(t *testing.T) {
 	hours := read(t, full).Streams[0].Hours
 	for at, want := range map[string]bool{
-		"2026-03-28T20:59:59Z": false, "2026-03-28T21:00:00Z": true, "2026-03-29T03:59:59Z": true, "2026-03-29T04:00:00Z": false,
+		"2026-03-28T20:59:59Z": false, "2026-03-28T21:00:00Z": true, "2026-03-29T03:59:59Z": true,
+		"2026-03-29T04:00:00Z": false,
 		"2026-10-24T20:00:00Z": true, "2026-10-25T04:59:59Z": true, "2026-10-25T05:00:00Z": false,
 	} {
 		moment, err := time.Parse(time.RFC3339, at)

@@ -82,7 +82,9 @@ func nearest(name string, fields map[string]setter) string {
 	distance := func(field string) int {
 		return levenshtein.ComputeDistance(strings.ToLower(fold.Replace(name[:min(len(name), 64)])), strings.ToLower(field))
 	}
-	best := slices.MinFunc(slices.Sorted(maps.Keys(fields)), func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+	best := slices.MinFunc(slices.Sorted(maps.Keys(fields)), func(a, b string) int {
+		return cmp.Compare(distance(a), distance(b))
+	})
 	if distance(best) > max(2, len(best)/3) {
 		return ""
 	}

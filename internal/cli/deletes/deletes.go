@@ -33,7 +33,8 @@ type Table struct {
 	// UpTo is the latest source_timestamp that a row may have. One that has been written since stays.
 	UpTo   int64
 	Origin Origin
-	// Warning is for whoever reviews the script, even if Count is 0. It is not quoted, so it must hold no text of a user's.
+	// Warning is for whoever reviews the script, even if Count is 0. It is not quoted, so it must hold no text of a
+	// user's.
 	Warning string
 }
 
@@ -118,14 +119,18 @@ func (t Table) write(script io.Writer) error {
 	t.Origin.write(script)
 	target := t.Target
 	if target == (destination.TableID{}) {
-		fmt.Fprintln(script, "-- Fill in PROJECT and DATASET. If each schema has its own dataset, take the schema off the table's name.")
+		fmt.Fprintln(script,
+			"-- Fill in PROJECT and DATASET. If each schema has its own dataset, take the schema off the table's name.")
 		schema, name, qualified := strings.Cut(t.Name, ".")
 		if !qualified {
 			schema, name = "", t.Name
 		}
-		target = destination.Config{Kind: destination.KindBigQuery, Project: "PROJECT", Dataset: "DATASET"}.Candidates(schema, name)[0]
+		target = destination.Config{Kind: destination.KindBigQuery, Project: "PROJECT",
+			Dataset: "DATASET"}.Candidates(schema, name)[0]
 	}
-	s := statements{script: script, table: destination.QuoteName(target.String()), upTo: t.UpTo, lists: map[string][]byte{}}
+	s := statements{
+		script: script, table: destination.QuoteName(target.String()), upTo: t.UpTo, lists: map[string][]byte{},
+	}
 	var n int64
 	for key, err := range t.Keys {
 		if err != nil {
@@ -205,7 +210,8 @@ func (t Table) match(key []events.Value) (test, item string, err error) {
 		if len(name) > 2 && name[0] == '"' && name[len(name)-1] == '"' {
 			name = strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
 		}
-		if name = "t." + destination.QuoteName(destination.ColumnName(name)); v.Kind() == events.KindNull {
+		name = "t." + destination.QuoteName(destination.ColumnName(name))
+		if v.Kind() == events.KindNull {
 			tests = append(tests, name+" IS NULL")
 			continue
 		}

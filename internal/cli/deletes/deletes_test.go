@@ -51,7 +51,8 @@ func statements(t *testing.T, tables ...deletes.Table) []string {
 		t.Fatal(err)
 	}
 	var code strings.Builder
-	for line := range strings.FieldsFuncSeq(string(script), func(r rune) bool { return strings.ContainsRune("\n\r\u2028\u0085", r) }) {
+	for line := range strings.FieldsFuncSeq(string(script),
+		func(r rune) bool { return strings.ContainsRune("\n\r\u2028\u0085", r) }) {
 		if !strings.HasPrefix(line, "--") {
 			code.WriteString(line + "\n")
 		}
@@ -79,7 +80,8 @@ func wantLeft(t *testing.T, db *testenv.SpannerDatabase, want string) {
 }
 
 var hostile = []string{
-	"') OR TRUE --", `\') OR TRUE --`, `x\`, "'''", `"""`, "`", "a\n);\nDROP TABLE public_orders;\n", "a\rb", "*/ /*", "# --", "@p ?",
+	"') OR TRUE --", `\') OR TRUE --`, `x\`, "'''", `"""`, "`", "a\n);\nDROP TABLE public_orders;\n", "a\rb",
+	"*/ /*", "# --", "@p ?",
 	"\x00", "\u2028\u202e\x1b[2J", "\U000e0041", "日本", `\u0027`, "", "STATEMENTS", "%s",
 }
 
@@ -119,9 +121,12 @@ func TestHostileNamesStayNames(t *testing.T) {
 }
 
 func TestCompositeKeysOfEveryKind(t *testing.T) {
-	db := testenv.Spanner(t, "CREATE TABLE public_orders (n INT64, `order` NUMERIC, made_on DATE, paid BOOL) PRIMARY KEY (n)")
-	db.Exec("INSERT INTO public_orders (n, `order`, made_on, paid) VALUES (1, 1.5, '2026-01-01', TRUE), (2, 1.5, '2026-01-01', FALSE), " +
-		"(3, NUMERIC '18446744073709551615', NULL, TRUE), (4, NUMERIC '18446744073709551614', NULL, TRUE), (5, NULL, NULL, NULL), (6, 7, '2026-01-02', TRUE)")
+	db := testenv.Spanner(t,
+		"CREATE TABLE public_orders (n INT64, `order` NUMERIC, made_on DATE, paid BOOL) PRIMARY KEY (n)")
+	db.Exec("INSERT INTO public_orders (n, `order`, made_on, paid) VALUES (1, 1.5, '2026-01-01', TRUE), (2, 1.5, " +
+		"'2026-01-01', FALSE), " +
+		"(3, NUMERIC '18446744073709551615', NULL, TRUE), (4, NUMERIC '18446744073709551614', NULL, TRUE), (5, NULL, NULL, " +
+		"NULL), (6, 7, '2026-01-02', TRUE)")
 	run(db, statements(t, table("public.orders", keys(t, `{"columns": ["order", "\"made on\"", "paid"], "values": [
 		[1.50, "2026-01-01", true], [7, "2026-01-02", true], [18446744073709551615, null, true], [null, null, null]]}`))))
 	wantLeft(t, db, "[[2] [4]]")
@@ -144,8 +149,10 @@ func TestAReportsTargetOnlyRowsAreDeletedInStatementsThatFit(t *testing.T) {
 }
 
 func TestWhatIsNoKeyIsRefused(t *testing.T) {
-	for _, key := range [][]events.Value{{}, {events.Number("1 OR TRUE")}, {events.Number("1e-99")}, {events.Text("\xff")}} {
-		if err := deletes.WriteFile(filepath.Join(t.TempDir(), "deletes.sql"), []deletes.Table{table("t", oneKey(key...))}); err == nil {
+	for _, key := range [][]events.Value{{}, {events.Number("1 OR TRUE")}, {events.Number("1e-99")},
+		{events.Text("\xff")}} {
+		if err := deletes.WriteFile(filepath.Join(t.TempDir(), "deletes.sql"),
+			[]deletes.Table{table("t", oneKey(key...))}); err == nil {
 			t.Errorf("%q was accepted", key)
 		}
 	}
@@ -164,7 +171,8 @@ func TestAnEarlierScriptDoesNotOutliveACleanReport(t *testing.T) {
 }
 
 func TestATypedKeyDeletesItsRowAndNotItsNeighbour(t *testing.T) {
-	db := testenv.Spanner(t, "CREATE TABLE public_orders (n INT64, c0 STRING(MAX), c1 INT64, c2 NUMERIC, c3 FLOAT64, c4 BOOL, c5 DATE, c6 TIMESTAMP, c7 BYTES(MAX)) PRIMARY KEY (n)")
+	db := testenv.Spanner(t, "CREATE TABLE public_orders (n INT64, c0 STRING(MAX), c1 INT64, c2 NUMERIC, c3 FLOAT64, "+
+		"c4 BOOL, c5 DATE, c6 TIMESTAMP, c7 BYTES(MAX)) PRIMARY KEY (n)")
 	for i, c := range []struct {
 		typ                 destination.Type
 		key, row, neighbour string
@@ -180,7 +188,11 @@ func TestATypedKeyDeletesItsRowAndNotItsNeighbour(t *testing.T) {
 	} {
 		column := fmt.Sprint("c", i)
 		db.Exec(fmt.Sprintf("INSERT INTO public_orders (n, %s) VALUES (-1, %s), (%d, %s)", column, c.row, i, c.neighbour))
-		key := events.Keys{Columns: []string{"n", column}, Values: [][]events.Value{{events.Int(-1), events.Text(c.key)}, {events.Int(int64(i)), events.Text(c.key)}}}
+		key := events.Keys{
+			Columns: []string{"n", column}, Values: [][]events.Value{
+				{events.Int(-1), events.Text(c.key)}, {events.Int(int64(i)), events.Text(c.key)},
+			},
+		}
 		run(db, statements(t, table("public.orders", key, "", c.typ)))
 	}
 	wantLeft(t, db, "[[0] [1] [2] [3] [4] [5] [6] [7]]")
@@ -212,7 +224,8 @@ func TestLiteralsHaveTheirColumnsType(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "deletes.sql")
 		err := deletes.WriteFile(path, []deletes.Table{table("t", oneKey(events.Text(c.key)), c.typ)})
 		script, _ := os.ReadFile(path)
-		if (err != nil) != (c.want == "") || err == nil && !strings.Contains(string(script), "(\n  "+c.want+"\n)") || strings.Contains(string(script), "--key-type") {
+		if (err != nil) != (c.want == "") || err == nil && !strings.Contains(string(script), "(\n  "+c.want+"\n)") ||
+			strings.Contains(string(script), "--key-type") {
 			t.Errorf("%s %q gave %s (%v), want %s", c.typ, c.key, script, err, c.want)
 		}
 	}

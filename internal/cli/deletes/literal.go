@@ -81,7 +81,8 @@ func exactNumber(text string, typ destination.Type) (sql string, ok bool) {
 	}
 	number, _ := new(big.Rat).SetString(text)
 	digits, _ := number.FloatPrec()
-	if text = number.FloatString(digits); typ == destination.Int64 {
+	text = number.FloatString(digits)
+	if typ == destination.Int64 {
 		return text, typ.Holds(text)
 	}
 	return fmt.Sprintf("%s '%s'", typ, text), typ.Holds(text)

@@ -34,7 +34,8 @@ func (d Deployment) audit(ctx context.Context) (found []Finding) {
 		found = append(found, Problem.say("The audit has trouble with %s. %s", p.Stream, p.Message).
 			fix("Check the stream's name in the policy, and that its project is among stream_projects."))
 	}
-	return orOK(append(found, auditedTables(list)...), "The audit last ran at %s, and has %d tables.", last, len(list.Tables))
+	return orOK(append(found, auditedTables(list)...), "The audit last ran at %s, and has %d tables.",
+		last, len(list.Tables))
 }
 
 // setUpReasons are those that a deployment causes, and not a table.

@@ -26,6 +26,9 @@ func TestTheAuditIsJudgedByWhatItHasStored(t *testing.T) {
 	wantFlaws(t, examine(func(tx *ledger.Tx, now time.Time) {
 		tx.LastRun, tx.Streams = now.AddDate(0, 0, -2), map[string]*ledger.Stream{"shop": {Problem: "It is denied."}}
 		tx.Table(name).Record(events.Comparison{Result: events.VerdictDiffer, FinishedAt: now})
-		tx.Table(name).Record(events.Comparison{Result: events.VerdictUnknown, Reason: events.ComparisonReadFailed, Message: "no route"})
-	}), "audit problem*has not run since", "audit problem*It is denied.", "audit problem*READ_FAILED: no route", "audit warning*differ: 1")
+		tx.Table(name).Record(events.Comparison{
+			Result: events.VerdictUnknown, Reason: events.ComparisonReadFailed, Message: "no route",
+		})
+	}), "audit problem*has not run since", "audit problem*It is denied.", "audit problem*READ_FAILED: no route",
+		"audit warning*differ: 1")
 }

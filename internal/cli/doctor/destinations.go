@@ -29,7 +29,7 @@ func readPermissions() []string { return []string{"bigquery.tables.get", "bigque
 
 // Finder finds a table in BigQuery. It reads only descriptions, which are not billed.
 type Finder interface {
-	Find(ctx context.Context, candidates []destination.TableID) (destination.Table, *destination.Obstacle, error)
+	Find(ctx context.Context, candidates []destination.TableID) (destination.Table, *destination.Unverifiable, error)
 }
 
 // destinations checks only the streams that were named, since a deployment need not verify any.
@@ -79,7 +79,8 @@ func (d Deployment) metricsAccess(ctx context.Context, projects []string) (found
 // destinationsOf also returns the tables that it found.
 func (d Deployment) destinationsOf(ctx context.Context, stream datastream.Stream) ([]destination.TableID, []Finding) {
 	if stream.Destination.Kind != destination.KindBigQuery && len(d.VerifyTables) == 0 {
-		return nil, []Finding{Problem.say("%s does not write to BigQuery, so its repairs cannot be confirmed.", stream.Name).fix("Leave out verify for this stream.")}
+		return nil, []Finding{Problem.say("%s does not write to BigQuery, so its repairs cannot be confirmed.",
+			stream.Name).fix("Leave out verify for this stream.")}
 	}
 	all, err := d.Catalog.Tables(ctx, stream, nil)
 	if err != nil {
@@ -97,7 +98,8 @@ func (d Deployment) destinationsOf(ctx context.Context, stream datastream.Stream
 	_ = group.Wait() // Each search keeps its own error.
 	ids, found := judgeSearches(stream.Name, searches)
 	if len(all) > len(searches) {
-		found = append(found, Unchecked.say("%s has more than %d tables.", stream.Name, maxDestinations).fix("Send a request with verify for any other that matters."))
+		found = append(found, Unchecked.say("%s has more than %d tables.", stream.Name,
+			maxDestinations).fix("Send a request with verify for any other that matters."))
 	}
 	return ids, found
 }
@@ -109,7 +111,8 @@ func (d Deployment) findStream(ctx context.Context, name string) (datastream.Str
 	}
 	var matches []string
 	for _, project := range d.StreamProjects {
-		streams, _, err := take(d.Datastream.ListStreams(ctx, &pb.ListStreamsRequest{Parent: "projects/" + project + "/locations/-"}).All(), maxStreams)
+		streams, _, err := take(d.Datastream.ListStreams(ctx,
+			&pb.ListStreamsRequest{Parent: "projects/" + project + "/locations/-"}).All(), maxStreams)
 		if err != nil {
 			return datastream.Stream{}, err
 		}
@@ -121,22 +124,23 @@ func (d Deployment) findStream(ctx context.Context, name string) (datastream.Str
 	}
 	if len(matches) != 1 {
 		return datastream.Stream{}, &datastream.CallError{Kind: datastream.NotFound, Code: "NOT_FOUND",
-			Message: fmt.Sprintf("%d of the streams listed in %s have this ID", len(matches), strings.Join(d.StreamProjects, ", "))}
+			Message: fmt.Sprintf("%d of the streams listed in %s have this ID", len(matches),
+				strings.Join(d.StreamProjects, ", "))}
 	}
 	return d.Catalog.Stream(ctx, matches[0])
 }
 
 // search is what came of looking for the copy of one table.
 type search struct {
-	source   string
-	table    destination.Table
-	obstacle *destination.Obstacle
-	err      error
+	source       string
+	table        destination.Table
+	unverifiable *destination.Unverifiable
+	err          error
 }
 
 func (d Deployment) seek(ctx context.Context, t datastream.Target) search {
-	table, obstacle, err := d.BigQuery.Find(ctx, t.Candidates(d.VerifyTables))
-	return search{t.Table, table, obstacle, err}
+	table, unverifiable, err := d.BigQuery.Find(ctx, t.Candidates(d.VerifyTables))
+	return search{t.Table, table, unverifiable, err}
 }
 
 // judgeSearches takes a missing copy for a warning, since a table that was always empty has none.
@@ -147,22 +151,27 @@ func judgeSearches(stream string, searches []search) (ids []destination.TableID,
 		switch {
 		case s.err != nil:
 			failure = cmp.Or(failure, s.err)
-		case s.obstacle == nil:
+		case s.unverifiable == nil:
 			ids = append(ids, s.table.ID)
 		default:
-			if missing++; missing <= maxMissingShown {
-				found = append(found, Warning.say("Repairs of %s in %s cannot be confirmed: %s.", s.source, stream, s.obstacle.Reason).fix("%s", s.obstacle.Message))
+			missing++
+			if missing <= maxMissingShown {
+				found = append(found, Warning.say("Repairs of %s in %s cannot be confirmed: %s.", s.source, stream,
+					s.unverifiable.Reason).fix("%s", s.unverifiable.Message))
 			}
 		}
 	}
 	if more := missing - maxMissingShown; more > 0 {
-		found = append(found, Warning.say("Nor can those of %d more of its tables.", more).fix("Mend those above, and run doctor again."))
+		found = append(found,
+			Warning.say("Nor can those of %d more of its tables.", more).fix("Mend those above, and run doctor again."))
 	}
 	if failure != nil {
-		found = append(found, failedCall("the BigQuery tables of "+stream, "roles/bigquery.metadataViewer on their datasets", failure))
+		found = append(found,
+			failedCall("the BigQuery tables of "+stream, "roles/bigquery.metadataViewer on their datasets", failure))
 	}
 	if len(ids) > 0 {
-		found = append(found, OK.say("BigQuery has the copies of %d of the %d tables sought for %s.", len(ids), len(searches), stream))
+		found = append(found, OK.say("BigQuery has the copies of %d of the %d tables sought for %s.", len(ids),
+			len(searches), stream))
 	} else if len(searches) == 0 {
 		found = append(found, Warning.say("%s has no table.", stream).fix("Start the stream, and run doctor again."))
 	}
@@ -175,7 +184,8 @@ func failedCall(what, role string, err error) Finding {
 	case datastream.NotFound, datastream.Invalid:
 		return Problem.say("Cannot find %s: %v", what, err).fix("Give --verify-stream the stream's full name.")
 	case datastream.Denied:
-		return Unchecked.say("Reading %s failed: %v", what, err).fix("Check that the API is enabled, and run doctor as someone with %s.", role)
+		return Unchecked.say("Reading %s failed: %v", what,
+			err).fix("Check that the API is enabled, and run doctor as someone with %s.", role)
 	default:
 		return failed(what, role, err)
 	}
@@ -192,7 +202,8 @@ func (d Deployment) bigQueryAccess(ctx context.Context, tables []destination.Tab
 	for _, id := range tables {
 		if dataset := id.Project + "." + id.Dataset; !slices.Contains(tested, dataset) {
 			held, err := d.IAM.HeldOnTable(ctx, d.Account, id, readPermissions())
-			tested, found = append(tested, dataset), append(found, d.judgeAccess("read the dataset "+dataset, readPermissions(), held, err))
+			tested, found = append(tested, dataset),
+				append(found, d.judgeAccess("read the dataset "+dataset, readPermissions(), held, err))
 		}
 	}
 	return found
@@ -207,8 +218,10 @@ func (d Deployment) judgeAccess(to string, needed, held []string, err error) Fin
 	case missing == "":
 		return OK.say("%s may %s.", who, to)
 	case d.Account == "":
-		return Warning.say("%s may not %s, for lack of %s.", who, to, missing).fix("Nothing, unless the caller is the worker or is to run backfiller probe --key.")
+		return Warning.say("%s may not %s, for lack of %s.", who, to,
+			missing).fix("Nothing, unless the caller is the worker or is to run backfiller probe --key.")
 	default:
-		return Problem.say("%s may not %s, for lack of %s.", who, to, missing).fix("List the stream's datasets in the module's verify_datasets, and apply it.")
+		return Problem.say("%s may not %s, for lack of %s.", who, to,
+			missing).fix("List the stream's datasets in the module's verify_datasets, and apply it.")
 	}
 }

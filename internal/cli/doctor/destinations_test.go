@@ -51,7 +51,7 @@ func TestAStreamThatCanBeVerifiedPasses(t *testing.T) {
 	}
 }
 
-func TestEachObstacleToVerifyingGivesOneFinding(t *testing.T) {
+func TestEachReasonNotToVerifyGivesOneFinding(t *testing.T) {
 	for want, spoil := range map[string]func(*fixture, *bigquery.Server){
 		"problem*may not run queries in acme": func(f *fixture, _ *bigquery.Server) {
 			f.held["Bearer worker"] = append(doctor.WorkerPermissions(), doctor.DiscoverPermission, "monitoring.timeSeries.list")
@@ -59,11 +59,17 @@ func TestEachObstacleToVerifyingGivesOneFinding(t *testing.T) {
 		"warning*for lack of monitoring.timeSeries.list": func(f *fixture, _ *bigquery.Server) {
 			f.held["Bearer worker"] = append(doctor.WorkerPermissions(), doctor.DiscoverPermission, "bigquery.jobs.create")
 		},
-		"problem*acme.sales, for lack of bigquery.tables.getData": func(f *fixture, _ *bigquery.Server) { f.heldOnSales = f.heldOnSales[:1] },
-		"problem*Cannot find the stream typo":                     func(f *fixture, _ *bigquery.Server) { f.VerifyStreams = []string{"typo"} },
-		"problem*streams/typo":                                    func(f *fixture, _ *bigquery.Server) { f.VerifyStreams = []string{f.streams.StreamName("typo")} },
-		"could not check*Access Denied":                           func(_ *fixture, s *bigquery.Server) { s.Set(bigquery.Behaviour{Denied: true}) },
-		"could not check*no emulator for BigQuery":                func(f *fixture, _ *bigquery.Server) { f.BigQuery = f.emulators("", f.streams.Addr()).BigQuery },
+		"problem*acme.sales, for lack of bigquery.tables.getData": func(f *fixture, _ *bigquery.Server) {
+			f.heldOnSales = f.heldOnSales[:1]
+		},
+		"problem*Cannot find the stream typo": func(f *fixture, _ *bigquery.Server) { f.VerifyStreams = []string{"typo"} },
+		"problem*streams/typo": func(f *fixture, _ *bigquery.Server) {
+			f.VerifyStreams = []string{f.streams.StreamName("typo")}
+		},
+		"could not check*Access Denied": func(_ *fixture, s *bigquery.Server) { s.Set(bigquery.Behaviour{Denied: true}) },
+		"could not check*no emulator for BigQuery": func(f *fixture, _ *bigquery.Server) {
+			f.BigQuery = f.emulators("", f.streams.Addr()).BigQuery
+		},
 		"warning: Repairs of public.orders*DESTINATION_NOT_FOUND": func(f *fixture, _ *bigquery.Server) {
 			f.VerifyTables = destination.Overrides{"public.orders": {Project: "acme", Dataset: "sales", Table: "nothing"}}
 		},

@@ -53,20 +53,24 @@ func TestEachFlawGivesOneFinding(t *testing.T) {
 		return func(f *fixture) { s.ID = "other"; must(f.t, f.streams.AddStream(s)) }
 	}
 	for want, spoil := range map[string]func(*fixture){
-		"topics problem*Cannot find the topic":        func(f *fixture) { f.EventsTopic = topic("typo") },
-		"topics problem*requests has no push":         func(f *fixture) { f.subs["requests"].PushConfig = nil },
-		"topics problem*control has no push":          func(f *fixture) { delete(f.subs, "control") },
-		"topics problem*pauses are refused":           func(f *fixture) { f.subs["control"] = pushTo("/") },
-		"topics problem*may also lift a pause":        func(f *fixture) { f.subs["requests"] = pushTo("/control") },
-		"topics problem*without a token":              func(f *fixture) { f.subs["control"].PushConfig.AuthenticationMethod = nil },
+		"topics problem*Cannot find the topic": func(f *fixture) { f.EventsTopic = topic("typo") },
+		"topics problem*requests has no push":  func(f *fixture) { f.subs["requests"].PushConfig = nil },
+		"topics problem*control has no push":   func(f *fixture) { delete(f.subs, "control") },
+		"topics problem*pauses are refused":    func(f *fixture) { f.subs["control"] = pushTo("/") },
+		"topics problem*may also lift a pause": func(f *fixture) { f.subs["requests"] = pushTo("/control") },
+		"topics problem*without a token": func(f *fixture) {
+			f.subs["control"].PushConfig.AuthenticationMethod = nil
+		},
 		"topics problem*ack deadline":                 func(f *fixture) { f.subs["control"].AckDeadlineSeconds = 120 },
 		"topics problem*dead letters are dropped":     func(f *fixture) { delete(f.subs, "dead") },
 		"topics warning*events are dropped":           func(f *fixture) { delete(f.subs, "events") },
 		"topics warning*Every subscription of events": func(f *fixture) { f.subs["events"].ExpirationPolicy = nil },
-		"topics warning*control is deleted":           func(f *fixture) { f.subs["control"].ExpirationPolicy.Ttl = durationpb.New(48 * time.Hour) },
-		"topics warning*no dead-letter topic":         func(f *fixture) { f.subs["control"].DeadLetterPolicy = nil },
-		"topics warning*no back-off":                  func(f *fixture) { f.subs["control"].RetryPolicy = nil },
-		"topics warning*has a filter":                 func(f *fixture) { f.subs["control"].Filter = `attributes.a = "b"` },
+		"topics warning*control is deleted": func(f *fixture) {
+			f.subs["control"].ExpirationPolicy.Ttl = durationpb.New(48 * time.Hour)
+		},
+		"topics warning*no dead-letter topic": func(f *fixture) { f.subs["control"].DeadLetterPolicy = nil },
+		"topics warning*no back-off":          func(f *fixture) { f.subs["control"].RetryPolicy = nil },
+		"topics warning*has a filter":         func(f *fixture) { f.subs["control"].Filter = `attributes.a = "b"` },
 		"topics problem*unwrapped": func(f *fixture) {
 			f.subs["control"].PushConfig.Wrapper = &pb.PushConfig_NoWrapper_{NoWrapper: &pb.PushConfig_NoWrapper{}}
 		},
@@ -79,9 +83,11 @@ func TestEachFlawGivesOneFinding(t *testing.T) {
 				return nil
 			}
 		},
-		"records problem*backfiller_requests/a":    func(f *fixture) { f.damage(records.RequestKey("a")) },
-		"records problem*backfiller_tables/a":      func(f *fixture) { f.damage(records.TableKey("a")) },
-		"records problem*backfiller_shared/budget": func(f *fixture) { f.damage(store.Key{Kind: store.Shared, ID: "budget"}) },
+		"records problem*backfiller_requests/a": func(f *fixture) { f.damage(records.RequestKey("a")) },
+		"records problem*backfiller_tables/a":   func(f *fixture) { f.damage(records.TableKey("a")) },
+		"records problem*backfiller_shared/budget": func(f *fixture) {
+			f.damage(store.Key{Kind: store.Shared, ID: "budget"})
+		},
 		"records warning*1 of backfiller_chores are overdue, by up to 2h": func(f *fixture) {
 			f.sweepDue("late", now.Add(-2*time.Hour))
 			f.sweepDue("due", now.Add(-time.Minute))
@@ -94,7 +100,9 @@ func TestEachFlawGivesOneFinding(t *testing.T) {
 		"pauses problem*shared/gate": func(f *fixture) { f.damage(records.PausesKey()) },
 		`pauses warning*"night" has held everything`: func(f *fixture) {
 			f.edit(func(tx *records.Tx) {
-				tx.Pauses().All = []backfill.Pause{{ID: "night", Asker: backfill.Asker{Note: "a\n\x1b[2Jb"}}, {ID: "old", Lifted: true}}
+				tx.Pauses().All = []backfill.Pause{
+					{ID: "night", Asker: backfill.Asker{Note: "a\n\x1b[2Jb"}}, {ID: "old", Lifted: true},
+				}
 			})
 		},
 
@@ -106,13 +114,23 @@ func TestEachFlawGivesOneFinding(t *testing.T) {
 		},
 		"permissions could not check*acting as other": func(f *fixture) { f.Account = "other" },
 
-		"streams warning*from MySQL, is PAUSED":    add(emulator.Stream{Database: emulator.MySQL, State: datastreampb.Stream_PAUSED}),
-		"streams warning*from Oracle, has failed":  add(emulator.Stream{Database: emulator.Oracle, State: datastreampb.Stream_FAILED_PERMANENTLY}),
-		"streams warning*Salesforce, which takes":  add(emulator.Stream{Database: emulator.Salesforce}),
-		"streams warning*Spanner, has an append":   add(emulator.Stream{Database: emulator.Spanner, Destination: emulator.AppendOnly}),
-		"streams warning*Server, has an append":    add(emulator.Stream{Database: emulator.SQLServer, Destination: emulator.CloudStorage}),
-		"streams warning*has no stream":            func(f *fixture) { f.streams.DeleteStream("shop") },
-		"streams could not check*PermissionDenied": func(f *fixture) { f.streams.Inject(emulator.Fault{Code: codes.PermissionDenied}) },
+		"streams warning*from MySQL, is PAUSED": add(emulator.Stream{
+			Database: emulator.MySQL, State: datastreampb.Stream_PAUSED,
+		}),
+		"streams warning*from Oracle, has failed": add(emulator.Stream{
+			Database: emulator.Oracle, State: datastreampb.Stream_FAILED_PERMANENTLY,
+		}),
+		"streams warning*Salesforce, which takes": add(emulator.Stream{Database: emulator.Salesforce}),
+		"streams warning*Spanner, has an append": add(emulator.Stream{
+			Database: emulator.Spanner, Destination: emulator.AppendOnly,
+		}),
+		"streams warning*Server, has an append": add(emulator.Stream{
+			Database: emulator.SQLServer, Destination: emulator.CloudStorage,
+		}),
+		"streams warning*has no stream": func(f *fixture) { f.streams.DeleteStream("shop") },
+		"streams could not check*PermissionDenied": func(f *fixture) {
+			f.streams.Inject(emulator.Fault{Code: codes.PermissionDenied})
+		},
 		"streams could not check*more than 100": func(f *fixture) {
 			for i := range 100 {
 				must(f.t, f.streams.AddStream(emulator.Stream{ID: fmt.Sprint("s", i)}))

@@ -91,7 +91,8 @@ func failed(what, role string, err error) Finding {
 	f := Unchecked.say("Reading %s failed: %v", what, err)
 	switch status.Code(err) {
 	case codes.NotFound:
-		return Problem.say("Cannot find %s: %v", what, err).fix("Check the project and the names. If they are right, apply the Terraform module in deploy/.")
+		return Problem.say("Cannot find %s: %v", what,
+			err).fix("Check the project and the names. If they are right, apply the Terraform module in deploy/.")
 	case codes.PermissionDenied:
 		return f.fix("Check that the API is enabled, and run doctor as someone with %s.", role)
 	case codes.Unauthenticated:
@@ -102,11 +103,13 @@ func failed(what, role string, err error) Finding {
 }
 
 func noEmulator(what, variable string) []Finding {
-	return []Finding{Unchecked.say("There is no emulator for %s, and emulators are never mixed with Google Cloud.", what).fix("Set %s.", variable)}
+	return []Finding{Unchecked.say("There is no emulator for %s, and emulators are never mixed with Google Cloud.",
+		what).fix("Set %s.", variable)}
 }
 
 func notEmulated(what string) []Finding {
-	return []Finding{Unchecked.say("Emulators have no %s.", what).fix("Nothing to fix here. This is checked on Google Cloud.")}
+	return []Finding{Unchecked.say("Emulators have no %s.",
+		what).fix("Nothing to fix here. This is checked on Google Cloud.")}
 }
 
 // printable keeps other people's text from moving the cursor or starting a line.

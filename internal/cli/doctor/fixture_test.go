@@ -119,9 +119,10 @@ func (f *fixture) GetField(_ context.Context, req *adminpb.GetFieldRequest) (*ad
 
 func (f *fixture) serveIAM() string {
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/projects/-/serviceAccounts/"+worker+":generateAccessToken", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write([]byte(`{"accessToken": "worker"}`))
-	})
+	mux.HandleFunc("POST /v1/projects/-/serviceAccounts/"+worker+":generateAccessToken",
+		func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = w.Write([]byte(`{"accessToken": "worker"}`))
+		})
 	mux.HandleFunc("POST /v3/projects/acme:testIamPermissions", func(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(map[string][]string{"permissions": f.held[r.Header.Get("Authorization")]})
 	})
@@ -166,7 +167,9 @@ func (f *fixture) sweepDue(batch string, due time.Time) {
 }
 
 func (f *fixture) damage(key store.Key) {
-	record := store.Record{Key: key, Format: records.Format, Data: []byte("{}"), Index: store.Index{Due: "2026-01-01T00:00:00.000000000Z"}}
+	record := store.Record{
+		Key: key, Format: records.Format, Data: []byte("{}"), Index: store.Index{Due: "2026-01-01T00:00:00.000000000Z"},
+	}
 	_, err := f.store.Commit(f.t.Context(), store.Write{Record: record})
 	must(f.t, err)
 }
@@ -178,7 +181,8 @@ func (f *fixture) examine() doctor.Report {
 		_, err := f.pubSub.GServer.CreateTopic(ctx, &pb.Topic{Name: topic(id)})
 		must(f.t, err)
 		if sub := f.subs[id]; sub != nil {
-			sub.Name, sub.Topic, sub.AckDeadlineSeconds = "projects/acme/subscriptions/"+id, topic(id), max(10, sub.GetAckDeadlineSeconds())
+			sub.Name, sub.Topic, sub.AckDeadlineSeconds = "projects/acme/subscriptions/"+id, topic(id),
+				max(10, sub.GetAckDeadlineSeconds())
 			_, err = f.pubSub.GServer.CreateSubscription(ctx, sub)
 			must(f.t, err)
 		}

@@ -35,7 +35,9 @@ type IAM interface {
 	HeldOnTable(ctx context.Context, account string, table destination.TableID, permissions []string) ([]string, error)
 }
 
-const enableTesting = "Enable the Cloud Resource Manager API. For --as, also enable the IAM Service Account Credentials API, and grant yourself roles/iam.serviceAccountTokenCreator on that account."
+const enableTesting = "Enable the Cloud Resource Manager API. For --as, " +
+	"also enable the IAM Service Account Credentials API, and grant yourself roles/iam.serviceAccountTokenCreator on " +
+	"that account."
 
 func (d Deployment) permissions(ctx context.Context) (found []Finding) {
 	if d.IAM == nil {
@@ -54,20 +56,25 @@ func (d Deployment) permissions(ctx context.Context) (found []Finding) {
 func (d Deployment) permissionsIn(ctx context.Context, project string) Finding {
 	who := cmp.Or(d.Account, "The caller")
 	held, err := d.IAM.Held(ctx, d.Account, project, append(WorkerPermissions(), DiscoverPermission))
-	missing := strings.Join(slices.DeleteFunc(WorkerPermissions(), func(p string) bool { return slices.Contains(held, p) }), ", ")
+	missing := strings.Join(slices.DeleteFunc(WorkerPermissions(),
+		func(p string) bool { return slices.Contains(held, p) }), ", ")
 	switch {
 	case err != nil:
 		return Unchecked.say("Testing permissions in %s failed: %v", project, err).fix(enableTesting)
 	case missing == "" && !slices.Contains(held, DiscoverPermission):
-		return Warning.say("%s lacks %s in %s. Without it, the worker runs requests as written, with the warning COLUMNS_UNKNOWN.", who, DiscoverPermission, project).
+		return Warning.say(
+			"%s lacks %s in %s. Without it, the worker runs requests as written, with the warning COLUMNS_UNKNOWN.", who,
+			DiscoverPermission, project).
 			fix(applyModule + " If you mean to do without it, set BACKFILLER_DISCOVER=false.")
 	case missing == "":
 		return OK.say("%s has the worker's Datastream permissions in %s.", who, project)
 	case d.Account == "":
-		return Warning.say("%s lacks %s in %s.", who, missing, project).fix("Nothing, unless the caller is the worker or is to run backfiller probe.")
+		return Warning.say("%s lacks %s in %s.", who, missing,
+			project).fix("Nothing, unless the caller is the worker or is to run backfiller probe.")
 	default:
 		return Problem.say("%s lacks %s in %s.", who, missing, project).
-			fix("Add the project to the module's stream_projects, and apply it. A grant with a condition on the stream does not show here.")
+			fix("Add the project to the module's stream_projects, and apply it. " +
+				"A grant with a condition on the stream does not show here.")
 	}
 }
 
@@ -87,7 +94,8 @@ func (r ResourceManager) Held(ctx context.Context, account, project string, perm
 	if err != nil {
 		return nil, err
 	}
-	call := service.Projects.TestIamPermissions("projects/"+project, &cloudresourcemanager.TestIamPermissionsRequest{Permissions: permissions})
+	call := service.Projects.TestIamPermissions("projects/"+project,
+		&cloudresourcemanager.TestIamPermissionsRequest{Permissions: permissions})
 	sign(call.Header())
 	answer, err := call.Context(ctx).Do()
 	if err != nil {
@@ -97,7 +105,9 @@ func (r ResourceManager) Held(ctx context.Context, account, project string, perm
 }
 
 // HeldOnTable implements IAM.
-func (r ResourceManager) HeldOnTable(ctx context.Context, account string, table destination.TableID, permissions []string) ([]string, error) {
+func (r ResourceManager) HeldOnTable(
+	ctx context.Context, account string, table destination.TableID, permissions []string,
+) ([]string, error) {
 	opts, sign, err := r.actAs(ctx, account)
 	if err != nil {
 		return nil, err
@@ -136,8 +146,11 @@ func (r ResourceManager) token(ctx context.Context, account string) (string, err
 	if err != nil {
 		return "", err
 	}
-	request := &iamcredentials.GenerateAccessTokenRequest{Scope: []string{cloudresourcemanager.CloudPlatformReadOnlyScope}, Lifetime: "300s"}
-	answer, err := service.Projects.ServiceAccounts.GenerateAccessToken("projects/-/serviceAccounts/"+account, request).Context(ctx).Do()
+	request := &iamcredentials.GenerateAccessTokenRequest{
+		Scope: []string{cloudresourcemanager.CloudPlatformReadOnlyScope}, Lifetime: "300s",
+	}
+	answer, err := service.Projects.ServiceAccounts.GenerateAccessToken("projects/-/serviceAccounts/"+account,
+		request).Context(ctx).Do()
 	if err != nil {
 		return "", err
 	}

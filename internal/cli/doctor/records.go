@@ -73,14 +73,16 @@ func (d Deployment) judge(kind store.Kind, sample []records.Sampled) (found []Fi
 			fix(`The worker's log names each one, with the kind "unreadable".`))
 	}
 	if len(late) > 0 {
-		found = append(found, Warning.say("At least %d of %s are overdue, by up to %v.", len(late), kind, slices.Max(late).Round(time.Minute)).
-			fix("If ticks arrive, look for errors in the worker's log. With many jobs running, raise BACKFILLER_API_BUDGET."))
+		found = append(found,
+			Warning.say("At least %d of %s are overdue, by up to %v.", len(late), kind, slices.Max(late).Round(time.Minute)).
+				fix("If ticks arrive, look for errors in the worker's log. With many jobs running, raise BACKFILLER_API_BUDGET."))
 	}
 	return found
 }
 
 func (d Deployment) ticks(ctx context.Context) []Finding {
-	const fix = "Check that the Cloud Scheduler job is enabled and that the control function is deployed, then read that function's log."
+	const fix = "Check that the Cloud Scheduler job is enabled and that the control function is deployed, " +
+		"then read that function's log."
 	lastTick, err := d.reader().LastTick(ctx)
 	if err != nil {
 		return failedRecord("the time of the last tick", err)

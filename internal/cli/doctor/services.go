@@ -78,13 +78,15 @@ func (s *Services) connectDatastream(ctx context.Context, opts []option.ClientOp
 	catalog := func(ctx context.Context, opts ...option.ClientOption) (*gcp.Datastream, error) {
 		return gcp.NewDatastream(ctx, time.Now, opts...)
 	}
-	return errors.Join(connect(ctx, s, &s.Datastream, datastream.NewClient, opts), connect(ctx, s, &s.Catalog, catalog, opts))
+	return errors.Join(connect(ctx, s, &s.Datastream, datastream.NewClient, opts),
+		connect(ctx, s, &s.Catalog, catalog, opts))
 }
 
 func connect[C io.Closer](ctx context.Context, s *Services, client *C,
 	open func(context.Context, ...option.ClientOption) (C, error), opts []option.ClientOption,
 ) (err error) {
-	if *client, err = open(ctx, opts...); err == nil {
+	*client, err = open(ctx, opts...)
+	if err == nil {
 		s.clients = append(s.clients, *client)
 	}
 	return err

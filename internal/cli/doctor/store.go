@@ -41,13 +41,15 @@ func (d Deployment) ttl(ctx context.Context) (found []Finding) {
 		return notEmulated("TTL policies")
 	}
 	for _, kind := range store.Expiring() {
-		name := fmt.Sprintf("projects/%s/databases/%s/collectionGroups/%s/fields/expires", d.Project, cmp.Or(d.Database, "(default)"), kind)
+		name := fmt.Sprintf("projects/%s/databases/%s/collectionGroups/%s/fields/expires", d.Project,
+			cmp.Or(d.Database, "(default)"), kind)
 		field, err := d.Firestore.GetField(ctx, &adminpb.GetFieldRequest{Name: name})
 		switch policy := field.GetTtlConfig(); {
 		case err != nil && status.Code(err) != codes.NotFound:
 			return append(found, failed("the TTL policies", "roles/datastore.indexAdmin", err))
 		case policy == nil:
-			found = append(found, Warning.say("%s has no TTL policy, so its finished records are kept for ever.", kind).fix(applyModule))
+			found = append(found, Warning.say("%s has no TTL policy, so its finished records are kept for ever.",
+				kind).fix(applyModule))
 		case policy.GetState() != adminpb.Field_TtlConfig_ACTIVE:
 			found = append(found, Warning.say("The TTL policy of %s is %s.", kind, policy.GetState()).
 				fix("Wait if it is being created. Otherwise see Firestore's Time-to-live page in the console."))

@@ -30,11 +30,14 @@ func (d Deployment) streamsIn(ctx context.Context, project string) (found []Find
 	case err != nil:
 		return append(found, failed("the streams of "+project, "roles/datastream.viewer", err))
 	case more:
-		return append(found, Unchecked.say("%s has more than %d streams.", project, maxStreams).fix("Look at the rest in the console."))
+		return append(found,
+			Unchecked.say("%s has more than %d streams.", project, maxStreams).fix("Look at the rest in the console."))
 	case len(page.GetUnreachable()) > 0:
-		return append(found, Unchecked.say("Datastream could not reach %s.", strings.Join(page.GetUnreachable(), ", ")).fix("Try again."))
+		return append(found,
+			Unchecked.say("Datastream could not reach %s.", strings.Join(page.GetUnreachable(), ", ")).fix("Try again."))
 	case len(streams) == 0:
-		return []Finding{Warning.say("%s has no stream.", project).fix("If the streams are in another project, name it with --stream-project.")}
+		return []Finding{Warning.say("%s has no stream.",
+			project).fix("If the streams are in another project, name it with --stream-project.")}
 	}
 	return found
 }
@@ -46,17 +49,20 @@ func judgeStream(s *pb.Stream) (found []Finding) {
 	switch s.GetState() {
 	case pb.Stream_RUNNING:
 	case pb.Stream_FAILED_PERMANENTLY:
-		found = append(found, Warning.say("%s, from %s, has failed permanently, so its requests fail.", name, source).fix("Recover the stream in Datastream."))
+		found = append(found, Warning.say("%s, from %s, has failed permanently, so its requests fail.", name,
+			source).fix("Recover the stream in Datastream."))
 	default:
-		found = append(found, Warning.say("%s, from %s, is %s, so its requests wait.", name, source, s.GetState()).fix("Start or resume the stream in Datastream."))
+		found = append(found, Warning.say("%s, from %s, is %s, so its requests wait.", name, source,
+			s.GetState()).fix("Start or resume the stream in Datastream."))
 	}
 	if !takesFilters {
 		found = append(found, Warning.say("%s is from %s, which takes no filter.", name, source).
 			fix("Only a full reload can repair it, which needs BACKFILLER_ALLOW_FULL."))
 	}
 	if destination.GetBigqueryDestinationConfig().GetAppendOnly() != nil || destination.GetGcsDestinationConfig() != nil {
-		found = append(found, Warning.say("%s, from %s, has an append-only destination, so a backfill adds copies of rows.", name, source).
-			fix("Remove duplicates by primary key when reading the destination."))
+		found = append(found,
+			Warning.say("%s, from %s, has an append-only destination, so a backfill adds copies of rows.", name, source).
+				fix("Remove duplicates by primary key when reading the destination."))
 	}
 	return orOK(found, "%s, from %s, is running.", name, source)
 }

@@ -34,7 +34,8 @@ func (d Deployment) topics(ctx context.Context) []Finding {
 
 // emulatedTopics asks for no subscription, since the local stack delivers without any.
 func (d Deployment) emulatedTopics(ctx context.Context) []Finding {
-	found := slices.Concat(d.findTopic(ctx, d.RequestTopic), d.findTopic(ctx, d.ControlTopic), d.findTopic(ctx, d.EventsTopic))
+	found := slices.Concat(d.findTopic(ctx, d.RequestTopic), d.findTopic(ctx, d.ControlTopic),
+		d.findTopic(ctx, d.EventsTopic))
 	return orOK(found, "The three topics exist. Their subscriptions are checked only on Google Cloud.")
 }
 
@@ -48,14 +49,17 @@ func (d Deployment) findTopic(ctx context.Context, topic string) []Finding {
 
 // subscriptions returns those of a topic's subscriptions that it can read, and findings for the rest.
 func (d Deployment) subscriptions(ctx context.Context, topic string) (subs []*pb.Subscription, unread []Finding) {
-	if unread = d.findTopic(ctx, topic); unread != nil {
+	unread = d.findTopic(ctx, topic)
+	if unread != nil {
 		return nil, unread
 	}
-	names, more, err := take(d.Topics.ListTopicSubscriptions(ctx, &pb.ListTopicSubscriptionsRequest{Topic: topic}).All(), maxSubscriptions)
+	names, more, err := take(d.Topics.ListTopicSubscriptions(ctx, &pb.ListTopicSubscriptionsRequest{Topic: topic}).All(),
+		maxSubscriptions)
 	if err != nil {
 		unread = append(unread, failed("the subscriptions of "+topic, pubSubRole, err))
 	} else if more {
-		unread = append(unread, Unchecked.say("%s has more than %d subscriptions.", topic, maxSubscriptions).fix("Look at the rest in the console."))
+		unread = append(unread,
+			Unchecked.say("%s has more than %d subscriptions.", topic, maxSubscriptions).fix("Look at the rest in the console."))
 	}
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		sub, err := d.Subscriptions.GetSubscription(ctx, &pb.GetSubscriptionRequest{Subscription: name})
@@ -69,15 +73,19 @@ func (d Deployment) subscriptions(ctx context.Context, topic string) (subs []*pb
 }
 
 // workerTopic checks a topic that feeds the worker, and returns its dead-letter topics.
-func (d Deployment) workerTopic(ctx context.Context, topic string, control bool) (found []Finding, deadLetters []string) {
+func (d Deployment) workerTopic(
+	ctx context.Context, topic string, control bool,
+) (found []Finding, deadLetters []string) {
 	subs, found := d.subscriptions(ctx, topic)
 	subs = slices.DeleteFunc(subs, func(s *pb.Subscription) bool { return s.GetPushConfig().GetPushEndpoint() == "" })
 	if len(subs) == 0 && len(found) == 0 {
-		return []Finding{Problem.say("%s has no push subscription, so its messages never reach the worker.", path.Base(topic)).fix(applyModule)}, nil
+		return []Finding{Problem.say("%s has no push subscription, so its messages never reach the worker.",
+			path.Base(topic)).fix(applyModule)}, nil
 	}
 	for _, s := range subs {
 		found = append(found, orOK(d.pushFlaws(s, control),
-			"%s pushes to %s, never expires, and has back-off and dead-lettering.", path.Base(s.GetName()), endpoint(s).Host+endpoint(s).Path)...)
+			"%s pushes to %s, never expires, and has back-off and dead-lettering.", path.Base(s.GetName()),
+			endpoint(s).Host+endpoint(s).Path)...)
 		if dead := s.GetDeadLetterPolicy().GetDeadLetterTopic(); dead != "" {
 			deadLetters = append(deadLetters, dead)
 		}
@@ -93,11 +101,13 @@ func (d Deployment) pushFlaws(s *pb.Subscription, control bool) (found []Finding
 		flaw   string
 	}{
 		{control && !toControl, Problem, "does not push to " + controlPath + ", so pauses are refused"},
-		{!control && toControl, Problem, "pushes to " + controlPath + ", so whoever may request a repair may also lift a pause"},
+		{!control && toControl, Problem,
+			"pushes to " + controlPath + ", so whoever may request a repair may also lift a pause"},
 		{push.GetOidcToken() == nil, Problem, "pushes without a token, so the function either refuses it or is public"},
 		{push.GetNoWrapper() != nil, Problem, "pushes unwrapped bodies, which the worker refuses"},
 		{time.Duration(s.GetAckDeadlineSeconds())*time.Second <= d.FunctionTimeout, Problem,
-			"has an ack deadline that is not above the function's timeout of " + d.FunctionTimeout.String() + ", so deliveries can be cut short"},
+			"has an ack deadline that is not above the function's timeout of " + d.FunctionTimeout.String() +
+				", so deliveries can be cut short"},
 		{expires(s), Warning, "is deleted when it has been idle"},
 		{s.GetDeadLetterPolicy() == nil, Warning, "has no dead-letter topic, so a long outage loses messages unnoticed"},
 		{s.GetRetryPolicy() == nil, Warning, "has no back-off, so a short outage uses up a message's attempts"},

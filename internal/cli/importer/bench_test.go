@@ -14,7 +14,8 @@ const benchRows = 1_000_000
 
 // The rows are as wide as DVT's own, with SHA-256 hashes.
 const (
-	benchCSVHeader = "validation_name,validation_type,aggregation_type,source_table_name,source_column_name,source_agg_value," +
+	benchCSVHeader = "validation_name,validation_type,aggregation_type,source_table_name,source_column_name," +
+		"source_agg_value," +
 		"target_table_name,target_column_name,target_agg_value,group_by_columns,primary_keys,num_random_rows,difference," +
 		"pct_difference,pct_threshold,validation_status,run_id,labels,start_time,end_time\n"
 	benchCSVRow = `hash__all,Row,,shop.items,hash__all,%064[1]x,acme.lake.shop_items,hash__all,%064[1]d,` +

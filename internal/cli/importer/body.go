@@ -51,7 +51,9 @@ func (b *body) add(r row) error {
 
 // isHeader holds for the header's names in any order, as in files that were joined.
 func (b *body) isHeader(r row) bool {
-	return r.width() == b.width && !slices.ContainsFunc(r.cells[:b.width], func(c cell) bool { return !slices.Contains(b.header, trim(c.text)) })
+	return r.width() == b.width && !slices.ContainsFunc(r.cells[:b.width], func(c cell) bool {
+		return !slices.Contains(b.header, trim(c.text))
+	})
 }
 
 func (b *body) skipHeader(r row) error {
@@ -59,7 +61,8 @@ func (b *body) skipHeader(r row) error {
 		return errors.New("the header comes again with its columns in another order: give them one order, or split the file")
 	}
 	if b.width == 1 {
-		b.warn(r.line, fmt.Sprintf("skipped %s as a repeat of the header: if it is a key, use JSON Lines", quote(b.header[0])))
+		b.warn(r.line,
+			fmt.Sprintf("skipped %s as a repeat of the header: if it is a key, use JSON Lines", quote(b.header[0])))
 	}
 	return nil
 }
@@ -76,10 +79,13 @@ func (b *body) emit(r row) error {
 	b.count++
 	switch {
 	case len(r.cells) < b.width:
-		return atLine(r.line, fmt.Errorf("the row that begins %s has %d of %d columns: complete or remove it, or export the file again if it is cut short",
-			quote(r.cells[0].text), len(r.cells), b.width))
+		return atLine(r.line,
+			fmt.Errorf(
+				"the row that begins %s has %d of %d columns: complete or remove it, or export the file again if it is cut short",
+				quote(r.cells[0].text), len(r.cells), b.width))
 	case r.width() > max(b.width, len(b.header)):
-		return atLine(r.line, fmt.Errorf("the row %s has %d columns, not %d: put quotes around a value that holds the separator, and write numbers without separators",
+		return atLine(r.line, fmt.Errorf("the row %s has %d columns, not %d: "+
+			"put quotes around a value that holds the separator, and write numbers without separators",
 			quoteAll(r.texts()), r.width(), b.width))
 	}
 	return atLine(r.line, b.each(r))

@@ -81,7 +81,9 @@ func (c *collector) addTable(name string, columns []string) (*keySet, error) {
 	*set = keySet{name: name, names: slices.Clone(columns), index: map[string]int32{}}
 	for _, name := range columns {
 		keyType := c.KeyTypes.of(name)
-		set.columns = append(set.columns, column{name: name, keyType: keyType, exact: c.exact && keyType == Auto, respelling: c.respelling})
+		set.columns = append(set.columns, column{
+			name: name, keyType: keyType, exact: c.exact && keyType == Auto, respelling: c.respelling,
+		})
 	}
 	return set, nil
 }
@@ -106,7 +108,8 @@ func (c *collector) add(set *keySet, line int, key []events.Value, seen evidence
 	if hasFailed {
 		used = &c.failedKeys
 	}
-	if used.keys, used.bytes = used.keys+1, used.bytes+len(c.packed); used.keys > maxKeys || used.bytes > maxKeyBytes {
+	used.keys, used.bytes = used.keys+1, used.bytes+len(c.packed)
+	if used.keys > maxKeys || used.bytes > maxKeyBytes {
 		return 0, errTooManyKeys
 	}
 	packed, position := string(c.packed), len(set.order)
@@ -117,7 +120,8 @@ func (c *collector) add(set *keySet, line int, key []events.Value, seen evidence
 
 var errTooManyTables = fmt.Errorf("there are over %d tables: split the file", maxTables)
 
-var errTooManyKeys = fmt.Errorf("there are over %d keys, or %d GiB of them: split the file, or repair a range instead", maxKeys, maxKeyBytes>>30)
+var errTooManyKeys = fmt.Errorf("there are over %d keys, or %d GiB of them: split the file, or repair a range instead",
+	maxKeys, maxKeyBytes>>30)
 
 // report ends the collection.
 func (c *collector) report() (Report, error) {

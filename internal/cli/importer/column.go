@@ -20,18 +20,19 @@ var (
 	longFloat = regexp.MustCompile(`^-?\d{16}\.0$`)
 	// respeltInteger is what a spreadsheet or a person makes of one: 12.0, 1,234, 1.234, 1 234,
 	// 1,23,456, '12, or 12 in other digits.
-	respeltInteger = regexp.MustCompile(`^-?(\d+[.,]0+|\d{1,3}(,\d\d)*([.,'’ \x{a0}\x{202f}]\d{3})+([.,]0+)?|'\d+'?|[０-９]+)$`)
+	respeltInteger = regexp.MustCompile(
+		`^-?(\d+[.,]0+|\d{1,3}(,\d\d)*([.,'’ \x{a0}\x{202f}]\d{3})+([.,]0+)?|'\d+'?|[０-９]+)$`)
 )
 
-// sighting is the first value of some kind in a column.
-type sighting struct {
+// observation is the first value of some kind in a column.
+type observation struct {
 	line int // 0 until there is one
 	text string
 }
 
-func (s *sighting) see(line int, text string) {
+func (s *observation) see(line int, text string) {
 	if s.line == 0 {
-		*s = sighting{line, text}
+		*s = observation{line, text}
 	}
 }
 
@@ -45,13 +46,13 @@ type column struct {
 	exact      bool // values keep the types that they come with
 	respelling *regexp.Regexp
 
-	hasText  bool     // some value is no plain integer
-	hasWord  bool     // some value is no integer in any spelling
-	respelt  sighting // 12.0
-	exponent sighting // in a column that was declared as text
-	unusual  sighting // text that may not be what it looks like
+	hasText     bool        // some value is no plain integer
+	hasWord     bool        // some value is no integer in any spelling
+	nonStandard observation // 12.0
+	exponent    observation // in a column that was declared as text
+	unusual     observation // text that may not be what it looks like
 
-	rounded      sighting // a large number of an exact column, if a float could have printed them all
+	rounded      observation // a large number of an exact column, if a float could have printed them all
 	hasUnrounded bool
 }
 
@@ -75,7 +76,8 @@ func (c *column) admit(line int, v events.Value, hasFailed bool) (events.Value, 
 func (c *column) admitNumber(text string) (events.Value, error) {
 	match := decimal.FindStringSubmatch(text)
 	if match == nil {
-		return events.Value{}, c.refuse(text, "is not a plain number, though --key-type says so: write every digit, without separators or an exponent")
+		return events.Value{}, c.refuse(text,
+			"is not a plain number, though --key-type says so: write every digit, without separators or an exponent")
 	}
 	number := match[2] + match[3]
 	if match[1] == "-" && number != "0" {
@@ -90,14 +92,16 @@ func (c *column) admitText(line int, text string, hasFailed bool) error {
 	case isDigits(text):
 	case hasFailed && mayBeNumber && exponent.MatchString(text):
 		if c.keyType == Auto {
-			return c.refuse(text, "has an exponent, so a spreadsheet or a float may have lost its last digits: export it again with every digit; "+c.unlessText())
+			return c.refuse(text,
+				"has an exponent, so a spreadsheet or a float may have lost its last digits: export it again with every digit; "+
+					c.unlessText())
 		}
 		c.exponent.see(line, text)
 	case c.hasWord:
 	case !mayBeNumber || !c.respelling.MatchString(text):
 		c.hasWord = true
 	case hasFailed:
-		c.respelt.see(line, text)
+		c.nonStandard.see(line, text)
 	}
 	if hasFailed && (strings.ContainsFunc(text, isDeceptive) || !norm.NFC.IsNormalString(text)) {
 		c.unusual.see(line, text)
@@ -115,18 +119,21 @@ func (c *column) unlessText() string {
 
 // conclude judges the column, once every value is in.
 func (c *column) conclude(warn func(line int, text string)) error {
-	if c.keyType == Auto && c.respelt.line > 0 && !c.hasWord {
-		return atLine(c.respelt.line, c.refuse(c.respelt.text, fmt.Sprintf(
-			"may be an integer that was respelt: write it in plain digits, or give --key-type %s if its point is a decimal point; %s",
+	if c.keyType == Auto && c.nonStandard.line > 0 && !c.hasWord {
+		return atLine(c.nonStandard.line, c.refuse(c.nonStandard.text, fmt.Sprintf(
+			"may be an integer that was respelt: write it in plain digits, "+
+				"or give --key-type %s if its point is a decimal point; %s",
 			quote(unquoteName(c.name)+"="+string(Number)), c.unlessText())))
 	}
 	c.note(warn, c.exponent, "looks like a number that lost digits to an exponent")
-	c.note(warn, c.rounded, "may have lost its last digits, if the file went through a tool that rounds large numbers, such as jq before 1.7")
-	c.note(warn, c.unusual, "has invisible characters, separate accents or a word processor's punctuation, and matches only a key that has them too")
+	c.note(warn, c.rounded,
+		"may have lost its last digits, if the file went through a tool that rounds large numbers, such as jq before 1.7")
+	c.note(warn, c.unusual, "has invisible characters, separate accents or a word processor's punctuation, "+
+		"and matches only a key that has them too")
 	return nil
 }
 
-func (c *column) note(warn func(line int, text string), s sighting, why string) {
+func (c *column) note(warn func(line int, text string), s observation, why string) {
 	if s.line > 0 {
 		warn(s.line, c.refuse(s.text, why).Error())
 	}
@@ -164,7 +171,9 @@ func isDeceptive(r rune) bool {
 // checkEncoding refuses to guess at a code page: a wrong guess would select no row and still complete.
 func checkEncoding(text string) error {
 	if strings.ContainsRune(text, utf8.RuneError) || strings.ContainsRune(text, 0) {
-		return fmt.Errorf("%s is damaged or not UTF-8: save the file as UTF-8, or convert it, as with iconv -f WINDOWS-1252 -t UTF-8", quote(text))
+		return fmt.Errorf(
+			"%s is damaged or not UTF-8: save the file as UTF-8, or convert it, as with iconv -f WINDOWS-1252 -t UTF-8",
+			quote(text))
 	}
 	return nil
 }

@@ -18,7 +18,8 @@ const (
 	maxLinesAboveJSON = 50
 )
 
-var errNotDiff = errors.New("this is not the output of `backfiller diff --json`: run that and keep its lines whole, or give a list of keys to --keys")
+var errNotDiff = errors.New("this is not the output of `backfiller diff --json`: " +
+	"run that and keep its lines whole, or give a list of keys to --keys")
 
 // Diff reads the output of backfiller diff --json: of one run or several, whole or filtered.
 // Its keys have the names and types that the file gives them.
@@ -135,7 +136,8 @@ func (d *diffReader) addRow(l diffLine) error {
 	case l.table == "":
 		return errors.New(`the row has no "table": keep that field when you filter the output`)
 	case !known:
-		return fmt.Errorf(`the row's "kind" is %s, not changed, missing or extra: keep that field as diff wrote it`, quote(l.kind))
+		return fmt.Errorf(`the row's "kind" is %s, not changed, missing or extra: keep that field as diff wrote it`,
+			quote(l.kind))
 	case l.repaired: // It still shows that the source has a row which another run calls extra.
 		seen = inSource
 	default:
@@ -146,7 +148,7 @@ func (d *diffReader) addRow(l diffLine) error {
 		return nil
 	}
 	summary, err := d.summaryOf(l.table)
-	if err := cmp.Or(err, checkEncoding(l.table), d.respellKey(l.table)); err != nil {
+	if err := cmp.Or(err, checkEncoding(l.table), d.normaliseKey(l.table)); err != nil {
 		return err
 	}
 	summary.coversRows = false
@@ -157,8 +159,8 @@ func (d *diffReader) addRow(l diffLine) error {
 	return err
 }
 
-// respellKey gives the key the names and values of a message, and checks it against the table's others.
-func (d *diffReader) respellKey(table string) error {
+// normaliseKey gives the key the names and values of a message, and checks it against the table's others.
+func (d *diffReader) normaliseKey(table string) error {
 	key := &d.key
 	if len(key.names) == 0 || slices.ContainsFunc(key.fields, func(f field) bool { return f.nested }) {
 		return errors.New(`the row's "key" is not an object of plain values: keep that field as diff wrote it`)
@@ -170,8 +172,10 @@ func (d *diffReader) respellKey(table string) error {
 		}
 	}
 	set := d.byName[table]
-	if set != nil && (len(set.names) != len(key.names) || slices.ContainsFunc(set.names, func(name string) bool { return !slices.Contains(key.names, name) })) {
-		return fmt.Errorf("this key of %s has the columns %s, but earlier ones have %s: give each run of diff a file of its own",
+	if set != nil && (len(set.names) != len(key.names) ||
+		slices.ContainsFunc(set.names, func(name string) bool { return !slices.Contains(key.names, name) })) {
+		return fmt.Errorf(
+			"this key of %s has the columns %s, but earlier ones have %s: give each run of diff a file of its own",
 			quote(table), quoteAll(key.names), quoteAll(set.names))
 	}
 	return nil

@@ -30,7 +30,8 @@ func (t tableResult) read() (events.Comparison, error) {
 	c.Changed, c.Missing, c.Extra = count(t.Changed), count(t.Missing), count(t.Extra)
 	at, hasOffset, ok := schema.ParseTime(t.ObservedAt)
 	if t.ObservedAt != "" && (!ok || !hasOffset) {
-		return c, fmt.Errorf(`"observedAt" is %s: write a time with its offset, such as 2026-12-24T18:00:00Z`, quote(t.ObservedAt))
+		return c,
+			fmt.Errorf(`"observedAt" is %s: write a time with its offset, such as 2026-12-24T18:00:00Z`, quote(t.ObservedAt))
 	}
 	c.ObservedAt = at
 	return c, nil
@@ -82,7 +83,8 @@ func (d *diffReader) addSummary(l diffLine) error {
 	case l.result != "match" && l.result != "differ" && l.result != "unknown":
 		return errNotDiff
 	case l.result != "match" && len(l.tables) == 0:
-		d.warn(noLine, fmt.Sprintf("the result is %s, but the summary names no table: check what diff compared", quote(l.result)))
+		d.warn(noLine,
+			fmt.Sprintf("the result is %s, but the summary names no table: check what diff compared", quote(l.result)))
 	}
 	d.anySummary = true
 	for _, t := range l.tables {
@@ -108,7 +110,9 @@ func (d *diffReader) addSummary(l diffLine) error {
 		s.add(result)
 		d.counted += result.Wrong()
 		if t.Result == events.VerdictUnknown {
-			d.warn(noLine, fmt.Sprintf("%s was not compared to the end, so it may have wrong rows that the file lacks: run diff on it again", quote(t.Table)))
+			d.warn(noLine,
+				fmt.Sprintf("%s was not compared to the end, so it may have wrong rows that the file lacks: run diff on it again",
+					quote(t.Table)))
 		}
 	}
 	return nil
@@ -130,8 +134,10 @@ func (d *diffReader) conclude() error {
 	for _, set := range d.tables {
 		s := d.summaries[set.name]
 		if len(s.representation) > 0 && !d.Insist {
-			return fmt.Errorf("%s differs in nearly every row in %s, which is probably no damage but another representation of the same values, "+
-				"and a backfill would not change that: compare the table without those columns, or give --insist to repair its rows all the same",
+			return fmt.Errorf("%s differs in nearly every row in %s, which is probably no damage but another representation "+
+				"of the same values, "+
+				"and a backfill would not change that: compare the table without those columns, "+
+				"or give --insist to repair its rows all the same",
 				quote(set.name), quoteAll(s.representation))
 		}
 		if s.coversRows {

@@ -105,7 +105,8 @@ func (d *dvtReader) wantsRun(id string) bool {
 
 func (d *dvtReader) addKey(line int, r dvtRow, seen evidence) error {
 	if !r.hasKey() {
-		return fmt.Errorf("a %s validation of %s failed, but names no rows: %s", quote(r[dvtType]), quote(cmp.Or(r[dvtTable], d.Table)), rerunDVT)
+		return fmt.Errorf("a %s validation of %s failed, but names no rows: %s", quote(r[dvtType]),
+			quote(cmp.Or(r[dvtTable], d.Table)), rerunDVT)
 	}
 	if err := cmp.Or(d.readKey(r[dvtKey]), checkEncoding(r[dvtTable])); err != nil {
 		return err
@@ -132,22 +133,26 @@ func (r dvtRow) evidence() (seen evidence, err error) {
 	case "fail":
 		return seen | failed, nil
 	}
-	return 0, fmt.Errorf("%s is %s, not success or fail: use the report as DVT wrote it", dvtColumns[dvtStatus], quote(r[dvtStatus]))
+	return 0, fmt.Errorf("%s is %s, not success or fail: use the report as DVT wrote it",
+		dvtColumns[dvtStatus], quote(r[dvtStatus]))
 }
 
 // hasKey is false for a count or a sum by group too, which a custom query shows only by its
 // aggregation. A group is no row, and may be a cut-down value, such as a timestamp's date.
 func (r dvtRow) hasKey() bool {
 	isType := func(name string) bool { return strings.EqualFold(name, r[dvtType]) }
-	comparesRows := isType("Row") || r[dvtAggregation] == "" && !isType("Column") && !isType("GroupedColumn") && !isType("Schema")
+	comparesRows := isType("Row") || r[dvtAggregation] == "" && !isType("Column") &&
+		!isType("GroupedColumn") && !isType("Schema")
 	return comparesRows && r[dvtKey] != "" && r[dvtKey] != "{}"
 }
 
 func (d *dvtReader) readKey(written string) error {
 	r, text := &d.keyJSON, escapeControls(written)
 	r.restart(text)
-	if r.enter('{', errNotDVT) != nil || d.key.read(r) != nil || len(d.key.names) == 0 || r.InputOffset() != int64(len(text)) {
-		return fmt.Errorf("%s is %s, not a JSON object of key values: use the report as DVT wrote it", dvtColumns[dvtKey], quote(written))
+	if r.enter('{', errNotDVT) != nil || d.key.read(r) != nil || len(d.key.names) == 0 ||
+		r.InputOffset() != int64(len(text)) {
+		return fmt.Errorf("%s is %s, not a JSON object of key values: use the report as DVT wrote it",
+			dvtColumns[dvtKey], quote(written))
 	}
 	for i, f := range d.key.fields {
 		if f.String() == "null" {
@@ -166,7 +171,8 @@ func escapeControls(key string) string {
 	var valid []byte
 	var at stringTracker
 	for _, b := range []byte(key) {
-		if at.pass(b); at.inString && b < ' ' {
+		at.pass(b)
+		if at.inString && b < ' ' {
 			valid = fmt.Appendf(valid, `\u%04x`, b)
 		} else {
 			valid = append(valid, b)
@@ -185,7 +191,8 @@ func (d *dvtReader) conclude() error {
 		return err
 	}
 	if len(d.failedTables) > 0 && !d.hasSourceColumn {
-		d.warn(noLine, "no row has source_column_name, which marks them all as missing from the source: if your query left that column out, delete nothing, and export the report again with it")
+		d.warn(noLine, "no row has source_column_name, which marks them all as missing from the source: "+
+			"if your query left that column out, delete nothing, and export the report again with it")
 	}
 	return nil
 }

@@ -40,12 +40,15 @@ func (d *dvtReader) readCSV(in input) error {
 func explainNoDVTHeader(head []line) error {
 	for _, l := range head {
 		folded := fold(l.text)
-		missing := slices.DeleteFunc(slices.Clone(dvtColumns[:dvtInEveryHeader]), func(name string) bool { return strings.Contains(folded, fold(name)) })
+		missing := slices.DeleteFunc(slices.Clone(dvtColumns[:dvtInEveryHeader]), func(name string) bool {
+			return strings.Contains(folded, fold(name))
+		})
 		switch {
 		case jsonLine.MatchString(l.text):
 			return atLine(l.number, errTextAboveJSON)
 		case len(missing) > 0 && len(missing) < dvtInEveryHeader:
-			return atLine(l.number, fmt.Errorf("the header lacks %s (DVT's table and text formats leave the keys out): %s", quoteAll(missing), rerunDVT))
+			return atLine(l.number, fmt.Errorf("the header lacks %s (DVT's table and text formats leave the keys out): %s",
+				quoteAll(missing), rerunDVT))
 		}
 	}
 	return errNotDVT
@@ -78,7 +81,8 @@ func (d *dvtReader) readObject(r *jsonReader, mayHoldRows bool) error {
 		if !isRow && r.PeekKind() == '{' {
 			return d.readObject(r, false)
 		}
-		if isRow = true; i < 0 {
+		isRow = true
+		if i < 0 {
 			return r.SkipValue()
 		}
 		f, err := r.field()

@@ -19,7 +19,7 @@ func (c *column) admitExact(line int, v events.Value) error {
 		if written != nil && written.RatString() == strconv.FormatFloat(f, 'f', -1, 64) {
 			c.rounded.see(line, v.String())
 		} else {
-			c.rounded, c.hasUnrounded = sighting{}, true
+			c.rounded, c.hasUnrounded = observation{}, true
 		}
 	}
 	return nil

@@ -28,7 +28,8 @@ func (in input) checkFormat(own error) error {
 		found = errIsReladiff
 	case in.isJSON() && diffStructure.MatchString(in.head) && diffVerdict.MatchString(in.head):
 		found = errIsDiff
-	case strings.Contains(folded, "validationstatus") && (strings.Contains(folded, "sourcetablename") || strings.Contains(folded, "groupbycolumns")):
+	case strings.Contains(folded, "validationstatus") &&
+		(strings.Contains(folded, "sourcetablename") || strings.Contains(folded, "groupbycolumns")):
 		found = errIsDVT
 	}
 	if errors.Is(found, own) {

@@ -42,7 +42,8 @@ func (s *sheet) guessSeparator(candidates string) (separator byte, width int) {
 			if n == 0 || len(r.cells) == 1 {
 				continue
 			}
-			if rowsOfWidth[n]++; rowsOfWidth[n] > most || rowsOfWidth[n] == most && n > width {
+			rowsOfWidth[n]++
+			if rowsOfWidth[n] > most || rowsOfWidth[n] == most && n > width {
 				separator, width, most = candidate, n, rowsOfWidth[n]
 			}
 		}
@@ -58,7 +59,8 @@ func (s *sheet) guessHeader() (layout, error) {
 	if i < 0 || !namesKey(rows[i]) && isOneColumn(rows) { // perhaps one column, whose values or title hold a separator
 		separator = s.separators[0]
 		rows = s.preview(separator)
-		if i = headerIndex(rows, 1); i < 0 || slices.ContainsFunc(rows[:i], isLoneData(rows)) {
+		i = headerIndex(rows, 1)
+		if i < 0 || slices.ContainsFunc(rows[:i], isLoneData(rows)) {
 			return layout{}, errNoHeader(rows)
 		}
 	}
@@ -67,8 +69,9 @@ func (s *sheet) guessHeader() (layout, error) {
 		return at, errNoHeader(rows)
 	}
 	if rival, found := findRival(rows, i); found {
-		return at, atLine(rival.line, fmt.Errorf("either %s or line %d could be the header: name the key columns with --key-columns",
-			quoteAll(rival.filled()), at.header.line))
+		return at,
+			atLine(rival.line, fmt.Errorf("either %s or line %d could be the header: name the key columns with --key-columns",
+				quoteAll(rival.filled()), at.header.line))
 	}
 	return at, s.checkGuess(at.header, rows[i+1:])
 }
@@ -100,7 +103,8 @@ func headerIndex(rows []row, width int) int {
 		return first
 	}
 	for i := first + 1; i < min(len(rows), first+10); i++ {
-		better := allMatch(identifier, rows[i]) && (namesKey(rows[i]) || !namesKey(rows[first]) && !allMatch(identifier, rows[first]))
+		better := allMatch(identifier, rows[i]) &&
+			(namesKey(rows[i]) || !namesKey(rows[first]) && !allMatch(identifier, rows[first]))
 		if better && rows[i-1].isBlank() && len(rows[i].filled()) >= width {
 			return i
 		}
@@ -119,7 +123,8 @@ func errNoHeader(rows []row) error {
 	if i < 0 {
 		return errors.New("the file has no header and no keys: check the command that wrote it")
 	}
-	return atLine(rows[i].line, fmt.Errorf("%s is not a header that names the key columns: %s", quoteAll(rows[i].filled()), fix))
+	return atLine(rows[i].line,
+		fmt.Errorf("%s is not a header that names the key columns: %s", quoteAll(rows[i].filled()), fix))
 }
 
 // checkTitles refuses to skip what may be keys: rows as wide as the header, with no empty row below them.
@@ -129,8 +134,9 @@ func checkTitles(at layout) error {
 			break
 		}
 		if filled := r.filled(); len(filled) >= len(at.header.filled()) && !strings.Contains(filled[0], " ") {
-			return atLine(r.line, fmt.Errorf("%s stands above the header on line %d and may be a key: remove it, or move the header up",
-				quoteAll(filled), at.header.line))
+			return atLine(r.line,
+				fmt.Errorf("%s stands above the header on line %d and may be a key: remove it, or move the header up",
+					quoteAll(filled), at.header.line))
 		}
 	}
 	return nil
@@ -162,7 +168,8 @@ func (s *sheet) checkGuess(header row, below []row) error {
 	case likeData && (slices.ContainsFunc(below, sameCode) || slices.ContainsFunc(header.filled(), hexKey.MatchString)):
 		return errNoHeader([]row{header})
 	case likeData || !allMatch(identifier, header):
-		s.warn(header.line, fmt.Sprintf("took %s for the names of the key columns: if they are not, give --key-columns", quoteAll(header.filled())))
+		s.warn(header.line, fmt.Sprintf("took %s for the names of the key columns: if they are not, give --key-columns",
+			quoteAll(header.filled())))
 	}
 	return nil
 }
@@ -179,7 +186,8 @@ func standsOut(r row, below []row) bool {
 	below = slices.DeleteFunc(slices.Clone(below), func(b row) bool { return b.isBlank() || isFooter(b.first()) })
 	for i, c := range r.cells {
 		alike := func(b row) bool {
-			return i >= len(b.cells) || !isDigits(b.cells[i].text) && (digits.MatchString(c.text) || !digits.MatchString(b.cells[i].text))
+			return i >= len(b.cells) ||
+				!isDigits(b.cells[i].text) && (digits.MatchString(c.text) || !digits.MatchString(b.cells[i].text))
 		}
 		if len(below) > 0 && words.MatchString(c.text) && !slices.ContainsFunc(below, alike) {
 			return true
@@ -199,7 +207,8 @@ func (s *sheet) withoutHeader(columns []string) (layout, error) {
 		return layout{}, err
 	}
 	if first := rows[0]; len(columns) > 1 || allMatch(words, first) && !digits.MatchString(shape(first)) {
-		s.warn(first.line, fmt.Sprintf("found no header, so read %s as a key of %s", quoteAll(first.texts()), quoteAll(columns)))
+		s.warn(first.line,
+			fmt.Sprintf("found no header, so read %s as a key of %s", quoteAll(first.texts()), quoteAll(columns)))
 	}
 	if separator == '|' && len(columns) == 1 { // as in the key auth0|123
 		separator = s.separators[0]
@@ -214,8 +223,9 @@ func (s *sheet) withoutHeader(columns []string) (layout, error) {
 func checkFirstKey(rows []row, columns []string) error {
 	first := rows[0]
 	if countNames(first, columns) > 0 || namesKey(first) || standsOut(first, rows[1:]) {
-		return atLine(first.line, fmt.Errorf("%s looks like a header or a title, but no line names %s: check --key-columns, or add a header above it",
-			quoteAll(first.filled()), quoteAll(columns)))
+		return atLine(first.line,
+			fmt.Errorf("%s looks like a header or a title, but no line names %s: check --key-columns, or add a header above it",
+				quoteAll(first.filled()), quoteAll(columns)))
 	}
 	return nil
 }

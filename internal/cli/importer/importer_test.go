@@ -35,7 +35,10 @@ func (e example) options(t *testing.T) Options {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Options{KeyColumns: columns, KeyTypes: types, KeepSpaces: e.keepSpaces, Table: e.table, RunIDs: strings.Fields(e.runs), Insist: e.insist}
+	return Options{
+		KeyColumns: columns, KeyTypes: types, KeepSpaces: e.keepSpaces, Table: e.table,
+		RunIDs: strings.Fields(e.runs), Insist: e.insist,
+	}
 }
 
 func check(t *testing.T, read importFunc, examples []example) {
@@ -113,7 +116,10 @@ func TestLinesAndValuesAreBounded(t *testing.T) {
 	long := strings.Repeat("x", maxLineBytes+2*bufferBytes)
 	check(t, Keys, []example{
 		{name: "line", file: "id\n" + long, refusal: "line 2: a line or a value is over 4 MiB"},
-		{name: "open quote", file: "id\n\"" + strings.Repeat(long[:1<<15]+"\n", 130), refusal: "line 2: a line or a value is over"},
+		{
+			name: "open quote", file: "id\n\"" + strings.Repeat(long[:1<<15]+"\n", 130),
+			refusal: "line 2: a line or a value is over",
+		},
 		{name: "JSON", file: `{"id": "` + long + `"}`, refusal: "line 1: a line or a value is over"},
 		{name: "columns", file: "id\n" + strings.Repeat("1,", maxColumns), refusal: "over 4096 columns"},
 	})
@@ -139,7 +145,8 @@ func TestKeysAreBoundedAndThoseThatPassedCrowdOutNone(t *testing.T) {
 // FuzzImporters checks that any file gives keys that can be sent, and messages that are safe to print.
 func FuzzImporters(f *testing.F) {
 	for _, seed := range []string{
-		"sep=;\nTitle\n\nshop;id\n\"a\"\"\n\";=\"07\"\nTotal;1\n", "id\n\x1b[2J\n1\n(2 rows)\n", "[{\"\\u001b\": 1}]", "{\"id\": \x1b}",
+		"sep=;\nTitle\n\nshop;id\n\"a\"\"\n\";=\"07\"\nTotal;1\n", "id\n\x1b[2J\n1\n(2 rows)\n",
+		"[{\"\\u001b\": 1}]", "{\"id\": \x1b}",
 		wrongRow("t", "extra", `"id":1e20`) + summaryLine(tableLine("t", "differ", "10", `,"representation":["\u001b"]`)),
 		dvtHeader + dvtLine("t", "", "fail", `{"id": "1"}`), dvtObject("t", "fail", "1"), "[\"-\", [\"1\", \"a \nb\"]]\n",
 	} {
@@ -153,7 +160,8 @@ func FuzzImporters(f *testing.F) {
 		}
 		for _, read := range []importFunc{Keys, DVT, Reladiff, Diff} {
 			report, err := read(strings.NewReader(file), options)
-			if said := fmt.Sprint(err, report.Warnings); strings.ContainsFunc(said, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+			if said := fmt.Sprint(err, report.Warnings); strings.ContainsFunc(said,
+				func(r rune) bool { return r < ' ' || r == 0x7f }) {
 				t.Errorf("not safe to print: %q", said)
 			}
 			if _, err := json.Marshal(report); err != nil {

@@ -20,12 +20,16 @@ var binaryFormats = []struct {
 	magic *regexp.Regexp // matches the first bytes, in hex
 	err   error
 }{
-	{regexp.MustCompile(`^504b0304`), errors.New("this is an .xlsx workbook or a zip archive: save the sheet as CSV UTF-8, or unpack it")},
+	{regexp.MustCompile(`^504b0304`),
+		errors.New("this is an .xlsx workbook or a zip archive: save the sheet as CSV UTF-8, or unpack it")},
 	{regexp.MustCompile(`^d0cf11e0`), errors.New("this is an .xls workbook: save the sheet as CSV UTF-8")},
-	{regexp.MustCompile(`^(1f8b|28b52ffd|fd377a58|425a683.3141)`), errors.New("the file is compressed: unpack it first, as with gunzip")},
-	{regexp.MustCompile(`^(5041523115|4f626a01)`), errors.New("this is a Parquet or Avro file: export it as CSV or JSON Lines")},
+	{regexp.MustCompile(`^(1f8b|28b52ffd|fd377a58|425a683.3141)`),
+		errors.New("the file is compressed: unpack it first, as with gunzip")},
+	{regexp.MustCompile(`^(5041523115|4f626a01)`),
+		errors.New("this is a Parquet or Avro file: export it as CSV or JSON Lines")},
 	{regexp.MustCompile(`^(fffe0000|0000feff)`), errors.New("the file is in UTF-32: save it as UTF-8")},
-	{regexp.MustCompile(`^(([0-7].00){2}|(00[0-7].){2})`), errors.New("the file seems to be in UTF-16 without a byte-order mark: save it as UTF-8")},
+	{regexp.MustCompile(`^(([0-7].00){2}|(00[0-7].){2})`),
+		errors.New("the file seems to be in UTF-16 without a byte-order mark: save it as UTF-8")},
 }
 
 // jsonStart tells JSON from a key such as {7C9E-...} and from a header such as [id].
@@ -68,7 +72,8 @@ func (in input) isJSON() bool { return jsonStart.MatchString(in.head) }
 type tooLongError int64
 
 func (limit tooLongError) Error() string {
-	return fmt.Sprintf("a line or a value is over %d MiB: check for an unclosed quote, or leave out the large columns", int64(limit)>>20)
+	return fmt.Sprintf("a line or a value is over %d MiB: check for an unclosed quote, or leave out the large columns",
+		int64(limit)>>20)
 }
 
 const errLongLine = tooLongError(maxLineBytes)

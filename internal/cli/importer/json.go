@@ -88,7 +88,8 @@ func explainJSON(err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the JSON ends early: the file may be cut short, so export it again")
 	case isSyntax:
-		return fmt.Errorf("this is not valid JSON (%s): correct it, or export the file again", strconv.Quote(syntax.Err.Error()))
+		return fmt.Errorf("this is not valid JSON (%s): correct it, or export the file again",
+			strconv.Quote(syntax.Err.Error()))
 	}
 	return err
 }

@@ -16,7 +16,8 @@ var (
 
 	errNoKeys        = errors.New("the file holds no keys: check the query that wrote it")
 	errTextAboveJSON = errors.New("JSON follows other text: remove what stands above it")
-	errNoObject      = errors.New(`a key must be an object such as {"id": 7}, or a bare value with one name in --key-columns`)
+	errNoObject      = errors.New(
+		`a key must be an object such as {"id": 7}, or a bare value with one name in --key-columns`)
 )
 
 // Keys reads a key file: delimited text, one key a line, JSON Lines or a JSON array.
@@ -152,7 +153,10 @@ func newKeyRows(c *collector, header row) (*keyRows, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &keyRows{collector: c, set: set, header: header.texts(), positions: make([]int, len(columns)), key: make([]events.Value, len(columns))}
+	k := &keyRows{
+		collector: c, set: set, header: header.texts(), positions: make([]int, len(columns)),
+		key: make([]events.Value, len(columns)),
+	}
 	for i := range set.columns {
 		k.checks = append(k.checks, cellCheck{column: &set.columns[i]})
 	}
@@ -162,11 +166,13 @@ func newKeyRows(c *collector, header row) (*keyRows, error) {
 func (k *keyRows) add(r row) (err error) {
 	for i, name := range k.header {
 		if name == "" && len(k.collector.KeyColumns) == 0 && i < len(r.cells) && r.cells[i].text != "" {
-			return fmt.Errorf("%s is in column %d, which has no name: name it, or choose the keys with --key-columns", quote(r.cells[i].text), i+1)
+			return fmt.Errorf("%s is in column %d, which has no name: name it, or choose the keys with --key-columns",
+				quote(r.cells[i].text), i+1)
 		}
 	}
 	for i, position := range k.positions {
-		if k.key[i], err = k.checks[i].value(r.line, r.cells[position]); err != nil {
+		k.key[i], err = k.checks[i].value(r.line, r.cells[position])
+		if err != nil {
 			return err
 		}
 	}

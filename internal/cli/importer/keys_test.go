@@ -42,7 +42,10 @@ func TestFilesAsPeopleSaveThemGiveTheSameKeys(t *testing.T) {
 		{name: "empty rows and columns", file: "\n,shop,,id,\n,Köln,,1,\n,,,,\n,b,,22,\n\n"},
 		{name: "repeats", file: clean + "Köln,1\n\ufeff" + clean},
 		{name: "psql", file: " shop | id\n------+----\n Köln |  1\n b    | 22\n(2 rows)\n\n"},
-		{name: "mysql", file: "+------+----+\n| shop | id |\n+------+----+\n| Köln |  1 |\n| b    | 22 |\n+------+----+\n2 rows in set (0.00 sec)\n"},
+		{
+			name: "mysql", file: "+------+----+\n| shop | id |\n+------+----+\n| Köln |  1 |\n| b    | 22 |\n+------+----+\n2 " +
+				"rows in set (0.00 sec)\n",
+		},
 		{name: "sqlcmd", file: "shop,id\n----,--\nKöln,1\nb,22\n\n(2 rows affected)\n"},
 		{name: "title", file: "\"Bad\" rows, May\n\n" + clean, warning: "line 1: skipped"},
 		{name: "details", file: "Report,Orders\nBy,nightly job\n,\n" + clean, warning: `skipped "Report"`},
@@ -63,7 +66,10 @@ func TestFilesAsPeopleSaveThemGiveTheSameKeys(t *testing.T) {
 
 func TestAHeaderIsNeverTakenForAKeyNorAKeyForAHeader(t *testing.T) {
 	check(t, Keys, []example{
-		{name: "picked in order", file: "Order ID,note,SHOP\n1,caf\xe9,a\n", columns: "shop,order_id", want: `[shop order_id] [["a",1]]`},
+		{
+			name: "picked in order", file: "Order ID,note,SHOP\n1,caf\xe9,a\n", columns: "shop,order_id",
+			want: `[shop order_id] [["a",1]]`,
+		},
 		{name: "JSON in another column", file: "id,doc\n1,\"\n{\n}\"\n", columns: "id", want: `[id] [[1]]`},
 		{name: "one a line", file: "3\n1\n", columns: "id", want: `[id] [[3],[1]]`},
 		{name: "one a line with header", file: "ID\n3\n", columns: "id", want: `[id] [[3]]`},
@@ -71,18 +77,30 @@ func TestAHeaderIsNeverTakenForAKeyNorAKeyForAHeader(t *testing.T) {
 		{name: "a bar in one key", file: "id\na|b\nc\n", want: `[id] [["a|b"],["c"]]`},
 		{name: "a semicolon in the last key", file: "id\nc\na;b\n", want: `[id] [["c"],["a;b"]]`},
 		{name: "a title above a short row", file: "Orders\nshop;id\na\nb\n", refusal: "has 1 of 2 columns"},
-		{name: "quotes in a ruled table", file: " id \n-----\n \"a\"\n", want: `[id] [["a"]]`, warning: `line 3: "a" is read without its quotes`},
+		{
+			name: "quotes in a ruled table", file: " id \n-----\n \"a\"\n", want: `[id] [["a"]]`,
+			warning: `line 3: "a" is read without its quotes`,
+		},
 		{name: "braces in keys", file: "{7C9E-11}\n", columns: "id", want: `[id] [["{7C9E-11}"]]`},
 		{name: "bare JSON", file: `[1, "2"]`, columns: "id", want: `[id] [[1],[2]]`},
 		{name: "one-word title", file: "Export\n\nid\n1\n", want: `[id] [[1]]`, warning: `skipped "Export"`},
-		{name: "title above a quoted empty row", file: "Bad rows\n\"\"\nid\n1\n", want: `[id] [[1]]`, warning: `skipped "Bad rows"`},
+		{
+			name: "title above a quoted empty row", file: "Bad rows\n\"\"\nid\n1\n", want: `[id] [[1]]`,
+			warning: `skipped "Bad rows"`,
+		},
 		{name: "words", file: "red\nblue\n", columns: "id", want: `[id] [["red"],["blue"]]`, warning: `read "red" as a key`},
 		{name: "words unnamed", file: "red\nblue\n", want: `[red] [["blue"]]`, warning: `took "red" for the names`},
-		{name: "by position", file: "a,1\nb,2\n", columns: "shop,id", want: `[shop id] [["a",1],["b",2]]`, warning: "found no header"},
+		{
+			name: "by position", file: "a,1\nb,2\n", columns: "shop,id", want: `[shop id] [["a",1],["b",2]]`,
+			warning: "found no header",
+		},
 		{name: "extra column", file: "id,note\n1,late\n", want: `[id note] [[1,"late"]]`, warning: `if "note" is no key`},
 		{name: "total in the middle", file: "shop,id\ntotal,1\nb,2\n", want: `[shop id] [["total",1],["b",2]]`},
 		{name: "key like the header", file: "name\nann\nname\n", want: `[name] [["ann"]]`, warning: `line 3: skipped "name"`},
-		{name: "words above codes", file: "shop,slug\na,bb\na,c1\n", want: `[shop slug] [["a","bb"],["a","c1"]]`, warning: "took"},
+		{
+			name: "words above codes", file: "shop,slug\na,bb\na,c1\n",
+			want: `[shop slug] [["a","bb"],["a","c1"]]`, warning: "took",
+		},
 		{name: "commas in one column", file: "name\nRed, Dark\nBlue, Pale\n", refusal: `line 1: either "name" or line 2`},
 		{name: "no header above hashes", file: "f50e8400e29b41d4\nab0e84a0e29b41dd\n", refusal: "is not a header"},
 		{name: "no header", file: "1\n2\n", refusal: `line 1: "1" is not a header`},
@@ -110,8 +128,14 @@ func TestAColumnIsNumericOnlyIfEveryValueIsAPlainInteger(t *testing.T) {
 		{name: "addresses", file: "id\n10.100.100.100\n10.0.0.1\n", want: `[id] [["10.100.100.100"],["10.0.0.1"]]`},
 		{name: "NULL", file: "id\n1\nNULL\n\\N\n", want: `[id] [[1],[null]]`, warning: "is read as NULL"},
 		{name: "JSON kinds", file: `{"on":true,"id":null}`, want: `[on id] [[true,null]]`},
-		{name: "text", file: "id\n7\n12.0\n1/2/2026\nN/A\n", types: "text", want: `[id] [["7"],["12.0"],["1/2/2026"],["N/A"]]`},
-		{name: "number", file: "id\n007\n7\n12.0\n-1.50\n-0\n100\n", types: "number", want: `[id] [[7],[12],[-1.5],[0],[100]]`},
+		{
+			name: "text", file: "id\n7\n12.0\n1/2/2026\nN/A\n", types: "text",
+			want: `[id] [["7"],["12.0"],["1/2/2026"],["N/A"]]`,
+		},
+		{
+			name: "number", file: "id\n007\n7\n12.0\n-1.50\n-0\n100\n", types: "number",
+			want: `[id] [[7],[12],[-1.5],[0],[100]]`,
+		},
 		{name: "by column", file: "shop,id\n1,02\n", types: "text, ID=number", want: `[shop id] [["1",2]]`},
 		{name: "no number", file: "id\n\"1,234\"\n", types: "number", refusal: "is not a plain number"},
 		{name: "typo", file: "id\n1\n", types: "idd=text", refusal: `--key-type names "idd"`},
@@ -121,23 +145,37 @@ func TestAColumnIsNumericOnlyIfEveryValueIsAPlainInteger(t *testing.T) {
 func TestSpacesAroundAKeyAreTrimmedOnlyWithAWarning(t *testing.T) {
 	const ruled = " code \n------\n K9\n(1 row)\n"
 	check(t, Keys, []example{
-		{name: "after", file: "code\nK8\nK9 \n", want: `[code] [["K8"],["K9"]]`, warning: `line 3: "K9 " in column "code" is read without the spaces around it: if they belong to the key, give --keep-spaces`},
+		{
+			name: "after", file: "code\nK8\nK9 \n", want: `[code] [["K8"],["K9"]]`, warning: `line 3: "K9 " in column "code" ` +
+				`is read without the spaces around it: if they belong to the key, give --keep-spaces`,
+		},
 		{name: "before digits", file: "shop,id\na, 7\n", want: `[shop id] [["a",7]]`, warning: `line 2: " 7" in column "id"`},
 		{name: "nothing else", file: "code\nK8\n  \n", want: `[code] [["K8"]]`},
 		{name: "in another column", file: "code,note\nK9,late \n", columns: "code", want: `[code] [["K9"]]`},
 		{name: "in a ruled table", file: ruled, want: `[code] [["K9"]]`},
-		{name: "kept", file: "code \r\nK9 \r\nK9\r\n 7\r\n  \r\n\r\nNULL \r\n", keepSpaces: true, want: `[code] [["K9 "],["K9"],[" 7"],["  "],["NULL "]]`},
+		{
+			name: "kept", file: "code \r\nK9 \r\nK9\r\n 7\r\n  \r\n\r\nNULL \r\n", keepSpaces: true,
+			want: `[code] [["K9 "],["K9"],[" 7"],["  "],["NULL "]]`,
+		},
 		{name: "kept beside quotes", file: "shop,code\na , \"K9\" \n", keepSpaces: true, want: `[shop code] [["a ","K9"]]`},
 		{name: "kept in a ruled table", file: ruled, keepSpaces: true, refusal: "ruled table"},
-		{name: "kept in JSON", file: `{"code": "K9 "}`, keepSpaces: true, want: `[code] [["K9 "]]`, warning: "--keep-spaces has no effect"},
+		{
+			name: "kept in JSON", file: `{"code": "K9 "}`, keepSpaces: true, want: `[code] [["K9 "]]`,
+			warning: "--keep-spaces has no effect",
+		},
 	})
 }
 
 func TestAKeyColumnKeepsItsQuotes(t *testing.T) {
 	check(t, Keys, []example{
 		{name: "CSV", file: "itemNo\n4\n", columns: `"itemNo"`, want: `["itemNo"] [[4]]`},
-		{name: "JSON", file: `{"shop":"a","itemNo":4}`, columns: `shop, "itemNo"`, types: "itemno=text", want: `[shop "itemNo"] [["a","4"]]`},
-		{name: "twins", file: "itemno,itemNo\n3,4\n", columns: `"itemNo"`, types: `"itemNo"=text`, want: `["itemNo"] [["4"]]`},
+		{
+			name: "JSON", file: `{"shop":"a","itemNo":4}`, columns: `shop, "itemNo"`, types: "itemno=text",
+			want: `[shop "itemNo"] [["a","4"]]`,
+		},
+		{
+			name: "twins", file: "itemno,itemNo\n3,4\n", columns: `"itemNo"`, types: `"itemNo"=text`, want: `["itemNo"] [["4"]]`,
+		},
 		{name: "comma", file: "\"a,b\",c\n4,5\n", columns: `"a,b",c`, want: `["a,b" c] [[4,5]]`},
 		{name: "quoted twice, as in CSV", file: "itemNo\n4\n", columns: `"""itemNo"""`, want: `["itemNo"] [[4]]`},
 	})
@@ -154,7 +192,10 @@ func TestDamageIsRefusedOrPointedOut(t *testing.T) {
 		{name: "bare thousands", file: "id\n7\n1,234\n", refusal: "line 3: the row"},
 		{name: "point", file: "id\n12.0\n", refusal: `--key-type "id=number"`},
 		{name: "rounded", file: "id\n9007199254740990\n", want: `[id] [[9007199254740990]]`, warning: "15th digit"},
-		{name: "not rounded", file: "id\n9007199254740990\n9007199254740991\n", want: `[id] [[9007199254740990],[9007199254740991]]`},
+		{
+			name: "not rounded", file: "id\n9007199254740990\n9007199254740991\n",
+			want: `[id] [[9007199254740990],[9007199254740991]]`,
+		},
 		{name: "date", file: "day\n3/12/2026 10:00\n", refusal: "write dates as"},
 		{name: "code turned date", file: "code\nA1\n2-Mar\n", refusal: "line 3:"},
 		{name: "serial date", file: "day\n46359\n", want: `[day] [[46359]]`, warning: "serial number"},

@@ -102,17 +102,19 @@ func (s *keySet) forgetPaddedTwins(warn func(line int, text string)) {
 	if !s.hasTargetOnly() {
 		return
 	}
-	sourceSpelling := map[string]string{}
+	atSource := map[string]string{}
 	for i, packed := range s.order {
 		if s.evidence[i] == toRepair {
-			sourceSpelling[unpadded(packed)] = packed
+			atSource[unpadded(packed)] = packed
 		}
 	}
 	for i, packed := range s.order {
-		if twin, found := sourceSpelling[unpadded(packed)]; found && s.evidence[i] == targetOnly {
+		if twin, found := atSource[unpadded(packed)]; found && s.evidence[i] == targetOnly {
 			s.evidence[i] = 0
-			warn(noLine, fmt.Sprintf("%s in the source and %s in the target differ only in padding, so they are taken for one row, which is repaired: "+
-				"trim the keys in the validation to compare such rows", showPacked(twin), showPacked(packed)))
+			warn(noLine,
+				fmt.Sprintf("%s in the source and %s in the target differ only in padding, so they are taken for one row, "+
+					"which is repaired: "+
+					"trim the keys in the validation to compare such rows", showPacked(twin), showPacked(packed)))
 		}
 	}
 }

@@ -39,7 +39,10 @@ func ParseKeyColumns(flags ...string) (names []string, err error) {
 		}
 		cells, err := splitRow(nil, line{text: flag}, ',', noMoreLines)
 		if err != nil {
-			return nil, fmt.Errorf(`--key-columns %s: write names with commas between them, and quotes around a whole name, as in shop,"orderId"`, quote(flag))
+			return nil,
+				fmt.Errorf(
+					`--key-columns %s: write names with commas between them, and quotes around a whole name, as in shop,"orderId"`,
+					quote(flag))
 		}
 		for _, c := range cells {
 			// """orderId""" is CSV's way to write a name with its quotes, and means the same.
@@ -56,7 +59,8 @@ func hasQuotes(name string) bool { return len(name) >= 2 && name[0] == '"' && na
 
 // unquoteName returns a name as a file's header has it.
 func unquoteName(name string) string {
-	if name = trim(name); hasQuotes(name) {
+	name = trim(name)
+	if hasQuotes(name) {
 		return strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
 	}
 	return name
@@ -64,8 +68,8 @@ func unquoteName(name string) string {
 
 // findName returns the position of the name that is spelt as wanted, or else of the one that folds to it.
 func findName(names []string, wanted string) (int, error) {
-	for _, spell := range []func(string) string{unquoteName, fold} {
-		same := func(name string) bool { return name != "" && spell(name) == spell(wanted) }
+	for _, encode := range []func(string) string{unquoteName, fold} {
+		same := func(name string) bool { return name != "" && encode(name) == encode(wanted) }
 		i := slices.IndexFunc(names, same)
 		if i < 0 {
 			continue
@@ -82,7 +86,8 @@ func findName(names []string, wanted string) (int, error) {
 // findNames fills positions with the place of each wanted name.
 func findNames(positions []int, names, wanted []string) (err error) {
 	for i, name := range wanted {
-		if positions[i], err = findName(names, name); err != nil {
+		positions[i], err = findName(names, name)
+		if err != nil {
 			return err
 		}
 		if slices.Contains(positions[:i], positions[i]) {

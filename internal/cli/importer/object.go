@@ -39,7 +39,8 @@ func (c *collector) addObject(table string, line int, o *object, seen evidence) 
 		if len(columns) == 0 {
 			columns = o.names
 		}
-		if set, err = c.addTable(table, columns); err != nil {
+		set, err = c.addTable(table, columns)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -51,7 +52,8 @@ func (c *collector) addObject(table string, line int, o *object, seen evidence) 
 
 func (c *collector) pickKey(set *keySet, o *object) error {
 	if len(c.KeyColumns) == 0 && len(o.names) != len(set.names) {
-		return fmt.Errorf("this key has the columns %s, but earlier ones have %s: write a missing value as null, or choose with --key-columns",
+		return fmt.Errorf("this key has the columns %s, but earlier ones have %s: "+
+			"write a missing value as null, or choose with --key-columns",
 			quoteAll(o.names), quoteAll(set.names))
 	}
 	return o.pick(set.names)
@@ -66,7 +68,8 @@ func (o *object) pick(columns []string) error {
 	o.key = o.key[:0]
 	for _, i := range o.positions {
 		if o.fields[i].nested {
-			return fmt.Errorf("%s holds an object or an array, which cannot be a key: write one flat object a row, and choose with --key-columns",
+			return fmt.Errorf("%s holds an object or an array, which cannot be a key: "+
+				"write one flat object a row, and choose with --key-columns",
 				quote(o.names[i]))
 		}
 		o.key = append(o.key, o.fields[i].Value)

@@ -29,7 +29,8 @@ func (c *collector) pickTable() error {
 		c.tables = []*keySet{set}
 	}
 	if len(c.tables) != 1 {
-		return fmt.Errorf("--table %s must match one table with failed rows, and the report has %s", quote(c.Table), quoteAll(c.failedTables))
+		return fmt.Errorf("--table %s must match one table with failed rows, and the report has %s", quote(c.Table),
+			quoteAll(c.failedTables))
 	}
 	return nil
 }

@@ -14,8 +14,9 @@ import (
 const rerunReladiff = "run reladiff again as `COLUMNS=1000000 reladiff --json ...`, without --stats"
 
 var (
-	errEmptyReladiff = errors.New("the input is empty, which proves nothing: reladiff also prints nothing when a table does not exist; " +
-		"if the tables do match, there is nothing to repair")
+	errEmptyReladiff = errors.New(
+		"the input is empty, which proves nothing: reladiff also prints nothing when a table does not exist; " +
+			"if the tables do match, there is nothing to repair")
 	errNotReladiff = errors.New(`this is not a row such as ["-", ["7"]]: ` + rerunReladiff)
 )
 
@@ -27,7 +28,8 @@ func Reladiff(r io.Reader, options Options) (Report, error) {
 			return err
 		}
 		if len(options.KeyColumns) == 0 {
-			return errors.New("reladiff's output names no columns: give --key-columns, in the order of reladiff's own --key-columns")
+			return errors.New(
+				"reladiff's output names no columns: give --key-columns, in the order of reladiff's own --key-columns")
 		}
 		set, err := c.addTable("", c.KeyColumns)
 		if err != nil {
@@ -98,7 +100,8 @@ func unwrap(first line, lines *lineReader) (reladiffRow, error) {
 func (r *reladiffRow) extend(text string) {
 	r.text = append(r.text, text...)
 	for _, b := range []byte(text) {
-		switch r.pass(b); {
+		r.pass(b)
+		switch {
 		case r.inString:
 		case b == '[':
 			r.depth++
@@ -158,7 +161,8 @@ func (d *reladiffReader) readKey(wraps []int64) error {
 		case f.nested:
 			return errNotReladiff
 		case slices.ContainsFunc(wraps, func(offset int64) bool { return offset < end }):
-			return fmt.Errorf("the line was wrapped inside the key %s, which may have altered it: %s", quote(f.String()), rerunReladiff)
+			return fmt.Errorf("the line was wrapped inside the key %s, which may have altered it: %s",
+				quote(f.String()), rerunReladiff)
 		}
 		d.key = append(d.key, f.Value)
 	}

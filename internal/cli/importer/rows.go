@@ -72,7 +72,8 @@ func splitRow(cells []cell, l line, separator byte, more func() (line, bool)) ([
 		if err != nil {
 			return nil, err
 		}
-		if cells = append(cells, c); s.rest == "" {
+		cells = append(cells, c)
+		if s.rest == "" {
 			return cells, nil
 		}
 		s.rest = s.rest[1:]
@@ -133,7 +134,8 @@ func (s *splitter) quoted() (string, error) {
 			}
 			continue
 		}
-		if s.rest, found = strings.CutPrefix(after, `"`); !found {
+		s.rest, found = strings.CutPrefix(after, `"`)
+		if !found {
 			return text.String(), nil
 		}
 		text.WriteByte('"')
@@ -145,7 +147,8 @@ func (s *splitter) nextLine() error {
 	if !ok {
 		return errOpenQuote
 	}
-	if s.extra += len(l.text) + len(l.end); s.extra > maxLineBytes {
+	s.extra += len(l.text) + len(l.end)
+	if s.extra > maxLineBytes {
 		return errLongLine
 	}
 	s.rest, s.end = l.text, l.end

@@ -18,7 +18,8 @@ var (
 	ruleLine = regexp.MustCompile("^([-+=|:,; \t]*(--|==)[-+=|:,; \t]*|```\\w*)$")
 )
 
-var errRuledSpaces = errors.New("in a ruled table, a key's own spaces cannot be told from those that align it: export it as CSV, or leave out --keep-spaces")
+var errRuledSpaces = errors.New("in a ruled table, a key's own spaces cannot be told from those that align it: " +
+	"export it as CSV, or leave out --keep-spaces")
 
 // layout is where a table lies in delimited text.
 type layout struct {
@@ -100,7 +101,7 @@ func (s *sheet) read(at layout, each func(row) error) error {
 	b := body{header: at.header.texts(), width: at.header.width(), each: each, warn: s.warn, isData: s.isData}
 	var cells []cell
 	ruled := false
-	var quotedInRuled sighting
+	var quotedInRuled observation
 	for l, ok := s.lines.next(); ok; l, ok = s.lines.next() {
 		isRule := b.count == 0 && ruleLine.MatchString(trim(l.text))
 		ruled = ruled || isRule && !strings.Contains(l.text, "`")
@@ -111,13 +112,15 @@ func (s *sheet) read(at layout, each func(row) error) error {
 			continue
 		}
 		var err error
-		if cells, err = splitRow(cells[:0], l, at.separator, s.lines.next); err != nil {
+		cells, err = splitRow(cells[:0], l, at.separator, s.lines.next)
+		if err != nil {
 			return cmp.Or(s.lines.err(), atLine(l.number, err))
 		}
 		for i, c := range cells {
 			switch {
 			case ruled: // Its spaces only align the columns.
-				if cells[i].untrimmed = ""; c.quoted {
+				cells[i].untrimmed = ""
+				if c.quoted {
 					quotedInRuled.see(l.number, c.text)
 				}
 			case s.keepSpaces && c.untrimmed != "":
@@ -132,7 +135,8 @@ func (s *sheet) read(at layout, each func(row) error) error {
 		return err
 	}
 	if quotedInRuled.line > 0 { // psql and mysql add no quotes of their own there.
-		s.warn(quotedInRuled.line, quote(quotedInRuled.text)+" is read without its quotes: if they belong to the key, export the file as CSV or JSON")
+		s.warn(quotedInRuled.line,
+			quote(quotedInRuled.text)+" is read without its quotes: if they belong to the key, export the file as CSV or JSON")
 	}
 	b.explainFooters()
 	return nil

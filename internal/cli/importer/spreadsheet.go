@@ -17,16 +17,17 @@ const (
 var (
 	respeltDate = regexp.MustCompile(`^(\d\d?/\d\d?/\d\d(\d\d)?|\d\d?[.-]\d\d?[.-]\d{4}|\d{4}[/.]\d\d?[/.]\d\d?|` +
 		`\d\d?[ -]` + month + `([ -]\d\d(\d\d)?)?|` + month + `( \d\d?,? \d{4}|-\d\d))(,? \d\d?:\d\d.*)?$`)
-	placeholder = regexp.MustCompile(`^(None|NaN|nan|NaT|<NA>|[Nn]/[Aa]|[(<\[](?i:null)[)>\]]|#N/A|#NAME\?|#[A-Z/0]+!|##+)$`)
-	dateColumn  = regexp.MustCompile(`(?i)(^|_)(date|day|dt)($|_)|_(at|on)$`)
+	placeholder = regexp.MustCompile(
+		`^(None|NaN|nan|NaT|<NA>|[Nn]/[Aa]|[(<\[](?i:null)[)>\]]|#N/A|#NAME\?|#[A-Z/0]+!|##+)$`)
+	dateColumn = regexp.MustCompile(`(?i)(^|_)(date|day|dt)($|_)|_(at|on)$`)
 )
 
 // cellCheck reads one column's cells, and watches for what spreadsheets and exports do to keys.
 type cellCheck struct {
 	*column
-	null, rounded   sighting
+	null, rounded   observation
 	exact           bool // a long integer kept its last digits, so the column was not rounded
-	serial, trimmed sighting
+	serial, trimmed observation
 }
 
 func (c *cellCheck) value(line int, from cell) (events.Value, error) {
@@ -37,7 +38,10 @@ func (c *cellCheck) value(line int, from cell) (events.Value, error) {
 	case isInteger(text):
 		c.watchInteger(line, strings.TrimPrefix(text, "-"))
 	case !from.quoted && text == "":
-		return events.Value{}, fmt.Errorf(`column %s is empty: fill it in, write NULL or "" for those values, or choose other columns with --key-columns`, quote(c.name))
+		return events.Value{},
+			fmt.Errorf(
+				`column %s is empty: fill it in, write NULL or "" for those values, or choose other columns with --key-columns`,
+				quote(c.name))
 	case !from.quoted && (text == `\N` || strings.EqualFold(text, "null")):
 		c.null.see(line, text)
 		return events.Value{}, nil
@@ -45,7 +49,8 @@ func (c *cellCheck) value(line int, from cell) (events.Value, error) {
 	case placeholder.MatchString(text):
 		return events.Value{}, c.refuse(text, "stands for a missing value: write the key, or NULL; "+c.unlessText())
 	case respeltDate.MatchString(text):
-		return events.Value{}, c.refuse(text, "looks like a date that a spreadsheet respelt: write dates as 2026-12-24; "+c.unlessText())
+		return events.Value{},
+			c.refuse(text, "looks like a date that a spreadsheet respelt: write dates as 2026-12-24; "+c.unlessText())
 	}
 	return events.Text(from.text), nil
 }
@@ -65,7 +70,8 @@ func (c *cellCheck) watchInteger(line int, digits string) {
 func (c *cellCheck) conclude(warn func(line int, text string)) {
 	c.note(warn, c.null, "is read as NULL: put it in quotes if it is text")
 	if !c.exact {
-		c.note(warn, c.rounded, "has only zeros after its 15th digit: if a spreadsheet rounded it, the wrong row is repaired, so export it again, as text")
+		c.note(warn, c.rounded, "has only zeros after its 15th digit: if a spreadsheet rounded it, "+
+			"the wrong row is repaired, so export it again, as text")
 	}
 	if c.keyType == Auto && dateColumn.MatchString(unquoteName(c.name)) {
 		c.note(warn, c.serial, "may be a spreadsheet's serial number for a date: write dates as 2026-12-24")

@@ -50,19 +50,21 @@ func (p *Probe) look(ctx context.Context, t *trial) error {
 		return errors.New("this table is one that Datastream cannot backfill: choose another")
 	case t.owns(s):
 		t.last = s
-		return t.trouble()
+		return t.failure()
 	case p.intrudes(t, s):
-		return errors.New("the table shows a job that the probe cannot tell to be its own, and so leaves alone: probe a table that nothing else backfills")
+		return errors.New("the table shows a job that the probe cannot tell to be its own, and so leaves alone: " +
+			"probe a table that nothing else backfills")
 	case t.callErr == nil: // Without an answer, the call may just not have landed yet.
 		t.staleReads, t.lag = t.staleReads+1, at.Sub(t.calledAt)
 	}
 	return nil
 }
 
-func (t *trial) trouble() error {
+func (t *trial) failure() error {
 	switch {
 	case t.hidesFilter():
-		return errors.New("the job shows no filter, so Datastream may be reading the whole table: do not use Backfiller on this stream")
+		return errors.New(
+			"the job shows no filter, so Datastream may be reading the whole table: do not use Backfiller on this stream")
 	case t.last.State == datastream.JobStopped:
 		return errors.New("someone stopped the probe's job")
 	}

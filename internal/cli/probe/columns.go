@@ -20,7 +20,8 @@ func (p *Probe) types(ctx context.Context) error {
 		return ctx.Err()
 	case err != nil:
 		p.add(Finding{Question: Types, Answer: NotSeen, Detail: fmt.Sprintf("Discovery failed: %q.", err),
-			Advice: "Check that you and the worker have datastream.connectionProfiles.discover. Discovery may fail for the worker too. " + withoutColumns})
+			Advice: "Check that you and the worker have datastream.connectionProfiles.discover. " +
+				"Discovery may fail for the worker too. " + withoutColumns})
 	case len(columns) == 0:
 		p.add(Finding{Question: Types, Answer: NotSeen, Detail: "Discovery answered, but without this table's columns.",
 			Advice: "Check that the stream's database user may read the table's definition. " + withoutColumns})
@@ -41,15 +42,16 @@ func typesFinding(table schema.Table) Finding {
 		}
 		if spelling.RecognisedAs == "" {
 			f.Answer = SomeUnrecognised
-			f.Advice = "The worker does not check or convert values for a type that it does not recognise. To select rows by such a column, write each value exactly as the source takes it."
+			f.Advice = "The worker does not check or convert values for a type that it does not recognise. " +
+				"To select rows by such a column, write each value exactly as the source takes it."
 		}
 	}
 	return f
 }
 
-// workerSpelling returns a name as the worker would send it for this table. It returns "" if the
+// workerName returns a name as the worker would send it for this table. It returns "" if the
 // worker has no form for it, or if the name holds more than the probe allows into a filter.
-func (p *Probe) workerSpelling(name string) string {
+func (p *Probe) workerName(name string) string {
 	const test = " IS NULL"
 	if !wordPattern.MatchString(name) {
 		return ""

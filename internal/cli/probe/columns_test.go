@@ -40,15 +40,18 @@ func (f *fixture) sent(text string) bool {
 
 func TestEachTypeSpellingIsListedOnceWithWhatItIsTakenFor(t *testing.T) {
 	f := setUp(t, withCatalog(emulator.Oracle, "ORDERS",
-		emulator.Column{Name: "ID", Type: "NUMBER", Precision: 10}, emulator.Column{Name: "PRICE", Type: "NUMBER", Precision: 10, Scale: 2},
+		emulator.Column{Name: "ID", Type: "NUMBER", Precision: 10}, emulator.Column{
+			Name: "PRICE", Type: "NUMBER", Precision: 10, Scale: 2,
+		},
 		emulator.Column{Name: "MADE", Type: "DATE"}, emulator.Column{Name: "SEEN", Type: "DATE"},
 		emulator.Column{Name: "PAID", Type: "TIMESTAMP_WITH_TIME_ZONE"}, emulator.Column{Name: "PLACE", Type: "SDO_GEOMETRY"},
 	), quick)
 	types := finding(f.finish(), probe.Types)
 	equal(t, "answer", types.Answer, probe.SomeUnrecognised)
 	equal(t, "advised", types.Advice != "", true)
-	equal(t, "types", fmt.Sprint(types.Types), "[{VARCHAR text} {NUMBER integer} {NUMBER decimal} {DATE timestamp without a zone} "+
-		"{TIMESTAMP_WITH_TIME_ZONE timestamp with a zone} {SDO_GEOMETRY }]")
+	equal(t, "types", fmt.Sprint(types.Types),
+		"[{VARCHAR text} {NUMBER integer} {NUMBER decimal} {DATE timestamp without a zone} "+
+			"{TIMESTAMP_WITH_TIME_ZONE timestamp with a zone} {SDO_GEOMETRY }]")
 	equal(t, "discoveries", f.Count(emulator.DiscoverConnectionProfile), 1)
 }
 
@@ -91,13 +94,23 @@ func TestDoubleQuotesAreSaidToNameAColumnOnlyOnProof(t *testing.T) {
 		advised        bool
 	}{
 		"strings where the worker sends them": {unknowns: quotesMakeStrings, want: probe.NamesNoColumn, advised: true},
-		"strings where it does not":           {stream: emulator.Stream{Database: emulator.MySQL}, unknowns: quotesMakeStrings, want: probe.NamesNoColumn},
-		"strings in the contradiction too":    {unknowns: quotesMakeStrings, column: `"note"`, want: probe.NamesNoColumn, advised: true},
-		"strings behind a check of names":     {unknowns: quotesMakeStrings, refuses: []string{"no_such"}, want: probe.NotSeen},
-		"refused":                             {refuses: []string{`"`}, want: probe.Refused, advised: true},
-		"failing the job":                     {fails: []string{`"`}, want: probe.FailsJob, advised: true},
-		"any name is accepted":                {stream: emulator.Stream{Tables: emulator.Tables("public.no_data")}, want: probe.NotSeen},
-		"nothing may stand before a dot":      {unknowns: emulator.Unknowns{NoAlias: true, NoTableName: true}, want: probe.NotSeen},
+		"strings where it does not": {
+			stream: emulator.Stream{Database: emulator.MySQL}, unknowns: quotesMakeStrings, want: probe.NamesNoColumn,
+		},
+		"strings in the contradiction too": {
+			unknowns: quotesMakeStrings, column: `"note"`, want: probe.NamesNoColumn, advised: true,
+		},
+		"strings behind a check of names": {
+			unknowns: quotesMakeStrings, refuses: []string{"no_such"}, want: probe.NotSeen,
+		},
+		"refused":         {refuses: []string{`"`}, want: probe.Refused, advised: true},
+		"failing the job": {fails: []string{`"`}, want: probe.FailsJob, advised: true},
+		"any name is accepted": {
+			stream: emulator.Stream{Tables: emulator.Tables("public.no_data")}, want: probe.NotSeen,
+		},
+		"nothing may stand before a dot": {
+			unknowns: emulator.Unknowns{NoAlias: true, NoTableName: true}, want: probe.NotSeen,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.unknowns.MaxFilterBytes = quick.MaxFilterBytes
@@ -113,9 +126,12 @@ func TestDoubleQuotesAreSaidToNameAColumnOnlyOnProof(t *testing.T) {
 }
 
 func TestARefusedTableNameIsAdvisedOnOnlyWhereTheWorkerSendsIt(t *testing.T) {
-	for database, advised := range map[emulator.Database]bool{emulator.PostgreSQL: false, emulator.MySQL: true, emulator.Spanner: true} {
+	for database, advised := range map[emulator.Database]bool{emulator.PostgreSQL: false, emulator.MySQL: true,
+		emulator.Spanner: true} {
 		t.Run(fmt.Sprint(database), func(t *testing.T) {
-			f := setUp(t, withCatalog(database, "orders", emulator.Column{Name: "key", Type: "BOOL"}), emulator.Unknowns{NoTableName: true, MaxFilterBytes: 256})
+			f := setUp(t, withCatalog(database, "orders", emulator.Column{Name: "key", Type: "BOOL"}), emulator.Unknowns{
+				NoTableName: true, MaxFilterBytes: 256,
+			})
 			got := finding(f.finish(), probe.TableColumn)
 			equal(t, "answer", got.Answer, probe.Refused)
 			equal(t, "advised", got.Advice != "", advised)
@@ -130,9 +146,11 @@ func TestATimestampCountsAsAcceptedOnlyIfAnImpossibleOneIsNot(t *testing.T) {
 		refuses, fails []string
 		with, without  probe.Answer
 	}{
-		"both":          {fails: []string{impossible}, with: probe.Accepted, without: probe.Accepted},
-		"no offsets":    {refuses: []string{impossible, withOffset}, with: probe.Refused, without: probe.Accepted},
-		"only offsets":  {refuses: []string{impossible}, fails: []string{withoutOffset}, with: probe.Accepted, without: probe.FailsJob},
+		"both":       {fails: []string{impossible}, with: probe.Accepted, without: probe.Accepted},
+		"no offsets": {refuses: []string{impossible, withOffset}, with: probe.Refused, without: probe.Accepted},
+		"only offsets": {
+			refuses: []string{impossible}, fails: []string{withoutOffset}, with: probe.Accepted, without: probe.FailsJob,
+		},
 		"nothing reads": {with: probe.Unchecked, without: probe.Unchecked},
 	} {
 		t.Run(name, func(t *testing.T) {

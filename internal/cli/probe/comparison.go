@@ -105,7 +105,8 @@ func (c Comparison) texts(ctx context.Context) (Finding, error) {
 	return Finding{
 		Question: SumTexts, Answer: Disagree,
 		Detail: fmt.Sprintf("Of %d rows, BigQuery prints otherwise: %s.", rows, strings.Join(counts, ", ")),
-		Advice: "Verdicts stay true, but such rows are always looked up, and many make a scan slow. Please report their types.",
+		Advice: "Verdicts stay true, but such rows are always looked up, and many make a scan slow. " +
+			"Please report their types.",
 	}, err
 }
 
@@ -132,6 +133,7 @@ func (c Comparison) sums(ctx context.Context) (Finding, error) {
 		}, nil
 	}
 	return Finding{Question: Sums, Answer: Agree, Detail: fmt.Sprintf(
-		"The sums of %d rows cancel but for %d, which are wrong, in flight or printed otherwise.", s.Scan.Rows, s.Tally.Suspects,
+		"The sums of %d rows cancel but for %d, which are wrong, in flight or printed otherwise.",
+		s.Scan.Rows, s.Tally.Suspects,
 	)}, nil
 }

@@ -57,8 +57,10 @@ func settings(maxBytes int, lag time.Duration) []Setting {
 // readEcho reports whether reading the table shows its job's filter. A start's answer does not count.
 func readEcho(trials []*trial) Finding {
 	if i := slices.IndexFunc(trials, (*trial).hidesFilter); i >= 0 {
-		f := Finding{Question: ReadEcho, Answer: Missing, Detail: "A read showed the probe's job without a filter, and so did the start's answer.",
-			Advice: "The probe cannot tell whether Datastream hides the filter or ignores it. Ask Google before you use Backfiller on this stream."}
+		f := Finding{Question: ReadEcho, Answer: Missing,
+			Detail: "A read showed the probe's job without a filter, and so did the start's answer.",
+			Advice: "The probe cannot tell whether Datastream hides the filter or ignores it. " +
+				"Ask Google before you use Backfiller on this stream."}
 		if trials[i].answer.Filter != "" {
 			f.Detail = "A read showed the probe's job without a filter, although the start's answer showed one."
 		}
@@ -67,7 +69,9 @@ func readEcho(trials []*trial) Finding {
 	if slices.ContainsFunc(trials, func(t *trial) bool { return t.last.Filter != "" }) {
 		return Finding{Question: ReadEcho, Answer: Shown, Detail: "Every read of one of the probe's jobs showed a filter."}
 	}
-	return Finding{Question: ReadEcho, Answer: NotSeen, Detail: "No read showed a job that the probe could tell to be its own."}
+	return Finding{
+		Question: ReadEcho, Answer: NotSeen, Detail: "No read showed a job that the probe could tell to be its own.",
+	}
 }
 
 // echo reports the worst echo of a filter that the worker might have sent.
@@ -76,8 +80,10 @@ func echo(trials []*trial) Finding {
 		{Question: Echo, Answer: NotSeen, Detail: "No job showed its filter when it was read."},
 		{Question: Echo, Answer: Verbatim, Detail: "Jobs show their filter byte for byte."},
 		{Question: Echo, Answer: Reformatted, Detail: "Jobs show their filter respelt, and the worker recognises it."},
-		{Question: Echo, Answer: Unrecognisable, Detail: "A job showed its filter in a form that the worker does not recognise.",
-			Advice: "The worker can then know its job only from the start call's answer. If that is lost, it reads the rows again."},
+		{Question: Echo, Answer: Unrecognisable,
+			Detail: "A job showed its filter in a form that the worker does not recognise.",
+			Advice: "The worker can then know its job only from the start call's answer. " +
+				"If that is lost, it reads the rows again."},
 	}
 	worst := 0
 	for _, t := range trials {
@@ -107,7 +113,9 @@ func startTime(trials []*trial) Finding {
 		if t.answer.State != datastream.JobPending || !t.completed() || !t.last.StartedAt.After(t.baseline.StartedAt) {
 			continue
 		}
-		f := Finding{Question: StartTime, Answer: AfterPending, Detail: "A pending job shows the start time of the job before."}
+		f := Finding{
+			Question: StartTime, Answer: AfterPending, Detail: "A pending job shows the start time of the job before.",
+		}
 		switch shown := t.answer.StartedAt; {
 		case shown.IsZero():
 			f.Detail = "A pending job shows no start time."
@@ -118,12 +126,17 @@ func startTime(trials []*trial) Finding {
 		}
 		return f
 	}
-	return Finding{Question: StartTime, Answer: NotSeen, Detail: "No job was seen both pending and completed with a new start time."}
+	return Finding{
+		Question: StartTime, Answer: NotSeen, Detail: "No job was seen both pending and completed with a new start time.",
+	}
 }
 
 func staleReads(stale, starts int, lag time.Duration) Finding {
 	if stale == 0 {
-		return Finding{Question: StaleReads, Answer: NotSeen, Detail: fmt.Sprintf("No read showed an older job after any of %d starts.", starts)}
+		return Finding{
+			Question: StaleReads, Answer: NotSeen,
+			Detail: fmt.Sprintf("No read showed an older job after any of %d starts.", starts),
+		}
 	}
 	return Finding{Question: StaleReads, Answer: Seen,
 		Detail: fmt.Sprintf("%d reads showed an older job, up to %v after a start.", stale, lag.Round(time.Millisecond))}

@@ -38,11 +38,13 @@ func (p *Probe) partialBackfill(ctx context.Context) error {
 	f := tried(PartialBackfill, "the plainest filter", t)
 	switch f.Answer {
 	case Refused: // No documented code tells the two causes apart.
-		f.Advice = "Either the stream lacks partial backfill, or this is no text column of the table. Check the column; if it is right, ask Google to enable the feature."
+		f.Advice = "Either the stream lacks partial backfill, or this is no text column of the table. Check the column; " +
+			"if it is right, ask Google to enable the feature."
 	case FailsJob:
 		f.Answer, f.Advice = NotSeen, "Check that this is a text column of the table, and that the source is healthy."
 	}
-	if p.add(f); !t.completed() {
+	p.add(f)
+	if !t.completed() {
 		return errors.New("the plainest filter did not work, so no other was tried")
 	}
 	return nil
@@ -55,13 +57,17 @@ func (p *Probe) quotes(ctx context.Context) error {
 	}
 	f := tried(DoubledQuote, `'a''b'`, t)
 	if !t.completed() {
-		f.Advice = "The worker writes a quote this way, so a request with one in a value will fail. Select such rows by another column."
+		f.Advice = "The worker writes a quote this way, so a request with one in a value will fail. " +
+			"Select such rows by another column."
 		control, err := p.try(ctx, usual(`AND # != 'ab'`))
 		if err != nil {
 			return err
 		}
 		if !control.completed() {
-			f = Finding{Question: DoubledQuote, Answer: NotSeen, Detail: "Text without a quote did not work either.", Advice: "Probe a text column."}
+			f = Finding{
+				Question: DoubledQuote, Answer: NotSeen, Detail: "Text without a quote did not work either.",
+				Advice: "Probe a text column.",
+			}
 		}
 	}
 	p.add(f)
@@ -75,10 +81,12 @@ func (p *Probe) backslash(ctx context.Context) error {
 	}
 	f := Finding{Question: Backslash, Answer: Escapes, Detail: `'a\'b\'c' was read as one string.`}
 	if db := p.target.Stream.Database; db != schema.MySQL && db != schema.Spanner {
-		f.Advice = "The worker takes a backslash for text on this kind of source. Send no value that holds one: it could select other rows."
+		f.Advice = "The worker takes a backslash for text on this kind of source. Send no value that holds one: " +
+			"it could select other rows."
 	}
 	if !t.completed() {
-		if t, err = p.try(ctx, unusual(`AND # != 'a\b'`)); err != nil {
+		t, err = p.try(ctx, unusual(`AND # != 'a\b'`))
+		if err != nil {
 			return err
 		}
 		f = Finding{Question: Backslash, Answer: IsText, Detail: `'a\b' worked, and 'a\'b\'c' did not.`}
@@ -111,10 +119,13 @@ func (p *Probe) size(ctx context.Context) error {
 
 func sizeFinding(worked int, tooLong *trial) Finding {
 	if tooLong == nil {
-		return Finding{Question: FilterSize, Answer: bytesAtLeast(worked), Detail: "That is the most that the worker can be set to send."}
+		return Finding{
+			Question: FilterSize, Answer: bytesAtLeast(worked), Detail: "That is the most that the worker can be set to send.",
+		}
 	}
 	f := tried(FilterSize, fmt.Sprint(len(tooLong.filter), " bytes"), tooLong)
-	if f.Answer = bytesAtLeast(worked); worked == 0 {
+	f.Answer = bytesAtLeast(worked)
+	if worked == 0 {
 		f.Answer, f.Advice = NotSeen, "No filter with an IN list worked, so requests with keys may fail."
 	}
 	return f
@@ -176,7 +187,10 @@ func (p *Probe) busy(ctx context.Context) error {
 		return err
 	}
 	if !second.refused() {
-		p.add(Finding{Question: BusyTable, Answer: NotSeen, Detail: "The second start was not refused. The first job may have ended before it."})
+		p.add(Finding{
+			Question: BusyTable, Answer: NotSeen,
+			Detail: "The second start was not refused. The first job may have ended before it.",
+		})
 		return p.await(ctx, second)
 	}
 	if err := p.await(ctx, first); err != nil {

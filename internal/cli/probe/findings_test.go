@@ -29,7 +29,8 @@ func wantAnswers(t *testing.T, r probe.Report, differing answers) {
 		probe.WithOffset: "unchecked", probe.WithoutOffset: "unchecked", // SQLite compares a timestamp with any string.
 	}
 	for _, f := range r.Findings {
-		equal(t, string(f.Question), strings.TrimSpace(string(f.Answer)+" "+f.Code), cmp.Or(differing[f.Question], defaults[f.Question]))
+		equal(t, string(f.Question), strings.TrimSpace(string(f.Answer)+" "+f.Code),
+			cmp.Or(differing[f.Question], defaults[f.Question]))
 	}
 }
 
@@ -39,20 +40,26 @@ func TestEachUnknownIsReportedOnEitherSide(t *testing.T) {
 		unknowns emulator.Unknowns
 		want     answers
 	}{
-		"no doubled quotes":   {emulator.Unknowns{NoDoubledQuotes: true}, answers{probe.DoubledQuote: "refused INVALID_ARGUMENT"}},
-		"backslash escapes":   {emulator.Unknowns{Backslash: emulator.BackslashEscapes}, answers{probe.Backslash: "an escape"}},
+		"no doubled quotes": {emulator.Unknowns{NoDoubledQuotes: true},
+			answers{probe.DoubledQuote: "refused INVALID_ARGUMENT"}},
+		"backslash escapes": {emulator.Unknowns{Backslash: emulator.BackslashEscapes},
+			answers{probe.Backslash: "an escape"}},
 		"no alias":            {emulator.Unknowns{NoAlias: true}, answers{probe.Alias: "refused INVALID_ARGUMENT"}},
 		"no table's name":     {emulator.Unknowns{NoTableName: true}, answers{probe.TableColumn: "refused INVALID_ARGUMENT"}},
 		"quotes make strings": {emulator.Unknowns{QuotesMakeStrings: true}, answers{probe.DoubleQuotes: "not a column"}},
 		"angle brackets":      {emulator.Unknowns{AcceptAngleBrackets: true}, answers{probe.AngleBrackets: "accepted"}},
 		"prefix NOT":          {emulator.Unknowns{AcceptPrefixNot: true}, answers{probe.PrefixNot: "accepted"}},
 		"lower case":          {emulator.Unknowns{AcceptLowerCase: true}, answers{probe.LowerCase: "accepted"}},
-		"column fails job":    {emulator.Unknowns{UnknownColumnFailsJob: true}, answers{probe.UnknownColumn: "fails the job"}},
-		"busy code":           {emulator.Unknowns{BusyCode: codes.AlreadyExists}, answers{probe.BusyTable: "refused ALREADY_EXISTS"}},
-		"busy like quota":     {emulator.Unknowns{BusyCode: codes.ResourceExhausted}, answers{probe.BusyTable: "not seen"}},
-		"reformatted echo":    {emulator.Unknowns{ReformatEcho: true}, answers{probe.Echo: "reformatted"}},
-		"time left over":      {emulator.Unknowns{StartTime: emulator.StartTimeAtActiveLeftOver}, answers{probe.StartTime: "after PENDING"}},
-		"time cleared":        {emulator.Unknowns{StartTime: emulator.StartTimeAtActiveCleared}, answers{probe.StartTime: "after PENDING"}},
+		"column fails job": {emulator.Unknowns{UnknownColumnFailsJob: true},
+			answers{probe.UnknownColumn: "fails the job"}},
+		"busy code": {emulator.Unknowns{BusyCode: codes.AlreadyExists},
+			answers{probe.BusyTable: "refused ALREADY_EXISTS"}},
+		"busy like quota":  {emulator.Unknowns{BusyCode: codes.ResourceExhausted}, answers{probe.BusyTable: "not seen"}},
+		"reformatted echo": {emulator.Unknowns{ReformatEcho: true}, answers{probe.Echo: "reformatted"}},
+		"time left over": {emulator.Unknowns{StartTime: emulator.StartTimeAtActiveLeftOver},
+			answers{probe.StartTime: "after PENDING"}},
+		"time cleared": {emulator.Unknowns{StartTime: emulator.StartTimeAtActiveCleared},
+			answers{probe.StartTime: "after PENDING"}},
 		"stale reads":         {emulator.Unknowns{StaleReads: 2}, answers{probe.StaleReads: "seen"}},
 		"look-up in any case": {emulator.Unknowns{LookupIgnoresCase: true}, answers{probe.LookUpCase: "ignored"}},
 		"names by number":     {emulator.Unknowns{Names: emulator.NamesByNumber}, answers{probe.ProjectSpelling: "number"}},
@@ -61,8 +68,13 @@ func TestEachUnknownIsReportedOnEitherSide(t *testing.T) {
 			probe.PrefixNot: outOfRange, probe.LowerCase: outOfRange, probe.FilterSize: "at least 1024 bytes OUT_OF_RANGE",
 		}},
 		"hard to follow": {
-			emulator.Unknowns{StaleReads: 5, ReformatEcho: true, StartTime: emulator.StartTimeAtActiveLeftOver, UnknownColumnFailsJob: true},
-			answers{probe.StaleReads: "seen", probe.Echo: "reformatted", probe.StartTime: "after PENDING", probe.UnknownColumn: "fails the job"},
+			emulator.Unknowns{
+				StaleReads: 5, ReformatEcho: true, StartTime: emulator.StartTimeAtActiveLeftOver, UnknownColumnFailsJob: true,
+			},
+			answers{
+				probe.StaleReads: "seen", probe.Echo: "reformatted", probe.StartTime: "after PENDING",
+				probe.UnknownColumn: "fails the job",
+			},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -83,7 +95,8 @@ func TestTheAssumedSideNeedsNoAdvice(t *testing.T) {
 }
 
 func TestTheSizeSettingIsTheLargestPowerOfTwoThatFits(t *testing.T) {
-	for limit, want := range map[int]string{255: "[]", 256: "256", 4000: "2048", 32767: "16384", 32768: "32768", 100000: "65536"} {
+	for limit, want := range map[int]string{255: "[]", 256: "256", 4000: "2048", 32767: "16384",
+		32768: "32768", 100000: "65536"} {
 		t.Run(fmt.Sprint(limit), func(t *testing.T) {
 			report := setUp(t, emulator.Stream{}, emulator.Unknowns{MaxFilterBytes: limit}).finish()
 			if want != "[]" {
@@ -104,12 +117,14 @@ func TestASizeLimitIsFoundWhenItFailsTheJob(t *testing.T) {
 	})
 	report := f.finish()
 	wantAnswers(t, report, answers{probe.FilterSize: "at least 4096 bytes"})
-	equal(t, "detail", finding(report, probe.FilterSize).Detail, `With 8192 bytes, the job ended as failed: "statement too long".`)
+	equal(t, "detail", finding(report, probe.FilterSize).Detail,
+		`With 8192 bytes, the job ended as failed: "statement too long".`)
 }
 
 func TestTheProbeFinishesWithinItsStartsEvenIfEveryExperimentFailsItsJob(t *testing.T) {
 	f := setUp(t, emulator.Stream{}, emulator.Unknowns{
-		AcceptAngleBrackets: true, AcceptPrefixNot: true, AcceptLowerCase: true, UnknownColumnFailsJob: true, Backslash: emulator.BackslashEscapes,
+		AcceptAngleBrackets: true, AcceptPrefixNot: true, AcceptLowerCase: true, UnknownColumnFailsJob: true,
+		Backslash: emulator.BackslashEscapes,
 	})
 	f.FailJobs(func(j emulator.Job) error {
 		if strings.Count(j.Filter, "note") > 4 || strings.Contains(j.Filter, "no_such") || strings.Contains(j.Filter, ">=") {
@@ -129,7 +144,9 @@ func TestTheProbeFinishesWithinItsStartsEvenIfEveryExperimentFailsItsJob(t *test
 func TestAnEscapingBackslashIsAdvisedOnOnlyWhereTheWorkerAllowsIt(t *testing.T) {
 	for database, advised := range map[emulator.Database]bool{emulator.PostgreSQL: true, emulator.MySQL: false} {
 		t.Run(fmt.Sprint(database), func(t *testing.T) {
-			f := setUp(t, emulator.Stream{Database: database}, emulator.Unknowns{Backslash: emulator.BackslashEscapes, MaxFilterBytes: 256})
+			f := setUp(t, emulator.Stream{Database: database}, emulator.Unknowns{
+				Backslash: emulator.BackslashEscapes, MaxFilterBytes: 256,
+			})
 			equal(t, "advised", finding(f.finish(), probe.Backslash).Advice != "", advised)
 		})
 	}

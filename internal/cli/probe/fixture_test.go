@@ -65,7 +65,8 @@ func setUp(t *testing.T, s emulator.Stream, unknowns emulator.Unknowns) *fixture
 	f := &fixture{t: t, onSleep: func() {}}
 	var err error
 	f.Emulator, err = emulator.Start(emulator.Config{
-		Streams: []emulator.Stream{s}, Unknowns: unknowns, Now: f.Now, Pending: 100 * time.Millisecond, Active: 200 * time.Millisecond,
+		Streams: []emulator.Stream{s}, Unknowns: unknowns, Now: f.Now, Pending: 100 * time.Millisecond,
+		Active: 200 * time.Millisecond,
 	})
 	must(t, err)
 	f.orders, f.options = f.Object("shop", f.TableNames("shop")[0]), gcp.ClientOptions(f.Addr())
@@ -91,7 +92,8 @@ func (f *fixture) checkNothingCopied() {
 		if job.By != emulator.ByAPI {
 			continue
 		}
-		if job.Rows != 0 || !strings.Contains(job.Filter, " IS NULL AND ") || strings.Contains(strings.ToUpper(job.Filter), " OR ") {
+		if job.Rows != 0 || !strings.Contains(job.Filter, " IS NULL AND ") ||
+			strings.Contains(strings.ToUpper(job.Filter), " OR ") {
 			f.t.Errorf("the filter %.120q copied %d rows, or could have", job.Filter, job.Rows)
 		}
 		if slices.Contains(filters, job.Filter) {
@@ -116,7 +118,10 @@ func (f *fixture) rewriteEcho(rewrite func(string) string) {
 
 func (f *fixture) editReplies(edit func(reply any)) {
 	f.options = append(f.options, option.WithGRPCDialOption(grpc.WithChainUnaryInterceptor(
-		func(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		func(
+			ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker,
+			opts ...grpc.CallOption,
+		) error {
 			err := invoke(ctx, method, req, reply, conn, opts...)
 			edit(reply)
 			return err

@@ -39,14 +39,15 @@ func (p *Probe) findCopy(ctx context.Context) error {
 	if len(candidates) == 0 && t.Stream.Destination.Kind != destination.KindBigQuery {
 		return errors.New("the stream does not write to BigQuery, so its repairs cannot be confirmed: choose another")
 	}
-	table, obstacle, err := key.BigQuery.Find(ctx, candidates)
+	table, unverifiable, err := key.BigQuery.Find(ctx, candidates)
 	switch needed := p.config.JobTimeout + table.MaxStaleness + lags[len(lags)-1]; {
 	case err != nil:
 		return fmt.Errorf("finding the table in BigQuery: %w", err)
-	case obstacle != nil:
-		return fmt.Errorf("finding the table in BigQuery: %s", obstacle.Message)
+	case unverifiable != nil:
+		return fmt.Errorf("finding the table in BigQuery: %s", unverifiable.Message)
 	case p.config.Timeout <= needed:
-		return fmt.Errorf("the table's max_staleness is %v, so the probe may need %v: give a longer --timeout than that", table.MaxStaleness, needed)
+		return fmt.Errorf("the table's max_staleness is %v, so the probe may need %v: give a longer --timeout than that",
+			table.MaxStaleness, needed)
 	}
 	p.copy = table
 	return nil
@@ -76,7 +77,8 @@ func (p *Probe) sourceTimestamp(ctx context.Context) error {
 	case err != nil:
 		return err
 	case before.fresh:
-		return errors.New("the row's source_timestamp is not in the past, so a refresh could not be seen: choose a row that nothing is changing")
+		return errors.New("the row's source_timestamp is not in the past, so a refresh could not be seen: " +
+			"choose a row that nothing is changing")
 	}
 	began, err := p.backfillRow(ctx, text)
 	if err != nil {
@@ -93,7 +95,8 @@ func (p *Probe) sourceTimestamp(ctx context.Context) error {
 		if err := clock.Sleep(ctx, max(0, at.Sub(clock.Now()))); err != nil {
 			return fmt.Errorf("waiting for the row: %w", err)
 		}
-		if row, err = p.readRow(ctx, spec, began); err != nil {
+		row, err = p.readRow(ctx, spec, began)
+		if err != nil {
 			return err
 		}
 	}
@@ -105,7 +108,8 @@ func (p *Probe) sourceTimestamp(ctx context.Context) error {
 
 // keyFilter writes the key as the worker would. It takes only the whole primary key, so that the job copies one row.
 func (p *Probe) keyFilter(ctx context.Context) (spec filter.Spec, text string, err error) {
-	if p.table.Columns, err = p.datastream.Columns(ctx, p.target.Stream.Source, p.table); err != nil {
+	p.table.Columns, err = p.datastream.Columns(ctx, p.target.Stream.Source, p.table)
+	if err != nil {
 		return spec, "", fmt.Errorf("discovering the table's key: %w", err)
 	}
 	row := p.config.Key.Row
@@ -114,14 +118,17 @@ func (p *Probe) keyFilter(ctx context.Context) (spec filter.Spec, text string, e
 	for _, c := range p.table.Columns {
 		if c.Key {
 			primary = append(primary, c.Name)
-			complete = complete && slices.ContainsFunc(row.Columns, func(name string) bool { return strings.EqualFold(strings.Trim(name, `"`), c.Name) })
+			complete = complete && slices.ContainsFunc(row.Columns, func(name string) bool {
+				return strings.EqualFold(strings.Trim(name, `"`), c.Name)
+			})
 		}
 	}
 	switch {
 	case len(primary) == 0:
 		return spec, "", errors.New("discovery shows no primary key for this table: choose another")
 	case !complete || len(primary) != len(row.Columns):
-		return spec, "", fmt.Errorf("the table's primary key is %q: give --key once for each of those columns, and for no other", primary)
+		return spec, "",
+			fmt.Errorf("the table's primary key is %q: give --key once for each of those columns, and for no other", primary)
 	}
 	spec = filter.Spec{Keys: &row, Table: &p.table, MaxBytes: 32 << 10}
 	plan, err := filter.Compile(spec)
@@ -138,7 +145,8 @@ func (p *Probe) backfillRow(ctx context.Context, text string) (began time.Time, 
 		return began, err
 	}
 	t := &trial{filter: text, baseline: baseline}
-	if err = p.launch(ctx, t); err == nil && !t.refused() {
+	err = p.launch(ctx, t)
+	if err == nil && !t.refused() {
 		err = p.await(ctx, t)
 	}
 	switch {

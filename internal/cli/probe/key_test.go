@@ -19,14 +19,16 @@ func setUpKey(t *testing.T, s emulator.Stream, unknowns emulator.Unknowns) (*fix
 	t.Helper()
 	t.Parallel()
 	copied := source
-	if s.ID = "shop"; s.Destination == emulator.AppendOnly {
+	s.ID = "shop"
+	if s.Destination == emulator.AppendOnly {
 		copied = strings.Replace(source, " PRIMARY KEY", "", 1) + "; UPDATE orders SET id = rowid"
 	}
 	s, err := s.WithData(t.TempDir(), source, copied)
 	must(t, err)
 	f := &fixture{t: t, onSleep: func() {}}
 	f.Emulator, err = emulator.Start(emulator.Config{
-		Streams: []emulator.Stream{s}, Unknowns: unknowns, Now: f.Now, Pending: 100 * time.Millisecond, Active: 200 * time.Millisecond,
+		Streams: []emulator.Stream{s}, Unknowns: unknowns, Now: f.Now, Pending: 100 * time.Millisecond,
+		Active: 200 * time.Millisecond,
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, f.Close()) })
@@ -36,7 +38,9 @@ func setUpKey(t *testing.T, s emulator.Stream, unknowns emulator.Unknowns) (*fix
 	f.options, f.config = gcp.ClientOptions(f.Addr()), probe.Config{
 		Table:      datastream.Ref{Stream: f.StreamName("shop"), Table: "public.orders"},
 		JobTimeout: 5 * time.Minute, Timeout: time.Hour, Poll: 5 * time.Second, Clock: f,
-		Key: &probe.Key{Row: row("id", "3"), BigQuery: gcp.NewBigQuery(t.Context(), server.Addr()), Project: "acme", MaxBytes: 1 << 30},
+		Key: &probe.Key{
+			Row: row("id", "3"), BigQuery: gcp.NewBigQuery(t.Context(), server.Addr()), Project: "acme", MaxBytes: 1 << 30,
+		},
 	}
 	return f, server
 }
@@ -52,15 +56,24 @@ func TestOneKeySettlesWhetherABackfillRefreshesItsRow(t *testing.T) {
 		want     string
 		queries  int
 	}{
-		"as assumed":    {want: "refreshed, milliseconds", queries: 2},
-		"append-only":   {stream: emulator.Stream{Destination: emulator.AppendOnly}, want: "refreshed, milliseconds", queries: 2},
-		"stale":         {stream: emulator.Stream{MaxStaleness: 15 * time.Minute}, want: "refreshed, milliseconds", queries: 2},
-		"late":          {stream: emulator.Stream{Lag: 5 * time.Minute}, want: "refreshed, milliseconds", queries: 4},
-		"not refreshed": {unknowns: emulator.Unknowns{OldSourceTimestamps: true}, want: "not refreshed, milliseconds", queries: 4},
-		"seconds":       {unknowns: emulator.Unknowns{SourceTimestampUnit: time.Second}, want: "not seen, not milliseconds", queries: 4},
-		"microseconds":  {unknowns: emulator.Unknowns{SourceTimestampUnit: time.Microsecond}, want: "not seen, not milliseconds", queries: 4},
+		"as assumed": {want: "refreshed, milliseconds", queries: 2},
+		"append-only": {
+			stream: emulator.Stream{Destination: emulator.AppendOnly}, want: "refreshed, milliseconds", queries: 2,
+		},
+		"stale": {stream: emulator.Stream{MaxStaleness: 15 * time.Minute}, want: "refreshed, milliseconds", queries: 2},
+		"late":  {stream: emulator.Stream{Lag: 5 * time.Minute}, want: "refreshed, milliseconds", queries: 4},
+		"not refreshed": {
+			unknowns: emulator.Unknowns{OldSourceTimestamps: true}, want: "not refreshed, milliseconds", queries: 4,
+		},
+		"seconds": {
+			unknowns: emulator.Unknowns{SourceTimestampUnit: time.Second}, want: "not seen, not milliseconds", queries: 4,
+		},
+		"microseconds": {
+			unknowns: emulator.Unknowns{SourceTimestampUnit: time.Microsecond}, want: "not seen, not milliseconds", queries: 4,
+		},
 		"hard to follow": {
-			unknowns: emulator.Unknowns{StaleReads: 3, ReformatEcho: true, StartTime: emulator.StartTimeAtActiveLeftOver}, want: "refreshed, milliseconds", queries: 2,
+			unknowns: emulator.Unknowns{StaleReads: 3, ReformatEcho: true, StartTime: emulator.StartTimeAtActiveLeftOver},
+			want:     "refreshed, milliseconds", queries: 2,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -84,7 +97,9 @@ func TestAKeyThatCanSettleNothingStartsNoJob(t *testing.T) {
 		"writing the key's filter": func(k *probe.Key, _ *bigquery.Server) { k.Row = row("id", "3 OR 1 = 1") },
 		"exactly one row":          func(k *probe.Key, _ *bigquery.Server) { k.Row = row("id", "99") },
 		"more than --max-bytes":    func(_ *probe.Key, s *bigquery.Server) { s.Set(bigquery.Behaviour{TableBytes: 2 << 30}) },
-		"had not ended":            func(_ *probe.Key, s *bigquery.Server) { s.Set(bigquery.Behaviour{QueryTime: 2 * time.Hour}) },
+		"had not ended": func(_ *probe.Key, s *bigquery.Server) {
+			s.Set(bigquery.Behaviour{QueryTime: 2 * time.Hour})
+		},
 	} {
 		t.Run(why, func(t *testing.T) {
 			f, server := setUpKey(t, emulator.Stream{}, emulator.Unknowns{})

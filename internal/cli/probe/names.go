@@ -24,7 +24,8 @@ func (p *Probe) names(ctx context.Context) error {
 	}
 	p.add(Finding{
 		Question: ProjectSpelling, Answer: projectSpelling(object.GetName()),
-		Detail: fmt.Sprintf("Asked with the project's %s, Datastream answered with its %s.", projectSpelling(asked), projectSpelling(object.GetName())),
+		Detail: fmt.Sprintf("Asked with the project's %s, Datastream answered with its %s.", projectSpelling(asked),
+			projectSpelling(object.GetName())),
 	})
 	p.add(p.lookUpCase(ctx, object))
 	return nil
@@ -40,7 +41,9 @@ func projectSpelling(name string) Answer {
 
 func (p *Probe) lookUpCase(ctx context.Context, object *pb.StreamObject) Finding {
 	lookUp := func(id *pb.SourceObjectIdentifier) (*pb.StreamObject, error) {
-		return p.raw.LookupStreamObject(ctx, &pb.LookupStreamObjectRequest{Parent: p.target.Stream.Name, SourceObjectIdentifier: id})
+		return p.raw.LookupStreamObject(ctx, &pb.LookupStreamObjectRequest{
+			Parent: p.target.Stream.Name, SourceObjectIdentifier: id,
+		})
 	}
 	f, other := Finding{Question: LookUpCase, Answer: NotSeen}, otherCase(object.GetSourceObject())
 	if _, err := lookUp(object.GetSourceObject()); err != nil {
@@ -54,7 +57,7 @@ func (p *Probe) lookUpCase(ctx context.Context, object *pb.StreamObject) Finding
 	case err == nil && path.Base(found.GetName()) == path.Base(object.GetName()):
 		f.Answer, f.Detail = Ignored, "The name in another case found the table."
 	case err == nil || status.Code(err) == codes.NotFound:
-		f.Answer, f.Detail = Heeded, "The name in another case did not find the table."
+		f.Answer, f.Detail = Respected, "The name in another case did not find the table."
 	default:
 		f.Detail = fmt.Sprintf("Look-up failed: %q.", err)
 	}

@@ -42,7 +42,8 @@ type Config struct {
 // Check refuses a column that could change a filter's meaning, and times that bound nothing.
 func (c Config) Check() error {
 	if c.Key == nil && !columnPattern.MatchString(c.Column) {
-		return fmt.Errorf("the column %q cannot be probed: choose one whose name has only letters, digits and underscores, bare or in double quotes", c.Column)
+		return fmt.Errorf("the column %q cannot be probed: choose one whose name has only letters, digits and underscores, "+
+			"bare or in double quotes", c.Column)
 	}
 	if c.JobTimeout <= 0 || c.Timeout <= 0 || c.Poll <= 0 {
 		return errors.New("the probe's timeouts and poll interval must be positive")
@@ -76,10 +77,12 @@ func Open(ctx context.Context, config Config, opts ...option.ClientOption) (*Pro
 	}
 	p := &Probe{config: config}
 	var err error
-	if p.datastream, err = gcp.NewDatastream(ctx, config.Clock.Now, opts...); err != nil {
+	p.datastream, err = gcp.NewDatastream(ctx, config.Clock.Now, opts...)
+	if err != nil {
 		return nil, err
 	}
-	if p.raw, err = api.NewClient(ctx, opts...); err != nil {
+	p.raw, err = api.NewClient(ctx, opts...)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("making the Datastream client: %w", err), p.datastream.Close())
 	}
 	if err := p.find(ctx); err != nil {
@@ -97,13 +100,16 @@ func (p *Probe) find(ctx context.Context) error {
 		return fmt.Errorf("reading the stream %q: %w", p.config.Table.Stream, err)
 	}
 	if !stream.Database.TakesFilters() {
-		return errors.New("the stream's source is not known to take a filter: choose a stream from Oracle, MySQL, PostgreSQL, SQL Server or Spanner")
+		return errors.New("the stream's source is not known to take a filter: " +
+			"choose a stream from Oracle, MySQL, PostgreSQL, SQL Server or Spanner")
 	}
-	if p.target, err = p.datastream.Table(ctx, stream, p.config.Table, nil); err != nil {
+	p.target, err = p.datastream.Table(ctx, stream, p.config.Table, nil)
+	if err != nil {
 		return fmt.Errorf("finding the table: %w", err)
 	}
 	p.table = *p.target.FilterTable(nil)
-	if _, err = p.free(ctx); err != nil || p.config.Key == nil {
+	_, err = p.free(ctx)
+	if err != nil || p.config.Key == nil {
 		return err
 	}
 	return p.findCopy(ctx)

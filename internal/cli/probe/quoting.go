@@ -17,7 +17,7 @@ func (p *Probe) workerQuotes() bool {
 func (p *Probe) tableColumn(ctx context.Context) error {
 	table, column := p.table.Name, p.exactColumn()
 	// MySQL alone takes a reserved word before the dot.
-	bareTable := p.workerSpelling(table) == table || p.table.Dialect == schema.MySQL && p.workerSpelling(table) != ""
+	bareTable := p.workerName(table) == table || p.table.Dialect == schema.MySQL && p.workerName(table) != ""
 	if !bareTable {
 		p.add(Finding{Question: TableColumn, Answer: NotSeen, Detail: "This table's name cannot be written without quotes."})
 		return nil
@@ -26,7 +26,7 @@ func (p *Probe) tableColumn(ctx context.Context) error {
 	if !p.workerQuotes() {
 		name, what = table+"."+column, " (no column with a reserved name was found)"
 		for _, c := range p.table.Columns {
-			if spelt := p.workerSpelling(c.Name); spelt == table+"."+c.Name {
+			if spelt := p.workerName(c.Name); spelt == table+"."+c.Name {
 				name, what = spelt, " (a reserved name)"
 			}
 		}
@@ -37,7 +37,8 @@ func (p *Probe) tableColumn(ctx context.Context) error {
 	}
 	f := tried(TableColumn, name+what, t)
 	if !t.completed() && !p.workerQuotes() {
-		f.Advice = "The worker writes a reserved name this way, so a request that names such a column will fail. Select those rows by another column."
+		f.Advice = "The worker writes a reserved name this way, so a request that names such a column will fail. " +
+			"Select those rows by another column."
 	}
 	p.add(f)
 	return nil
@@ -51,9 +52,11 @@ func (p *Probe) doubleQuotes(ctx context.Context) error {
 	switch {
 	case !p.workerQuotes(), f.Answer == NamesColumn, f.Answer == NotSeen:
 	case f.Answer == NamesNoColumn:
-		f.Advice = "The worker puts reserved, mixed-case and other awkward names in double quotes. Send no request that names such a column: it could select every row, or none."
+		f.Advice = "The worker puts reserved, mixed-case and other awkward names in double quotes. " +
+			"Send no request that names such a column: it could select every row, or none."
 	default:
-		f.Advice = "The worker puts reserved, mixed-case and other awkward names in double quotes, so a request that names such a column will fail. Select those rows by another column."
+		f.Advice = "The worker puts reserved, mixed-case and other awkward names in double quotes, " +
+			"so a request that names such a column will fail. Select those rows by another column."
 	}
 	p.add(f)
 	return nil
@@ -91,9 +94,12 @@ func (p *Probe) readDoubleQuotes(ctx context.Context) (Finding, error) {
 	case err != nil:
 		return Finding{}, err
 	case !afterDot.completed():
-		return finding(NotSeen, "An unknown name in quotes is caught, but the source may still read a known one as a string: with %s, %s.", qualified, afterDot.outcome())
+		return finding(NotSeen,
+			"An unknown name in quotes is caught, but the source may still read a known one as a string: with %s, %s.",
+			qualified, afterDot.outcome())
 	}
-	return finding(NamesColumn, "%s worked, and so did %s, where no string can stand. An unknown name in quotes did not.", column, qualified)
+	return finding(NamesColumn, "%s worked, and so did %s, where no string can stand. An unknown name in quotes did not.",
+		column, qualified)
 }
 
 // qualifier returns the likeliest thing to work before a dot: the table's name, or else its alias.

@@ -88,8 +88,8 @@ const (
 	AtPending    Answer = "at PENDING"
 	AfterPending Answer = "after PENDING"
 
-	Heeded  Answer = "heeded"
-	Ignored Answer = "ignored"
+	Respected Answer = "heeded"
+	Ignored   Answer = "ignored"
 
 	ByID     Answer = "ID"
 	ByNumber Answer = "number"

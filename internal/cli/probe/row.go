@@ -23,19 +23,33 @@ type rowState struct {
 
 func (r rowState) findings() []Finding {
 	const leaveOutVerify = "True repairs will be partial. Leave out verify for this stream."
-	unit := Finding{Question: TimestampUnit, Answer: Milliseconds, Detail: "Read as milliseconds, the row's source_timestamp is a plausible time."}
+	unit := Finding{
+		Question: TimestampUnit, Answer: Milliseconds,
+		Detail: "Read as milliseconds, the row's source_timestamp is a plausible time.",
+	}
 	switch {
 	case !r.milliseconds:
 		return []Finding{
-			{Question: SourceTimestamp, Answer: NotSeen, Detail: "The row's source_timestamp cannot be compared with the job's start."},
-			{Question: TimestampUnit, Answer: NotMilliseconds, Detail: "The row's source_timestamp is missing or, read as milliseconds, no plausible time.", Advice: leaveOutVerify},
+			{
+				Question: SourceTimestamp, Answer: NotSeen,
+				Detail: "The row's source_timestamp cannot be compared with the job's start.",
+			},
+			{
+				Question: TimestampUnit, Answer: NotMilliseconds,
+				Detail: "The row's source_timestamp is missing or, read as milliseconds, no plausible time.",
+				Advice: leaveOutVerify,
+			},
 		}
 	case r.fresh:
-		return []Finding{{Question: SourceTimestamp, Answer: Refreshed, Detail: "The row was older than the job before it, and is newer now."}, unit}
+		return []Finding{
+			{Question: SourceTimestamp, Answer: Refreshed,
+				Detail: "The row was older than the job before it, and is newer now."}, unit,
+		}
 	}
 	return []Finding{{
 		Question: SourceTimestamp, Answer: NotRefreshed,
-		Detail: fmt.Sprintf("The row was still older than the job %v after the table's staleness had passed.", lags[len(lags)-1]),
+		Detail: fmt.Sprintf("The row was still older than the job %v after the table's staleness had passed.",
+			lags[len(lags)-1]),
 		Advice: "Check that the source still has this row, and that the stream is not lagging. If so: " + leaveOutVerify,
 	}, unit}
 }
@@ -46,9 +60,9 @@ func (p *Probe) readRow(ctx context.Context, spec filter.Spec, since time.Time) 
 	const leastMilliseconds = 1e11
 	var checks []destination.Check
 	for _, at := range []time.Time{since, time.UnixMilli(leastMilliseconds)} {
-		check, obstacle := destination.NewCheck(spec, p.copy, at)
-		if obstacle != nil {
-			return rowState{}, fmt.Errorf("the row cannot be read in BigQuery: %s", obstacle.Message)
+		check, unverifiable := destination.NewCheck(spec, p.copy, at)
+		if unverifiable != nil {
+			return rowState{}, fmt.Errorf("the row cannot be read in BigQuery: %s", unverifiable.Message)
 		}
 		checks = append(checks, check)
 	}
@@ -58,14 +72,17 @@ func (p *Probe) readRow(ctx context.Context, spec filter.Spec, since time.Time) 
 	switch {
 	case err != nil:
 		return rowState{}, fmt.Errorf("reading the row in BigQuery: %w", err)
-	case result.Obstacle != nil && result.Obstacle.Reason == events.ReasonOverMaxBytes:
-		return rowState{}, errors.New("a query would bill more than --max-bytes, so BigQuery did not run it: raise that, or choose a smaller table")
-	case result.Obstacle != nil:
-		return rowState{}, fmt.Errorf("reading the row in BigQuery: %s", result.Obstacle.Message)
+	case result.Unverifiable != nil && result.Unverifiable.Reason == events.ReasonOverMaxBytes:
+		return rowState{},
+			errors.New(
+				"a query would bill more than --max-bytes, so BigQuery did not run it: raise that, or choose a smaller table")
+	case result.Unverifiable != nil:
+		return rowState{}, fmt.Errorf("reading the row in BigQuery: %s", result.Unverifiable.Message)
 	case len(result.Counts) != len(checks):
 		return rowState{}, errors.New("a query failed in BigQuery for a passing cause: probe again")
 	case result.Counts[0].Rows != 1 || result.Counts[0].MissingKeys > 0:
-		return rowState{}, errors.New("BigQuery does not have exactly one row with this key: choose a row that both it and the source have")
+		return rowState{},
+			errors.New("BigQuery does not have exactly one row with this key: choose a row that both it and the source have")
 	}
 	return rowState{fresh: result.Counts[0].Refreshed > 0, milliseconds: result.Counts[1].Refreshed > 0}, nil
 }

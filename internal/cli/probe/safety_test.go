@@ -22,7 +22,9 @@ func TestOpenRefusesWhatCannotBeProbedSafely(t *testing.T) {
 		"only letters":     func(f *fixture) { f.config.Column = "" },
 		"must be positive": func(f *fixture) { f.config.Poll = 0 },
 		"take a filter": func(f *fixture) {
-			must(f.t, f.AddStream(emulator.Stream{ID: "crm", Database: emulator.MongoDB, Tables: emulator.Tables("public.orders")}))
+			must(f.t, f.AddStream(emulator.Stream{
+				ID: "crm", Database: emulator.MongoDB, Tables: emulator.Tables("public.orders"),
+			}))
 			f.config.Table.Stream = f.StreamName("crm")
 		},
 	} {
@@ -53,7 +55,8 @@ func TestAStartWhoseAnswerIsLostIsSettledByReading(t *testing.T) {
 
 func TestAStartThatFailsForOtherReasonsIsNotRepeatedOrTakenForAnAnswer(t *testing.T) {
 	for code, why := range map[codes.Code]string{
-		codes.Unavailable: "no clear answer", codes.PermissionDenied: "PERMISSION_DENIED", codes.ResourceExhausted: "RESOURCE_EXHAUSTED",
+		codes.Unavailable: "no clear answer", codes.PermissionDenied: "PERMISSION_DENIED",
+		codes.ResourceExhausted: "RESOURCE_EXHAUSTED",
 	} {
 		t.Run(why, func(t *testing.T) {
 			f := usualSetUp(t)
@@ -67,7 +70,8 @@ func TestAStartThatFailsForOtherReasonsIsNotRepeatedOrTakenForAnAnswer(t *testin
 func TestASourceThatFallsSickIsNotTakenForAnAnswer(t *testing.T) {
 	f, jobs := usualSetUp(t), 0
 	f.FailJobs(func(emulator.Job) error {
-		if jobs++; jobs > 1 {
+		jobs++
+		if jobs > 1 {
 			return errors.New("connection refused")
 		}
 		return nil
@@ -101,9 +105,10 @@ func TestAnInterruptStopsTheProbesJob(t *testing.T) {
 	equal(t, "job", f.orders.Job().State, pb.BackfillJob_STOPPED)
 }
 
-func TestAStrangersJobIsNeverStopped(t *testing.T) {
+func TestAForeignJobIsNeverStopped(t *testing.T) {
 	for name, startTime := range map[string]emulator.StartTime{
-		"new time": emulator.StartTimeAtPending, "old time": emulator.StartTimeAtActiveLeftOver, "no time": emulator.StartTimeAtActiveCleared,
+		"new time": emulator.StartTimeAtPending, "old time": emulator.StartTimeAtActiveLeftOver,
+		"no time": emulator.StartTimeAtActiveCleared,
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := setUp(t, emulator.Stream{}, emulator.Unknowns{StartTime: startTime})

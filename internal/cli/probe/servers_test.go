@@ -25,18 +25,21 @@ func prepare(t *testing.T, client *exec.Cmd) {
 func TestOnPostgreSQL(t *testing.T) {
 	prepare(t, testenv.Psql(t, "-c", `DROP TABLE IF EXISTS orders;
 		CREATE TABLE orders (id int PRIMARY KEY, note text, made timestamp, "paidAt" timestamptz, tags jsonb);
-		INSERT INTO orders VALUES (1, NULL, '2026-06-01', '2026-06-01', NULL), (2, 'note', '2026-06-01', '2026-06-01', '[]')`))
+		INSERT INTO orders VALUES (1, NULL, '2026-06-01', '2026-06-01', NULL), (2, 'note', '2026-06-01', '2026-06-01',
+			'[]')`))
 	f := setUp(t, emulator.Stream{SourceURL: testenv.Postgres(t)}, emulator.Unknowns{})
 	f.config.Column = "NOTE"
 	wantAnswers(t, f.finish(), answers{
-		probe.Types: "some unrecognised", probe.UnknownColumn: "fails the job", probe.WithOffset: "accepted", probe.WithoutOffset: "accepted",
+		probe.Types: "some unrecognised", probe.UnknownColumn: "fails the job", probe.WithOffset: "accepted",
+		probe.WithoutOffset: "accepted",
 	})
 }
 
 func TestOnMySQL(t *testing.T) {
 	prepare(t, testenv.MySQLClient(t, "-e", `DROP TABLE IF EXISTS test.orders;
 		CREATE TABLE test.orders (id int PRIMARY KEY, note varchar(20), made datetime, paid timestamp, `+"`order`"+` int);
-		INSERT INTO test.orders VALUES (1, NULL, '2026-06-01', '2026-06-01', NULL), (2, 'note', '2026-06-01', '2026-06-01', 2)`))
+		INSERT INTO test.orders VALUES (1, NULL, '2026-06-01', '2026-06-01', NULL), (2, 'note', '2026-06-01', '2026-06-01',
+			2)`))
 	stream := emulator.Stream{SourceURL: testenv.MySQLURL(t)}
 
 	t.Run("double quotes do not name a column", func(t *testing.T) {
@@ -64,7 +67,8 @@ func TestOnMySQL(t *testing.T) {
 // The emulator cannot hand a filter to Spanner, so this checks directly what the probe's reasoning needs of it.
 func TestOnSpannerDoubleQuotesPassAloneButNotBesideADot(t *testing.T) {
 	db := testenv.Spanner(t, "CREATE TABLE orders (id INT64, note STRING(MAX)) PRIMARY KEY (id)")
-	for name, valid := range map[string]bool{`orders.note`: true, `"no_such_column"`: true, `"orders"."note"`: false, `orders."note"`: false} {
+	for name, valid := range map[string]bool{`orders.note`: true, `"no_such_column"`: true, `"orders"."note"`: false,
+		`orders."note"`: false} {
 		_, err := db.Query("SELECT id FROM orders WHERE " + name + " IS NULL")
 		equal(t, name+" is valid", err == nil, valid)
 	}

@@ -13,13 +13,15 @@ const sampleTime, impossibleTime = "2026-01-02T03:04:05", "2026-13-32T03:04:05"
 
 func (p *Probe) withOffset(ctx context.Context) error {
 	return p.timestamp(ctx, WithOffset, "+00:00",
-		"The worker writes an instant this way, so a range on a timestamp with a zone will fail. Use where, with a timestamp in a form that the source takes.",
+		"The worker writes an instant this way, so a range on a timestamp with a zone will fail. "+
+			"Use where, with a timestamp in a form that the source takes.",
 		schema.ZonedTimestamp)
 }
 
 func (p *Probe) withoutOffset(ctx context.Context) error {
 	return p.timestamp(ctx, WithoutOffset, "",
-		"The worker writes a clock reading this way, so a range on a timestamp without a zone will fail. Use where, with a timestamp in a form that the source takes.",
+		"The worker writes a clock reading this way, so a range on a timestamp without a zone will fail. "+
+			"Use where, with a timestamp in a form that the source takes.",
 		schema.Timestamp, schema.ZonedTimestamp)
 }
 
@@ -29,7 +31,10 @@ func (p *Probe) withoutOffset(ctx context.Context) error {
 func (p *Probe) timestamp(ctx context.Context, q Question, offset, advice string, kinds ...schema.Kind) error {
 	column := p.columnOfKind(kinds)
 	if column == "" {
-		f := Finding{Question: q, Answer: NotSeen, Detail: fmt.Sprintf("The table has no %s whose name the probe can write.", kinds[0].FilterName())}
+		f := Finding{
+			Question: q, Answer: NotSeen,
+			Detail: fmt.Sprintf("The table has no %s whose name the probe can write.", kinds[0].FilterName()),
+		}
 		if len(p.table.Columns) == 0 {
 			f.Detail = "Without discovery, the probe knows of no timestamp column."
 		}
@@ -66,7 +71,7 @@ func (p *Probe) columnOfKind(kinds []schema.Kind) string {
 		for _, c := range p.table.Columns {
 			switch {
 			case filter.KindOf(p.table.Dialect, c) != kind || !wordPattern.MatchString(c.Name):
-			case p.workerSpelling(c.Name) == c.Name:
+			case p.workerName(c.Name) == c.Name:
 				return c.Name
 			case p.answer(DoubleQuotes) == NamesColumn:
 				return quoted(c.Name)

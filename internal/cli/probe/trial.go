@@ -48,7 +48,8 @@ func (t *trial) completed() bool { return t.last.State == datastream.JobComplete
 
 // hidesFilter reports whether a read showed the trial's job without any filter.
 func (t *trial) hidesFilter() bool {
-	return t.last.State != datastream.JobNone && t.last.State != datastream.JobUnsupported && strings.TrimSpace(t.last.Filter) == ""
+	return t.last.State != datastream.JobNone && t.last.State != datastream.JobUnsupported &&
+		strings.TrimSpace(t.last.Filter) == ""
 }
 
 // open reports whether the trial may have a job running.
@@ -68,7 +69,8 @@ func (t *trial) marks(s datastream.JobSnapshot) bool {
 	if t.tag != "" {
 		return strings.Contains(s.Filter, t.tag)
 	}
-	return filter.Fingerprint(s.Filter) == filter.Fingerprint(t.filter) && (running(s) || s.StartedAt.After(t.baseline.StartedAt))
+	return filter.Fingerprint(s.Filter) == filter.Fingerprint(t.filter) &&
+		(running(s) || s.StartedAt.After(t.baseline.StartedAt))
 }
 
 // outcome says what became of a trial, in Datastream's own words.
@@ -96,7 +98,8 @@ func (p *Probe) try(ctx context.Context, extra tail) (*trial, error) {
 	}
 	control, err := p.run(ctx, tail{})
 	if err == nil && !control.completed() {
-		err = fmt.Errorf("a filter that worked before no longer does (%s): check the source, and probe again", control.outcome())
+		err = fmt.Errorf("a filter that worked before no longer does (%s): check the source, and probe again",
+			control.outcome())
 	}
 	return t, err
 }
@@ -156,15 +159,18 @@ func (p *Probe) start(ctx context.Context, baseline datastream.JobSnapshot, extr
 
 // launch makes a trial's start call, within the probe's limits.
 func (p *Probe) launch(ctx context.Context, t *trial) error {
-	if t.calledAt = p.config.Clock.Now(); len(p.trials) == MaxStarts || !t.calledAt.Before(p.deadline) {
-		return fmt.Errorf("the probe reached its limit of %d starts or %v: allow more time, or choose a smaller table", MaxStarts, p.config.Timeout)
+	t.calledAt = p.config.Clock.Now()
+	if len(p.trials) == MaxStarts || !t.calledAt.Before(p.deadline) {
+		return fmt.Errorf("the probe reached its limit of %d starts or %v: allow more time, or choose a smaller table",
+			MaxStarts, p.config.Timeout)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	p.trials = append(p.trials, t)
 	// An interrupt waits for the answer: a call that is cut off could land after the probe has gone.
-	answer, err := p.datastream.Start(context.WithoutCancel(ctx), datastream.StartCall{Object: p.target.Object, Filter: t.filter}, callTimeout)
+	answer, err := p.datastream.Start(context.WithoutCancel(ctx),
+		datastream.StartCall{Object: p.target.Object, Filter: t.filter}, callTimeout)
 	t.answer, t.callErr = answer, datastream.AsCallError(err)
 	return nil
 }
@@ -181,7 +187,7 @@ func (p *Probe) explain(ctx context.Context, t *trial) error {
 	return err
 }
 
-// intrudes reports whether a read shows a stranger's job that is newer than a trial's baseline.
+// intrudes reports whether a read shows a foreign job that is newer than a trial's baseline.
 func (p *Probe) intrudes(t *trial, s datastream.JobSnapshot) bool {
 	return !p.owns(s) && (s.StartedAt.After(t.baseline.StartedAt) || running(s) && s.Filter != t.baseline.Filter)
 }

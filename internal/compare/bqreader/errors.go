@@ -35,7 +35,7 @@ func (r *Reader) overMaxBytes(needed int64) error {
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
 
-func notFound(blocked *destination.Obstacle, candidates []destination.TableID) error {
+func notFound(blocked *destination.Unverifiable, candidates []destination.TableID) error {
 	switch {
 	case blocked.Reason == events.ReasonDestinationAmbiguous:
 		return compare.Errorf(events.ComparisonNoCopy, "BigQuery has more than one of %s", listOf(candidates, " and "))
@@ -65,14 +65,16 @@ func (r *Reader) explain(err error) error {
 	case callErr.Kind == datastream.Denied:
 		return fmt.Errorf("%s. BigQuery said: %w", r.accessAdvice(), err)
 	case callErr.Passing():
-		return fmt.Errorf("BigQuery could not be asked. Check the network, the quotas, and your credentials (gcloud auth application-default login). The last try ended with %w", err)
+		return fmt.Errorf("BigQuery could not be asked. Check the network, the quotas, "+
+			"and your credentials (gcloud auth application-default login). The last try ended with %w", err)
 	}
 	return fmt.Errorf("BigQuery refused the call: %w", err)
 }
 
 func (r *Reader) accessAdvice() string {
-	return fmt.Sprintf("access was denied. Your account needs roles/bigquery.dataViewer on the dataset, and roles/bigquery.jobUser on %s, "+
-		"which runs the queries", cmp.Or(r.options.BillingProject, "the table's project"))
+	return fmt.Sprintf(
+		"access was denied. Your account needs roles/bigquery.dataViewer on the dataset, and roles/bigquery.jobUser on %s, "+
+			"which runs the queries", cmp.Or(r.options.BillingProject, "the table's project"))
 }
 
 // errQueryFailed is for a fault of the query itself.
@@ -99,7 +101,8 @@ func (r *Reader) explainJob(job destination.Job, f *gcp.JobFailure) error {
 	case f.Passing():
 		advice = "the query failed for a cause that may pass. Compare again"
 	default:
-		return fmt.Errorf("%w. BigQuery said of job %s:%s.%s: %s", errQueryFailed, job.Project, job.Location, job.ID, f.Message)
+		return fmt.Errorf("%w. BigQuery said of job %s:%s.%s: %s", errQueryFailed, job.Project,
+			job.Location, job.ID, f.Message)
 	}
 	return compare.Errorf(reason, "%s. BigQuery said of job %s:%s.%s: %s",
 		advice, job.Project, job.Location, job.ID, f.Message)

@@ -22,7 +22,9 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 var ordersID = destination.TableID{Project: "acme", Dataset: "shop", Table: "public_orders"}
 
 func options() bqreader.Options {
-	return bqreader.Options{MaxBytes: 1 << 30, Sleep: func(ctx context.Context, _ time.Duration) error { return ctx.Err() }}
+	return bqreader.Options{MaxBytes: 1 << 30, Sleep: func(ctx context.Context, _ time.Duration) error {
+		return ctx.Err()
+	}}
 }
 
 // standIn is BigQuery's stand-in, with the real client.
@@ -99,7 +101,8 @@ func (c canonical) Read(ctx context.Context, q compare.Query, emit func(compare.
 func textsOf(row compare.Row) []string {
 	texts := make([]string, len(row.Values))
 	for i, v := range row.Values {
-		if texts[i] = string(v); v == nil {
+		texts[i] = string(v)
+		if v == nil {
 			texts[i] = "NULL"
 		}
 	}

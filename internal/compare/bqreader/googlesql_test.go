@@ -91,8 +91,11 @@ var columnTypes = []columnType{
 	typed("boolean", destination.Bool, nil, "t => true", "f => false"),
 	typed("text", destination.String, randomText, "", " ", "-;", "-", "a:1;", "A", "a", "\x00", "e\u0301", "é"),
 	typed("character(4)", destination.String, nil, "    ", "a   ", " a   =>  a", "a\t  "),
-	typed("uuid", destination.String, func(r *rand.Rand) string { return fmt.Sprintf("%08x-0000-4000-8000-%012x", r.Uint32(), r.Uint32()) },
-		"0a0b0c0d-0000-4000-8000-00000000000a => 0A0B0C0D-0000-4000-8000-00000000000A", "00000000-0000-0000-0000-000000000000"),
+	typed("uuid", destination.String, func(r *rand.Rand) string {
+		return fmt.Sprintf("%08x-0000-4000-8000-%012x", r.Uint32(), r.Uint32())
+	},
+		"0a0b0c0d-0000-4000-8000-00000000000a => 0A0B0C0D-0000-4000-8000-00000000000A",
+		"00000000-0000-0000-0000-000000000000"),
 	typed("inet", destination.String, nil, "192.0.2.1 => 192.0.2.1/32", "192.0.2.1/24", "::1 => ::1/128", "2001:db8::/32"),
 	typed("bytea", destination.Bytes, func(r *rand.Rand) string {
 		digits := hex.EncodeToString([]byte(randomText(r)))
@@ -102,11 +105,14 @@ var columnTypes = []columnType{
 	typed("bit varying", destination.Bytes, nil, "0 => 30", "01 => 3031", " => "),
 	typed("date", destination.Date, func(r *rand.Rand) string { return randomTime(r).Format(time.DateOnly) },
 		"-infinity => 0001-01-01", "infinity => 9999-12-31", "0999-02-28"),
-	typed("timestamptz", destination.Timestamp, func(r *rand.Rand) string { return randomTime(r).Format("2006-01-02 15:04:05.999999+00") },
+	typed("timestamptz", destination.Timestamp, func(r *rand.Rand) string {
+		return randomTime(r).Format("2006-01-02 15:04:05.999999+00")
+	},
 		"-infinity => 0001-01-01 00:00:00+00", "infinity => 9999-12-31 23:59:59.999+00", "2026-11-01 01:30:00-07",
 		"2026-11-01 01:30:00-08", "1969-12-31 23:59:59.999999+00", "2000-01-01 00:00:10.1+00"),
 	typed("jsonb", destination.JSON, nil,
-		"null", `"null"`, `{}`, `[]`, `{"b": 1, "a": [true, null], "aa": "x"}`, `10.0`, `{"a": 1.50, "b": "1.0"}`, `"<\u2028é\"\\\n"`,
+		"null", `"null"`, `{}`, `[]`, `{"b": 1, "a": [true, null], "aa": "x"}`, `10.0`,
+		`{"a": 1.50, "b": "1.0"}`, `"<\u2028é\"\\\n"`,
 		`9007199254740993`, `9007199254740992`, `[0.1, -2.25, 100.00]`),
 }
 
@@ -159,7 +165,9 @@ type googleCopy struct {
 func (c googleCopy) Table() compare.Table {
 	t := compare.Table{Dialect: schema.BigQuery, Stamped: true}
 	for i, typ := range c.types {
-		t.Columns = append(t.Columns, compare.Column{Name: fmt.Sprint("f", i), Type: schema.BigQuery.TypeOf(string(typ.copied))})
+		t.Columns = append(t.Columns, compare.Column{
+			Name: fmt.Sprint("f", i), Type: schema.BigQuery.TypeOf(string(typ.copied)),
+		})
 	}
 	return t
 }
@@ -215,7 +223,9 @@ func (g *googleTable) copyOf(rows [][]value, metadata ...string) {
 func (g *googleTable) wantSuspects(what string, bits int, want int64) {
 	g.t.Helper()
 	ports := compare.Ports{Source: googleSource{googleTable: g}, Copy: googleCopy{googleTable: g}, Now: time.Now}
-	c, err := compare.New(ports, compare.Options{Method: compare.BySums, Shape: sketch.Shape{Bits: bits, SampleBits: 2}, Seed: 7})
+	c, err := compare.New(ports, compare.Options{
+		Method: compare.BySums, Shape: sketch.Shape{Bits: bits, SampleBits: 2}, Seed: 7,
+	})
 	must(g.t, err)
 	defer c.Close()
 	for range []compare.Phase{compare.Opening, compare.Scanning, compare.Summing} {
@@ -305,7 +315,9 @@ func TestGoogleSQLKeepsValuesInTheirColumns(t *testing.T) {
 }
 
 func TestGoogleSQLSumsTheNewestVersionsOfAnAppendOnlyCopy(t *testing.T) {
-	g := &googleTable{t: t, db: testenv.Spanner(t), types: []columnType{columnTypes[0], columnTypes[0]}, key: 1, appendOnly: true}
+	g := &googleTable{
+		t: t, db: testenv.Spanner(t), types: []columnType{columnTypes[0], columnTypes[0]}, key: 1, appendOnly: true,
+	}
 	row := func(id, v int) []value { return []value{numbered(id), numbered(v)} }
 	g.source = [][]value{row(1, 2), row(3, 2)}
 	g.copyOf([][]value{row(1, 2), row(1, 1), row(2, 1), {numbered(2), {}}, row(3, 1)},
@@ -319,7 +331,8 @@ func TestGoogleSQLFoldsEveryLevel(t *testing.T) {
 	for id := range rows {
 		g.source = append(g.source, []value{numbered(id), numbered(0)})
 	}
-	g.copySQL = fmt.Sprintf("SELECT 100 * a + b AS f0, IF(100 * a + b < %d, 1, 0) AS f1, STRUCT(0 AS source_timestamp) AS datastream_metadata "+
-		"FROM UNNEST(GENERATE_ARRAY(0, %d)) AS a, UNNEST(GENERATE_ARRAY(0, 99)) AS b", wrong, rows/100-1)
+	g.copySQL = fmt.Sprintf(
+		"SELECT 100 * a + b AS f0, IF(100 * a + b < %d, 1, 0) AS f1, STRUCT(0 AS source_timestamp) AS datastream_metadata "+
+			"FROM UNNEST(GENERATE_ARRAY(0, %d)) AS a, UNNEST(GENERATE_ARRAY(0, 99)) AS b", wrong, rows/100-1)
 	g.wantSuspects("more than the first level holds", sketch.FirstBits+2, wrong)
 }

@@ -64,7 +64,9 @@ func (r *Reader) run(ctx context.Context, q destination.Query) (destination.Job,
 }
 
 // runJob starts a job, and waits for its end.
-func (r *Reader) runJob(ctx context.Context, job destination.Job, q destination.Query) (status gcp.JobStatus, err error) {
+func (r *Reader) runJob(
+	ctx context.Context, job destination.Job, q destination.Query,
+) (status gcp.JobStatus, err error) {
 	err = r.retry(ctx, attempts, func() error { return r.client.StartRead(ctx, job, q, r.maxBytes()) })
 	if err == nil {
 		r.queries.Add(1)

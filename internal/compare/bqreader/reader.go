@@ -36,7 +36,8 @@ type Options struct {
 	Sleep func(context.Context, time.Duration) error
 }
 
-// Reader is a [compare.Reader] and a [compare.Summer]. Its methods are safe for concurrent use if the functions in its options are.
+// Reader is a [compare.Reader] and a [compare.Summer]. Its methods are safe for concurrent use if the functions in its
+// options are.
 type Reader struct {
 	client  *gcp.BigQuery
 	options Options
@@ -75,7 +76,7 @@ func (r *Reader) Refresh(ctx context.Context) error {
 
 func (r *Reader) find(ctx context.Context, candidates []destination.TableID) error {
 	var table destination.Table
-	var blocked *destination.Obstacle
+	var blocked *destination.Unverifiable
 	err := r.retry(ctx, openAttempts, func() (err error) {
 		table, blocked, err = r.client.Find(ctx, candidates)
 		if err == nil && blocked == nil {

@@ -24,12 +24,14 @@ const orders = `CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT);
 var orderRows = []string{"1|paid", "2|", "3|NULL", "4|new", "5|paid"}
 
 func TestOpenDescribesTheTable(t *testing.T) {
-	script := "CREATE TABLE orders (id INTEGER PRIMARY KEY, at TIMESTAMPTZ, wall DATETIME); INSERT INTO orders (id) VALUES (1), (2)"
+	script := "CREATE TABLE orders (id INTEGER PRIMARY KEY, at TIMESTAMPTZ, wall DATETIME); " +
+		"INSERT INTO orders (id) VALUES (1), (2)"
 	stream, err := emulator.Stream{ID: "shop", MaxStaleness: 15 * time.Minute}.WithData(t.TempDir(), script, script)
 	must(t, err)
 	r := open(t, backfilled(t, stream).client, options())
 	want := compare.Table{
-		Schema: "acme.shop", Name: "public_orders", Dialect: schema.BigQuery, Stamped: true, Key: []string{"id"}, Rows: 2, Staleness: 15 * time.Minute,
+		Schema: "acme.shop", Name: "public_orders", Dialect: schema.BigQuery, Stamped: true, Key: []string{"id"}, Rows: 2,
+		Staleness: 15 * time.Minute,
 		Columns: []compare.Column{
 			{Name: "id", Type: schema.BigQuery.TypeOf("INT64")},
 			{Name: "at", Type: schema.BigQuery.TypeOf("TIMESTAMP")},
@@ -55,12 +57,17 @@ func TestOpenSaysWhatToDo(t *testing.T) {
 		{noTable: true, want: []string{"cannot be derived"}},
 		{candidates: []destination.TableID{named("gone")}, noTable: true, want: []string{"acme.shop.gone"}},
 		{candidates: []destination.TableID{ordersID, named("public_items")}, want: []string{"public_orders", "public_items"}},
-		{bigquery.Behaviour{Denied: true}, []destination.TableID{ordersID}, false, []string{"roles/bigquery.dataViewer", "roles/bigquery.jobUser"}},
-		{bigquery.Behaviour{Refuse: "backendError"}, []destination.TableID{ordersID}, false, []string{"network", "credentials"}},
+		{bigquery.Behaviour{Denied: true}, []destination.TableID{ordersID}, false, []string{
+			"roles/bigquery.dataViewer", "roles/bigquery.jobUser",
+		}},
+		{bigquery.Behaviour{Refuse: "backendError"}, []destination.TableID{ordersID}, false, []string{
+			"network", "credentials",
+		}},
 	} {
 		s.Set(c.behaviour)
 		_, err := bqreader.Open(t.Context(), s.client, c.candidates, options())
-		if wantError(t, err, c.want...); errors.Is(err, compare.ErrNoTable) != c.noTable {
+		wantError(t, err, c.want...)
+		if errors.Is(err, compare.ErrNoTable) != c.noTable {
 			t.Errorf("%q: want ErrNoTable to be %t", err, c.noTable)
 		}
 	}
@@ -90,7 +97,11 @@ func TestAConditionIsTranslatedOrRefused(t *testing.T) {
 	r := open(t, copyOf(t, orders).client, options())
 	where := func(text string) compare.Query {
 		q := everything(r)
-		q.Source.Columns = []compare.Column{{Name: "id", Type: schema.PostgreSQL.TypeOf("bigint")}, {Name: "status", Type: schema.PostgreSQL.TypeOf("text")}, {Name: "note", Type: schema.PostgreSQL.TypeOf("text")}}
+		q.Source.Columns = []compare.Column{
+			{Name: "id", Type: schema.PostgreSQL.TypeOf("bigint")}, {Name: "status", Type: schema.PostgreSQL.TypeOf("text")}, {
+				Name: "note", Type: schema.PostgreSQL.TypeOf("text"),
+			},
+		}
 		rows, err := filter.Resolve(filter.Spec{Where: text, Table: q.Source.ForFilter()}, 10)
 		must(t, err)
 		q.Where = rows.Condition
@@ -121,13 +132,17 @@ func TestAKeyIsFoundByWhatItIsComparedAs(t *testing.T) {
 		{"BLOB", "(x'00ff'), (x'00')", schema.Binary, events.Text(`\x00ff`), []string{"00ff"}},
 		{"BIGINT", "(0), (1)", schema.Bool, events.Bool(true), []string{"1"}},
 		{"DECIMAL(50, 20)", "(1.5), (2)", schema.Integer, events.Number("1.5"), []string{"1.5"}},
-		{"DATETIME", "('2026-01-01 10:00:00.5'), ('2026-01-01')", schema.Timestamp, events.Text("2026-01-01 10:00:00.5+00:00"), []string{"2026-01-01T10:00:00.500000"}},
+		{"DATETIME", "('2026-01-01 10:00:00.5'), ('2026-01-01')", schema.Timestamp,
+			events.Text("2026-01-01 10:00:00.5+00:00"), []string{"2026-01-01T10:00:00.500000"}},
 		// BigQuery cannot be asked for these, so every row is read.
-		{"TEXT", "('2026-01-01T00:00:00'), ('x')", schema.Timestamp, events.Text("2026-01-01 00:00:00"), []string{"2026-01-01T00:00:00", "x"}},
+		{"TEXT", "('2026-01-01T00:00:00'), ('x')", schema.Timestamp, events.Text("2026-01-01 00:00:00"), []string{
+			"2026-01-01T00:00:00", "x",
+		}},
 		{"TIME", "('10:00:00'), ('11:00:00')", schema.Time, events.Text("10:00:00"), []string{"10:00:00", "11:00:00"}},
 		{"DOUBLE", "(0.1), (0.2)", schema.Float64, events.Number("0.1"), []string{"0.1", "0.2"}},
 	} {
-		r := open(t, copyOf(t, "CREATE TABLE orders (id "+c.typ+" PRIMARY KEY); INSERT INTO orders VALUES "+c.rows).client, options())
+		r := open(t, copyOf(t, "CREATE TABLE orders (id "+c.typ+" PRIMARY KEY); INSERT INTO orders VALUES "+c.rows).client,
+			options())
 		q := everything(r)
 		q.Fields[0].As, q.Keys = c.as, keysOf(c.key)
 		wantRows(t, r, q, c.want...)
@@ -141,7 +156,8 @@ func TestAQueryOverTheCapIsNotRun(t *testing.T) {
 	bytes, estimated := r.Estimate(t.Context(), everything(r))
 	rows, refused := read(t.Context(), r, everything(r))
 	for _, err := range []error{estimated, refused} {
-		if wantError(t, err, "3.0 GiB", "1.0 GiB"); !errors.Is(err, bqreader.ErrOverMaxBytes) {
+		wantError(t, err, "3.0 GiB", "1.0 GiB")
+		if !errors.Is(err, bqreader.ErrOverMaxBytes) {
 			t.Errorf("%q is not ErrOverMaxBytes", err)
 		}
 	}
@@ -184,7 +200,8 @@ func TestAStartWhoseAnswerIsLostRunsOneQuery(t *testing.T) {
 	}
 	r := open(t, s.client, o)
 	s.Set(bigquery.Behaviour{LoseAnswers: true})
-	if wantRows(t, r, everything(r), orderRows...); s.Queries() != 1 || r.Queries() != 1 {
+	wantRows(t, r, everything(r), orderRows...)
+	if s.Queries() != 1 || r.Queries() != 1 {
 		t.Errorf("counted %d of %d queries", r.Queries(), s.Queries())
 	}
 }

@@ -22,12 +22,14 @@ func tableOf(values []copied) string {
 	for i, v := range values {
 		columns, literals = append(columns, fmt.Sprintf("c%d %s", i, v.declared)), append(literals, v.literal)
 	}
-	return fmt.Sprintf("CREATE TABLE typed (id int PRIMARY KEY, %s); INSERT INTO typed VALUES (1, %s)", strings.Join(columns, ", "), strings.Join(literals, ", "))
+	return fmt.Sprintf("CREATE TABLE typed (id int PRIMARY KEY, %s); INSERT INTO typed VALUES (1, %s)",
+		strings.Join(columns, ", "), strings.Join(literals, ", "))
 }
 
 func wantCopies(t *testing.T, s standIn, table string, values []copied) {
 	t.Helper()
-	r, err := bqreader.Open(t.Context(), s.client, []destination.TableID{{Project: "acme", Dataset: "shop", Table: table}}, options())
+	r, err := bqreader.Open(t.Context(), s.client, []destination.TableID{{Project: "acme", Dataset: "shop", Table: table}},
+		options())
 	must(t, err)
 	var row []string
 	must(t, r.Read(t.Context(), everything(r), func(read compare.Row) error {
@@ -43,7 +45,9 @@ func wantCopies(t *testing.T, s standIn, table string, values []copied) {
 
 func copyOfServer(t *testing.T, url, table string) standIn {
 	t.Helper()
-	return backfilled(t, emulator.Stream{ID: "shop", SourceURL: url, Tables: emulator.Tables(table), DestinationFile: filepath.Join(t.TempDir(), "copy.db")})
+	return backfilled(t, emulator.Stream{
+		ID: "shop", SourceURL: url, Tables: emulator.Tables(table), DestinationFile: filepath.Join(t.TempDir(), "copy.db"),
+	})
 }
 
 func TestTheStandInCopiesSQLite(t *testing.T) {
@@ -88,7 +92,8 @@ func TestTheStandInCopiesPostgreSQL(t *testing.T) {
 		{"timestamp", "'2026-03-08 02:30:00.000001'", "TIMESTAMP", "2026-03-08 02:30:00.000001+00:00"},
 		{"timestamptz", "'1800-01-01 00:00:00+00'", "TIMESTAMP", "1800-01-01 00:00:00+00:00"},
 		{"time", "'01:02:03.5'", "TIME", "01:02:03.500000"},
-		{"json", `'{"b": 0.12345678901234567890123, "a": ["<", 18446744073709551615]}'`, "JSON", `{"a":["<",18446744073709551615],"b":0.12345678901234568}`},
+		{"json", `'{"b": 0.12345678901234567890123, "a": ["<", 18446744073709551615]}'`, "JSON",
+			`{"a":["<",18446744073709551615],"b":0.12345678901234568}`},
 		{"text[]", "'{1,NULL}'", "JSON", `["1",null]`},
 		{"jsonb", "'null'", "JSON", "null"},
 	}
@@ -116,6 +121,7 @@ func TestTheStandInCopiesMySQL(t *testing.T) {
 		{"enum('a', 'b')", "'b'", "STRING", "b"},
 		{"json", `'{"b": 1, "a": 2.5}'`, "JSON", `{"a":2.5,"b":1}`},
 	}
-	must(t, testenv.MySQLClient(t, "-e", "USE test; SET sql_mode = ''; DROP TABLE IF EXISTS typed; "+tableOf(values)).Run())
+	must(t, testenv.MySQLClient(t, "-e", "USE test; SET sql_mode = ''; DROP TABLE IF EXISTS typed; "+
+		tableOf(values)).Run())
 	wantCopies(t, copyOfServer(t, testenv.MySQLURL(t), "test.typed"), "test_typed", values)
 }

@@ -29,7 +29,8 @@ func scriptFor(table readertest.Table) string {
 	for _, row := range table.Rows {
 		literals := make([]string, len(row))
 		for i, value := range row {
-			if literals[i] = "NULL"; value.Kind() != events.KindNull {
+			literals[i] = "NULL"
+			if value.Kind() != events.KindNull {
 				literals[i] = "'" + strings.ReplaceAll(value.String(), "'", "''") + "'"
 			}
 		}

@@ -55,7 +55,8 @@ func (r *Reader) Sum(ctx context.Context, q compare.SumQuery, emit func(sketch.C
 
 // sumsSQL does what package sketch does. From the inside out, it hashes each row, sums the rows in the cells of the
 // largest level, folds those to each level below, and prints them in blocks.
-const sumsSQL = `SELECT STRING_AGG(FORMAT('%x %x %x %x %x{formats}', part, place, n, checksum, digest{words}), ',') AS cells
+const sumsSQL = `SELECT
+  STRING_AGG(FORMAT('%x %x %x %x %x{formats}', part, place, n, checksum, digest{words}), ',') AS cells
 FROM (
   SELECT part, cell & ((1 << bits) - 1) AS place, SUM(n) AS n, {sums}
   FROM (
@@ -90,26 +91,27 @@ func SumsQuery(table destination.Table, q compare.SumQuery) (destination.Query, 
 	if err != nil {
 		return query, err
 	}
-	var formats, words, splitKey, levels string
-	sums := "BIT_XOR({of}checksum) AS checksum, BIT_XOR({of}digest) AS digest"
+	var formats, words, sumsOfWords, splitKey strings.Builder
 	const digits = 2 * sketch.WordBytes
 	for i := range keyWords(q.All[:q.Key]) {
-		formats += " %x"
-		words += fmt.Sprintf(", w%d", i)
-		sums += fmt.Sprintf(", BIT_XOR({of}w%[1]d) AS w%[1]d", i)
-		splitKey += fmt.Sprintf(",\n        CAST('0x' || RPAD(SUBSTR(digits, %d, %d), %[2]d, '0') AS INT64) AS w%d",
+		formats.WriteString(" %x")
+		fmt.Fprintf(&words, ", w%d", i)
+		fmt.Fprintf(&sumsOfWords, ", BIT_XOR({of}w%[1]d) AS w%[1]d", i)
+		fmt.Fprintf(&splitKey, ",\n        CAST('0x' || RPAD(SUBSTR(digits, %d, %d), %[2]d, '0') AS INT64) AS w%d",
 			1+i*digits, digits, i)
 	}
+	sums := "BIT_XOR({of}checksum) AS checksum, BIT_XOR({of}digest) AS digest" + sumsOfWords.String()
+	var levels []string
 	for bits := sketch.FirstBits; bits <= q.Shape.Bits; bits++ {
-		levels += ", " + strconv.Itoa(bits)
+		levels = append(levels, strconv.Itoa(bits))
 	}
 	key, values := rowTexts(q)
 	mask := func(bits int) string { return strconv.FormatUint(1<<bits-1, 10) }
 	query.SQL = strings.NewReplacer(
-		"{formats}", formats, "{words}", words, "{splitKey}", splitKey,
+		"{formats}", formats.String(), "{words}", words.String(), "{splitKey}", splitKey.String(),
 		"{sums}", strings.ReplaceAll(sums, "{of}", ""), "{sumsOfRows}", strings.ReplaceAll(sums, "{of}", "r."),
 		"{key}", key, "{values}", values, "{rows}", query.SQL, "{prefix}", destination.QuoteText(q.Prefix),
-		"{levels}", strings.TrimPrefix(levels, ", "), "{mask}", mask(q.Shape.Bits),
+		"{levels}", strings.Join(levels, ", "), "{mask}", mask(q.Shape.Bits),
 		"{sampleMask}", mask(q.Shape.SampleBits), "{firstMask}", mask(sketch.FirstBits), "{unsigned}", mask(63),
 		"{parts}", strconv.Itoa(sketch.Parts), "{firstBits}", strconv.Itoa(sketch.FirstBits),
 		"{maxBits}", strconv.Itoa(sketch.MaxBits), "{maxDigits}", strconv.Itoa(2*sketch.MaxKeyBytes),

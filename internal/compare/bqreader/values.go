@@ -58,7 +58,8 @@ func (d *decoder) decode(cells []gcp.Cell) ([][]byte, error) {
 		var ok bool
 		d.buffers[i], ok = appendValue(d.buffers[i][:0], d.columns[i].Type, cell.Text)
 		if !ok {
-			return nil, fmt.Errorf("BigQuery sent a value of %q that is no %s. If the column has just changed, compare again", d.columns[i].Name, d.columns[i].Type)
+			return nil, fmt.Errorf("BigQuery sent a value of %q that is no %s. If the column has just changed, compare again",
+				d.columns[i].Name, d.columns[i].Type)
 		}
 		d.values[i] = d.buffers[i]
 	}

@@ -36,7 +36,8 @@ func answer(body string) http.HandlerFunc {
 
 func refuse(status int, reason string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, fmt.Sprintf(`{"error": {"code": %d, "message": "because %s", "errors": [{"reason": %[2]q}]}}`, status, reason), status)
+		http.Error(w, fmt.Sprintf(`{"error": {"code": %d, "message": "because %s", "errors": [{"reason": %[2]q}]}}`,
+			status, reason), status)
 	}
 }
 
@@ -60,7 +61,8 @@ func page(total int, next, ids string) string {
 	for _, id := range ids {
 		rows = append(rows, fmt.Sprintf(`{"f": [{"v": "%c"}]}`, id))
 	}
-	return fmt.Sprintf(`{"jobComplete": true, "totalRows": "%d", "pageToken": %q, "rows": [%s]}`, total, next, strings.Join(rows, ","))
+	return fmt.Sprintf(`{"jobComplete": true, "totalRows": "%d", "pageToken": %q, "rows": [%s]}`, total, next,
+		strings.Join(rows, ","))
 }
 
 const jobDone = `{"status": {"state": "DONE"}, "statistics": {"query": {"totalBytesBilled": "10485760"}}}`
@@ -74,8 +76,9 @@ func (w wire) open(t testing.TB, o bqreader.Options) *bqreader.Reader {
 		w.polled = answer(jobDone)
 	}
 	routes := http.NewServeMux()
-	routes.Handle("GET /bigquery/v2/projects/acme/datasets/shop/tables/public_orders", answer(`{"location": "EU", "schema": {"fields": [`+w.fields+
-		`, {"name": "datastream_metadata", "type": "RECORD", "fields": [{"name": "source_timestamp"}]}]}}`))
+	routes.Handle("GET /bigquery/v2/projects/acme/datasets/shop/tables/public_orders",
+		answer(`{"location": "EU", "schema": {"fields": [`+w.fields+
+			`, {"name": "datastream_metadata", "type": "RECORD", "fields": [{"name": "source_timestamp"}]}]}}`))
 	routes.Handle("POST /bigquery/v2/projects/{project}/jobs", w.inserted)
 	routes.Handle("GET /bigquery/v2/projects/{project}/jobs/{job}", w.polled)
 	routes.Handle("GET /bigquery/v2/projects/{project}/queries/{job}", w.pages)
@@ -95,7 +98,8 @@ func TestEveryTypeIsSpeltAsItsKindSays(t *testing.T) {
 		{"STRING", `"é \"\u0000 "`, schema.Text, "é \"\x00 "},
 		{"INTEGER", `"-9223372036854775808"`, schema.Integer, "-9223372036854775808"},
 		{"NUMERIC", `"0.000000001"`, schema.Decimal, "0.0000000010"},
-		{"BIGNUMERIC", `"12345678901234567890123456789012345678.5"`, schema.Decimal, "12345678901234567890123456789012345678.50"},
+		{"BIGNUMERIC", `"12345678901234567890123456789012345678.5"`, schema.Decimal,
+			"12345678901234567890123456789012345678.50"},
 		{"FLOAT", `"1.0E-5"`, schema.Float64, "0.00001"},
 		{"FLOAT", `"NaN"`, schema.Float64, "NaN"},
 		{"FLOAT", `"-Infinity"`, schema.Float64, "-inf"},
@@ -117,7 +121,8 @@ func TestEveryTypeIsSpeltAsItsKindSays(t *testing.T) {
 	} {
 		r := wire{
 			fields: idField + `, {"name": "x", "type": "` + c.typ + `"}`,
-			pages:  answer(`{"jobComplete": true, "totalRows": "2", "rows": [{"f": [{"v": "1"}, {"v": ` + c.sent + `}]}, {"f": [{"v": "2"}, {"v": null}]}]}`),
+			pages: answer(`{"jobComplete": true, "totalRows": "2", "rows": [{"f": [{"v": "1"}, {"v": ` + c.sent +
+				`}]}, {"f": [{"v": "2"}, {"v": null}]}]}`),
 		}.open(t, options())
 		if kind := r.Table().Columns[1].Type.Kind; kind != c.kind {
 			t.Errorf("%s is of kind %d, want %d", c.typ, kind, c.kind)
@@ -139,10 +144,12 @@ func TestTheRequestsAskForOneUncachedCappedQueryAndExactTimestamps(t *testing.T)
 	}
 	o := options()
 	o.BillingProject, o.NewJobID = "payer", func() string { return "one" }
-	r := wire{fields: idField + `, {"name": "x", "type": "DATE"}`, inserted: record(answer("{}")), pages: record(answer(page(0, "", "")))}.open(t, o)
+	r := wire{fields: idField + `, {"name": "x", "type": "DATE"}`, inserted: record(answer("{}")),
+		pages: record(answer(page(0, "", "")))}.open(t, o)
 	wantRows(t, r, everything(r))
 	for _, wants := range [][]string{
-		{"/projects/payer/jobs", `"jobId":"one"`, `"location":"EU"`, `"useQueryCache":false`, `"labels":{"backfiller":"diff"}`, `"maximumBytesBilled":"1073741824"`},
+		{"/projects/payer/jobs", `"jobId":"one"`, `"location":"EU"`, `"useQueryCache":false`,
+			`"labels":{"backfiller":"diff"}`, `"maximumBytesBilled":"1073741824"`},
 		{"/projects/payer/queries/one", "location=EU", "formatOptions.useInt64Timestamp=true", "maxResults=125000"},
 	} {
 		got := <-requests
@@ -176,7 +183,8 @@ func TestAPassingFaultCostsOneCallAndGivesNoRowTwice(t *testing.T) {
 			byPlace[r.FormValue("startIndex")+r.FormValue("pageToken")](w, r)
 		},
 	}.open(t, o)
-	if wantRows(t, r, everything(r), "1", "2", "3", "4", "5"); waits.Load() != 8 || r.Queries() != 1 || r.BytesBilled() != 10<<20 {
+	wantRows(t, r, everything(r), "1", "2", "3", "4", "5")
+	if waits.Load() != 8 || r.Queries() != 1 || r.BytesBilled() != 10<<20 {
 		t.Errorf("%d waits, %d queries and %d bytes", waits.Load(), r.Queries(), r.BytesBilled())
 	}
 }
@@ -214,11 +222,13 @@ func BenchmarkPage(b *testing.B) {
 	const rows = 50_000
 	var body strings.Builder
 	for i := range rows {
-		fmt.Fprintf(&body, `,{"f":[{"v":"%d"},{"v":"shipped"},{"v":"%d.25"},{"v":"%d"},{"v":null}]}`, 1_000_000+i, i%1000, 1_790_000_000_000_000+i*1_234_567)
+		fmt.Fprintf(&body, `,{"f":[{"v":"%d"},{"v":"shipped"},{"v":"%d.25"},{"v":"%d"},{"v":null}]}`, 1_000_000+i, i%1000,
+			1_790_000_000_000_000+i*1_234_567)
 	}
 	r := wire{
-		fields: idField + `, {"name": "status", "type": "STRING"}, {"name": "price", "type": "NUMERIC"}, {"name": "at", "type": "TIMESTAMP"}, {"name": "note", "type": "STRING"}`,
-		pages:  answer(fmt.Sprintf(`{"jobComplete":true,"totalRows":"%d","rows":[%s]}`, rows, body.String()[1:])),
+		fields: idField + `, {"name": "status", "type": "STRING"}, {"name": "price", "type": "NUMERIC"}, {"name": ` +
+			`"at", "type": "TIMESTAMP"}, {"name": "note", "type": "STRING"}`,
+		pages: answer(fmt.Sprintf(`{"jobComplete":true,"totalRows":"%d","rows":[%s]}`, rows, body.String()[1:])),
 	}.open(b, options())
 	b.ReportAllocs()
 	for b.Loop() {

@@ -47,7 +47,9 @@ func run(t *testing.T, create Driver, texts Table) {
 			f.testKeys(t, events.Text("absent"), events.Text("nul\x00"), events.Text("') OR 1=1 --"), events.Text(`\`))
 		}},
 		{"composite key", composite, func(t *testing.T, f fixture) { f.testKeys(t, events.Int(99)) }},
-		{"empty", Table{Columns: texts.Columns, Key: 1}, func(t *testing.T, f fixture) { f.testKeys(t, events.Text("absent")) }},
+		{"empty", Table{Columns: texts.Columns, Key: 1}, func(t *testing.T, f fixture) {
+			f.testKeys(t, events.Text("absent"))
+		}},
 	} {
 		t.Run(table.name, func(t *testing.T) {
 			f := fixture{table.table, create(t, table.table)}

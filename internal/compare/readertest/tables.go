@@ -73,13 +73,15 @@ type number = json.Number
 
 var typed = Table{
 	Columns: []Column{
-		{"id", Integer}, {"order", Text}, {"price", Decimal}, {"ratio", Float}, {"paid", Bool}, {"due", Date}, {"seen", Instant}, {"data", Bytes},
+		{"id", Integer}, {"order", Text}, {"price", Decimal}, {"ratio", Float}, {"paid", Bool}, {"due", Date},
+		{"seen", Instant}, {"data", Bytes},
 	},
 	Key: 1,
 	Rows: [][]events.Value{
 		row(1, "", number("0"), number("0"), false, "2026-01-01", "2026-01-01 00:00:00+00:00", `\x`),
 		row(2, nil, nil, nil, nil, nil, nil, nil),
-		row(3, "it's", number("12345678.0001"), number("0.30000000000000004"), true, "2026-03-08", "2026-03-08 09:59:59.999999+00:00", `\x00ff`),
+		row(3, "it's", number("12345678.0001"), number("0.30000000000000004"), true, "2026-03-08",
+			"2026-03-08 09:59:59.999999+00:00", `\x00ff`),
 		row(4, `back\slash`, number("-0.5"), number("-1e300"), true, "1999-12-31", "2026-03-08 10:00:00+00:00", `\x27`),
 		row(5, "naïve 😀\t\n", number("9.99"), number("1.5"), false, "2026-11-01", "2026-11-01 08:30:00.5+00:00", `\x5c00`),
 		row(6, "NULL", number("10"), number("2"), false, "2026-11-02", "2026-11-01 09:30:00+00:00", `\x00`),
@@ -110,8 +112,10 @@ var texts = Table{
 	Columns: []Column{{"name", Text}, {"n", Integer}},
 	Key:     1,
 	Rows: [][]events.Value{
-		row("", 1), row(" ", 2), row("a", 3), row("A", 4), row("a ", 5), row("á", 6), row("it's", 7), row(`"`, 8), row(`a\`, 9),
-		row(`\'`, 10), row("%", 11), row("?", 12), row("$1", 13), row("😀", 14), row("a\nb", 15), row("1", 16), row("01", 17), row("NULL", 18),
+		row("", 1), row(" ", 2), row("a", 3), row("A", 4), row("a ", 5), row("á", 6), row("it's", 7),
+		row(`"`, 8), row(`a\`, 9),
+		row(`\'`, 10), row("%", 11), row("?", 12), row("$1", 13), row("😀", 14), row("a\nb", 15), row("1", 16),
+		row("01", 17), row("NULL", 18),
 	},
 }
 
@@ -121,7 +125,8 @@ var composite = Table{
 	Rows: func() (rows [][]events.Value) {
 		for _, shop := range []number{"-1", "9007199254740992", "9007199254740993"} {
 			for _, code := range []string{"a", "B", "b'"} {
-				for _, seen := range []string{"2026-11-01 08:30:00+00:00", "2026-11-01 08:30:00.000001+00:00", "2026-11-01 09:30:00+00:00"} {
+				for _, seen := range []string{"2026-11-01 08:30:00+00:00", "2026-11-01 08:30:00.000001+00:00",
+					"2026-11-01 09:30:00+00:00"} {
 					rows = append(rows, row(shop, code, seen, len(rows)))
 				}
 			}

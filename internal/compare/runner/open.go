@@ -153,7 +153,8 @@ func (emptyCopy) Refresh(context.Context) error { return nil }
 // Read fails for a suspect, which can only be a first row. Its copy may be there by now.
 func (emptyCopy) Read(_ context.Context, q compare.Query, _ func(compare.Row) error) error {
 	if q.Keys != nil {
-		return compare.Errorf(events.ComparisonNoCopy, "the table had no copy, and has just gained its first rows. Compare again")
+		return compare.Errorf(events.ComparisonNoCopy,
+			"the table had no copy, and has just gained its first rows. Compare again")
 	}
 	return nil
 }

@@ -77,7 +77,8 @@ type Reporter interface {
 const MaxReaders = 64
 
 const (
-	// A scan takes 16 MiB or so, and one by sums up to 130. Large tables have slots of their own, so that they hold up no small one.
+	// A scan takes 16 MiB or so, and one by sums up to 130. Large tables have slots of their own, so that they hold up no
+	// small one.
 	largeSlots, smallSlots = 2, 8
 )
 
@@ -93,7 +94,10 @@ type Runner struct {
 
 // New makes no call.
 func New(c Config) *Runner {
-	r := &Runner{Config: c, large: make(slots, largeSlots), small: make(slots, max(smallSlots, c.Readers)), polls: make(slots, smallSlots)}
+	r := &Runner{
+		Config: c, large: make(slots, largeSlots), small: make(slots, max(smallSlots, c.Readers)),
+		polls: make(slots, smallSlots),
+	}
 	r.watcher = newWatcher(c)
 	r.pauses = newShared[[]events.Pause](c.Now)
 	return r

@@ -31,7 +31,9 @@ func newShared[T any](now func() time.Time) shared[T] {
 }
 
 // get returns an answer that was asked for at or after since. After an error, that is the last good one.
-func (s *shared[T]) get(ctx context.Context, since time.Time, fetch func(context.Context) (T, error)) (value T, err error) {
+func (s *shared[T]) get(
+	ctx context.Context, since time.Time, fetch func(context.Context) (T, error),
+) (value T, err error) {
 	if err := s.turn.take(ctx); err != nil {
 		return value, err
 	}

@@ -23,11 +23,13 @@ import (
 const (
 	// Parts is the number of cells that a row goes into. As many more make up the sample.
 	Parts = 3
-	// A part has 2^bits cells. Its first level has FirstBits, as has the sample. A checksum has MaxBits for each part.
+	// FirstBits is the size of the sample, and of a part's first level. A part has 2^bits cells.
 	FirstBits = 10
-	MaxBits   = 21
-	// A key is held in words of WordBytes, since SQL has no unsigned integers. It is cut off at MaxKeyBytes.
-	WordBytes   = 7
+	// MaxBits is how many bits a checksum has for each part.
+	MaxBits = 21
+	// WordBytes is the size of the words that hold a key, since SQL has no unsigned integers.
+	WordBytes = 7
+	// MaxKeyBytes is where a key is cut off.
 	MaxKeyBytes = 14 * WordBytes
 )
 

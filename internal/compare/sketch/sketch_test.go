@@ -138,7 +138,8 @@ func TestARowThatOneSideHasTwiceDoesNotCancel(t *testing.T) {
 }
 
 func TestAMalformedCellIsRefused(t *testing.T) {
-	for _, text := range []string{"", "0 0 1 2", "0 0 1 2 x", "0 0 1 2 -3", "6 0 1 2 3", "0 400 1 2 3", "0 0" + strings.Repeat(" 1", 18)} {
+	for _, text := range []string{"", "0 0 1 2", "0 0 1 2 x", "0 0 1 2 -3", "6 0 1 2 3", "0 400 1 2 3",
+		"0 0" + strings.Repeat(" 1", 18)} {
 		var cell sketch.Cell
 		err := cell.Parse(text)
 		if err == nil {

@@ -33,7 +33,8 @@ func TestOpenHidesPasswords(t *testing.T) {
 		urls[scheme+"://nobody:hunter2@"+rest] = false
 	})
 	for url, malformed := range urls {
-		if _, err := Open(t.Context(), url, Options{}); err == nil || errors.Is(err, ErrURL) != malformed || strings.Contains(err.Error(), password) {
+		if _, err := Open(t.Context(), url, Options{}); err == nil || errors.Is(err, ErrURL) != malformed ||
+			strings.Contains(err.Error(), password) {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
@@ -77,7 +78,8 @@ func TestSame(t *testing.T) {
 
 func TestNames(t *testing.T) {
 	forEach(t, engines, func(t *testing.T, f fixture) {
-		name := f.create(`CREATE TABLE "@ It's ""a"" ` + "`%s`" + `" ("a ""b"" ` + "`%s`" + `" int PRIMARY KEY); CREATE VIEW @_view AS SELECT 1 AS id`)
+		name := f.create(`CREATE TABLE "@ It's ""a"" ` + "`%s`" + `" ("a ""b"" ` + "`%s`" +
+			`" int PRIMARY KEY); CREATE VIEW @_view AS SELECT 1 AS id`)
 		odd, db := name+` It's "a" `+"`%s`", f.open(Options{})
 		r, err := db.Reader(t.Context(), strings.ToUpper(db.DefaultSchema()), strings.ToUpper(odd))
 		f.must(err)
@@ -89,7 +91,8 @@ func TestNames(t *testing.T) {
 		tables, err := db.Tables(t.Context())
 		f.must(err)
 		tables = slices.DeleteFunc(tables, func(table compare.Table) bool {
-			return !strings.HasPrefix(table.Name, name+" ") && table.Name != name+"_view" && table.Name != "pg_class" && table.Schema != "mysql"
+			return !strings.HasPrefix(table.Name, name+" ") && table.Name != name+"_view" && table.Name != "pg_class" &&
+				table.Schema != "mysql"
 		})
 		f.equal("the tables", []string{odd}, each(tables, func(table compare.Table) string { return table.Name }))
 	})
@@ -121,7 +124,8 @@ func TestKeyOfTheCatalogue(t *testing.T) {
 			scripts["; CREATE UNIQUE INDEX ON @ (a); ALTER TABLE @ ADD PRIMARY KEY (b) INCLUDE (c)"] = []string{"b"}
 		}
 		for script, want := range scripts {
-			f.equal(script, want, f.reader(f.create("CREATE TABLE @ (a int NOT NULL, b int NOT NULL, c int)"+script), Options{}).Table().Key)
+			f.equal(script, want, f.reader(f.create("CREATE TABLE @ (a int NOT NULL, b int NOT NULL, c int)"+script),
+				Options{}).Table().Key)
 		}
 	})
 }
@@ -173,7 +177,8 @@ func TestRowSecurityIsAnError(t *testing.T) {
 		ALTER TABLE @ ENABLE ROW LEVEL SECURITY; CREATE USER @; GRANT SELECT ON @ TO @`)
 	f.url = strings.Replace(f.url, "postgres@", name+"@", 1)
 	r := f.reader(name, Options{})
-	if _, err := read(t.Context(), r, query(r, r.Table().Key...)); err == nil || !strings.Contains(err.Error(), "row-level security") {
+	if _, err := read(t.Context(), r, query(r, r.Table().Key...)); err == nil ||
+		!strings.Contains(err.Error(), "row-level security") {
 		t.Errorf("reading past a policy: %v", err)
 	}
 }
@@ -182,7 +187,8 @@ func TestNothingCanBeWritten(t *testing.T) {
 	forEach(t, engines, func(t *testing.T, f fixture) {
 		name, _ := f.numbers(1)
 		err := f.open(Options{}).query(t.Context(), "DELETE FROM "+name, nil)
-		if err == nil || !strings.Contains(strings.NewReplacer("-", "", " ", "").Replace(strings.ToLower(err.Error())), "readonly") {
+		if err == nil ||
+			!strings.Contains(strings.NewReplacer("-", "", " ", "").Replace(strings.ToLower(err.Error())), "readonly") {
 			t.Errorf("deleting: %v", err)
 		}
 	})

@@ -43,11 +43,13 @@ func newFixture(t testing.TB, engine schema.Dialect) fixture {
 		f.admin, err = sql.Open("pgx", f.url)
 	case schema.MySQL:
 		f.url = testenv.MySQLURL(t)
-		f.admin, err = sql.Open("mysql", testenv.MySQL(t)+"?multiStatements=true&time_zone='%2B00:00'&sql_mode='ANSI_QUOTES,ALLOW_INVALID_DATES'"+
-			"&explicit_defaults_for_timestamp=ON")
+		f.admin, err = sql.Open("mysql",
+			testenv.MySQL(t)+"?multiStatements=true&time_zone='%2B00:00'&sql_mode='ANSI_QUOTES,ALLOW_INVALID_DATES'"+
+				"&explicit_defaults_for_timestamp=ON")
 	default:
 		f.url = filepath.Join(t.TempDir(), "a #1?.db")
-		f.admin, err = sql.Open("sqlite", "file:"+strings.NewReplacer("#", "%23", "?", "%3F").Replace(f.url)+"?_pragma=synchronous(OFF)")
+		f.admin, err = sql.Open("sqlite", "file:"+strings.NewReplacer("#", "%23", "?", "%3F").Replace(f.url)+
+			"?_pragma=synchronous(OFF)")
 	}
 	f.must(err)
 	t.Cleanup(func() { f.admin.Close() })
@@ -172,5 +174,6 @@ func (f fixture) numbers(count int) (name string, ids []string) {
 	}
 	rows := each(ids, func(id string) string { return "(" + id + ", " + id + ")" })
 	slices.Sort(ids)
-	return f.create("CREATE TABLE @ (id int NOT NULL PRIMARY KEY, n int); INSERT INTO @ VALUES " + strings.Join(rows, ", ")), ids
+	return f.create("CREATE TABLE @ (id int NOT NULL PRIMARY KEY, n int); INSERT INTO @ VALUES " +
+		strings.Join(rows, ", ")), ids
 }

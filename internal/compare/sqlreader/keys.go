@@ -35,7 +35,8 @@ func (p *pass) readKeys(ctx context.Context, key []compare.Field, keys *compare.
 	if !errors.Is(err, errNoLookUp) {
 		return err
 	}
-	p.warnOnce(fmt.Sprintf("%s in %s is read whole again, since not every suspect's key can be searched for there", p.description, p.db))
+	p.warnOnce(fmt.Sprintf("%s in %s is read whole again, since not every suspect's key can be searched for there",
+		p.description, p.db))
 	return p.scan(ctx, "")
 }
 
@@ -47,7 +48,9 @@ func (p *pass) scanIsCheaper(keys int64) bool {
 
 // keyIsIndexed is false if each batch of keys may cost a scan of the table.
 func (p *pass) keyIsIndexed() bool {
-	return slices.ContainsFunc(p.table.Unique, func(i dialect.Index) bool { return slices.Contains(dialect.Names(p.key), i.Columns[0].Name) })
+	return slices.ContainsFunc(p.table.Unique, func(i dialect.Index) bool {
+		return slices.Contains(dialect.Names(p.key), i.Columns[0].Name)
+	})
 }
 
 // eludesLiterals reports whether a row can compare equal to a key, and yet not be found by its literal.

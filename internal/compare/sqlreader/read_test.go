@@ -89,7 +89,8 @@ func TestNoTransactionIsOpenBetweenChunks(t *testing.T) {
 
 func TestKeysThatAreNone(t *testing.T) {
 	forEach(t, engines, func(t *testing.T, f fixture) {
-		text := map[schema.Dialect]string{schema.PostgreSQL: "text", schema.MySQL: "varchar(9)", schema.SQLite: "text COLLATE NOCASE"}[f.engine]
+		text := map[schema.Dialect]string{schema.PostgreSQL: "text", schema.MySQL: "varchar(9)",
+			schema.SQLite: "text COLLATE NOCASE"}[f.engine]
 		name := f.create(`CREATE TABLE @ (id int PRIMARY KEY, code ` + text + `, serial int UNIQUE);
 			INSERT INTO @ VALUES (1, 'a', 1), (2, 'A', 2), (3, 'a', 3), (4, 'a', NULL), (5, 'b', 5), (6, NULL, 6), (7, 'b', 7);
 			CREATE VIEW @_view AS SELECT * FROM @`)
@@ -127,7 +128,8 @@ func TestAKeyThatCannotBeAskedForIsNotTakenForAbsent(t *testing.T) {
 	f := newFixture(t, schema.MySQL)
 	name, _ := f.numbers(1)
 	// No literal of ours can be compared with this view's key.
-	r := f.reader(f.create("SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci; CREATE VIEW @ AS SELECT CONCAT('o-', id) AS id FROM "+name), Options{})
+	r := f.reader(f.create(
+		"SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci; CREATE VIEW @ AS SELECT CONCAT('o-', id) AS id FROM "+name), Options{})
 	q := query(r, "id")
 	q.Keys = readertest.Keys([]events.Value{events.Text("o-1")})
 	f.equal("the view", []string{"o-1"}, f.sorted(r, q))
@@ -135,7 +137,8 @@ func TestAKeyThatCannotBeAskedForIsNotTakenForAbsent(t *testing.T) {
 	forEach(t, servers, func(_ *testing.T, f fixture) {
 		latin := map[schema.Dialect]string{schema.PostgreSQL: "text", schema.MySQL: "varchar(19) CHARSET latin1"}[f.engine]
 		for typ, value := range map[string]string{"int": "7", "date": "2026-01-01", latin: "a"} {
-			r := f.reader(f.create(fmt.Sprintf("CREATE TABLE @ (id %s PRIMARY KEY); INSERT INTO @ VALUES ('%s')", typ, value)), Options{})
+			r := f.reader(f.create(fmt.Sprintf("CREATE TABLE @ (id %s PRIMARY KEY); INSERT INTO @ VALUES ('%s')", typ, value)),
+				Options{})
 			for _, invalid := range []string{"😀", "1e999", "99999999999999999999999", "2026-13-45", "\xff", "\x00"} {
 				q := query(r, "id")
 				q.Keys = readertest.Keys([]events.Value{events.Text(invalid)}, []events.Value{events.Text(value)})
@@ -152,7 +155,8 @@ func TestManyKeysWithoutAnIndexCostOneScan(t *testing.T) {
 	r := f.recording(name, Options{}, &counts)
 	q := query(r, "n")
 	q.Keys = readertest.Keys(slices.Repeat([][]events.Value{{events.Int(1)}}, 20*maxBatchKeys)...)
-	if f.equal("rows", ids, f.sorted(r, q)); len(counts) > 2 {
+	f.equal("rows", ids, f.sorted(r, q))
+	if len(counts) > 2 {
 		t.Errorf("the statements gave %v rows", counts)
 	}
 }
@@ -166,9 +170,11 @@ func TestAnIndexThatGivesNoOrderIsOnlyAKey(t *testing.T) {
 		}
 		for columns, ordered := range indexes {
 			warned := false
-			r := f.reader(f.create("CREATE TABLE @ (a int NOT NULL, b varchar(9) NOT NULL); INSERT INTO @ VALUES (1, 'x'), (1, 'y'), (2, 'x');"+
-				"CREATE UNIQUE INDEX @_i ON @ ("+columns+")"), Options{MaxChunkRows: 2, Warn: func(string) { warned = true }})
-			if f.equal(columns, []string{"1|x", "1|y", "2|x"}, f.sorted(r, query(r, r.Table().Key...))); warned == ordered {
+			r := f.reader(f.create(
+				"CREATE TABLE @ (a int NOT NULL, b varchar(9) NOT NULL); INSERT INTO @ VALUES (1, 'x'), (1, 'y'), (2, 'x');"+
+					"CREATE UNIQUE INDEX @_i ON @ ("+columns+")"), Options{MaxChunkRows: 2, Warn: func(string) { warned = true }})
+			f.equal(columns, []string{"1|x", "1|y", "2|x"}, f.sorted(r, query(r, r.Table().Key...)))
+			if warned == ordered {
 				t.Errorf("%s: warned is %t", columns, warned)
 			}
 		}
@@ -177,7 +183,8 @@ func TestAnIndexThatGivesNoOrderIsOnlyAKey(t *testing.T) {
 
 func TestAChunkMayEndOnTheEmptyString(t *testing.T) {
 	f := newFixture(t, schema.SQLite)
-	r := f.reader(f.create("CREATE TABLE @ (id text NOT NULL PRIMARY KEY); INSERT INTO @ VALUES (''), ('a')"), Options{MaxChunkRows: 1})
+	r := f.reader(f.create("CREATE TABLE @ (id text NOT NULL PRIMARY KEY); INSERT INTO @ VALUES (''), ('a')"),
+		Options{MaxChunkRows: 1})
 	f.equal("rows", []string{"", "a"}, f.sorted(r, query(r, "id")))
 }
 
@@ -185,7 +192,8 @@ func TestMySQLReadsRowsThatItCannotSort(t *testing.T) {
 	f := newFixture(t, schema.MySQL)
 	numbers, _ := f.numbers(900)
 	r := f.reader(f.create(`CREATE TABLE @ (id int PRIMARY KEY, n int, doc json, KEY (n));
-		INSERT INTO @ SELECT n, n, JSON_ARRAY(REPEAT('x', IF(n < 3, 600000, 1))) FROM `+numbers+`; ANALYZE TABLE @`), Options{})
+		INSERT INTO @ SELECT n, n, JSON_ARRAY(REPEAT('x', IF(n < 3, 600000, 1))) FROM `+numbers+`; ANALYZE TABLE @`),
+		Options{})
 	q := f.where(query(r, "id", "doc"), "n < 3")
 	q.Key = 1
 	if rows := f.sorted(r, q); len(rows) != 2 {
@@ -242,10 +250,12 @@ func TestConditionOnAnUnlikeColumn(t *testing.T) {
 	forEach(t, engines, func(t *testing.T, f fixture) {
 		// The emulator's copy of a server is spelt like this.
 		r := f.reader(f.create(`CREATE TABLE @ (id varchar(9) PRIMARY KEY, seen_at text, data text);
-			INSERT INTO @ VALUES ('9', '2026-01-01 15:59:59.9999-08', '0x41'), ('10', '2026-01-01 16:00:00-08', '0x42')`), Options{})
+			INSERT INTO @ VALUES ('9', '2026-01-01 15:59:59.9999-08', '0x41'), ('10', '2026-01-01 16:00:00-08', '0x42')`),
+			Options{})
 		q := query(r, "id")
 		q.Source = source
-		for where, want := range map[string]string{"id > 9": "10", `"seen-at" < '2026-01-02T00:00:00Z'`: "9", "data = 'A'": "9", `data = '\x42'`: "10"} {
+		for where, want := range map[string]string{"id > 9": "10", `"seen-at" < '2026-01-02T00:00:00Z'`: "9",
+			"data = 'A'": "9", `data = '\x42'`: "10"} {
 			rows, err := read(t.Context(), r, f.where(q, where))
 			if f.engine == schema.SQLite {
 				f.must(err)
@@ -254,7 +264,8 @@ func TestConditionOnAnUnlikeColumn(t *testing.T) {
 				t.Errorf("%s: %v", where, err)
 			}
 		}
-		if _, err := read(t.Context(), r, f.where(q, `"new" = 'x'`)); err == nil || !strings.Contains(err.Error(), "does not have") {
+		if _, err := read(t.Context(), r, f.where(q, `"new" = 'x'`)); err == nil ||
+			!strings.Contains(err.Error(), "does not have") {
 			t.Errorf("a missing column: %v", err)
 		}
 	})
@@ -271,11 +282,14 @@ func TestSQLiteCopyOfAnotherSchema(t *testing.T) {
 }
 
 func BenchmarkScan(b *testing.B) {
-	const columns = "(id bigint PRIMARY KEY, customer int, status varchar(20), total decimal(12, 2), note varchar(40), seen timestamp(6))"
+	const columns = "(id bigint PRIMARY KEY, customer int, status varchar(20), total decimal(12, 2), note varchar(40), " +
+		"seen timestamp(6))"
 	for engine, fill := range map[schema.Dialect]string{
-		schema.PostgreSQL: `SELECT n, n % 9973, 'shipped', n / 100.0, md5(n::text), timestamp '2026-01-01' + n * interval '1 s'
+		schema.PostgreSQL: `SELECT n, n % 9973, 'shipped', n / 100.0, md5(n::text),
+			timestamp '2026-01-01' + n * interval '1 s'
 			FROM generate_series(1, 1000000) n; ANALYZE @`,
-		schema.MySQL: `WITH RECURSIVE k(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM k WHERE i < 999), m(n) AS (SELECT a.i * 1000 + b.i FROM k a, k b)
+		schema.MySQL: `WITH RECURSIVE k(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM k WHERE i < 999),
+			m(n) AS (SELECT a.i * 1000 + b.i FROM k a, k b)
 			SELECT n, n % 9973, 'shipped', n / 100, left(sha2(n, 256), 32), '2026-01-01' + INTERVAL n SECOND FROM m ORDER BY n`,
 	} {
 		b.Run(string(engine), func(b *testing.B) {

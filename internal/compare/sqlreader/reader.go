@@ -62,7 +62,8 @@ func (r *reader) Count(ctx context.Context, column string, value events.Value, l
 	if !ok {
 		return limit, nil
 	}
-	rows, err := r.db.catalogue(ctx, fmt.Sprintf("SELECT 1 FROM %s WHERE %s = %s LIMIT %d", r.table.From, c.Operand, literal, limit))
+	rows, err := r.db.catalogue(ctx,
+		fmt.Sprintf("SELECT 1 FROM %s WHERE %s = %s LIMIT %d", r.table.From, c.Operand, literal, limit))
 	return len(rows), err
 }
 

@@ -93,7 +93,8 @@ func (r *retrier) wait(ctx context.Context, err error) error {
 	case dialect.TimedOut:
 		r.timeouts++
 		if r.timeouts == maxTimeouts {
-			return fmt.Errorf("%d statements in a row took over %s; look for a lock on the table, index its key, or allow more time: %w",
+			return fmt.Errorf(
+				"%d statements in a row took over %s; look for a lock on the table, index its key, or allow more time: %w",
 				r.timeouts, r.db.options.StatementTimeout, err)
 		}
 	case dialect.Transient:

@@ -85,7 +85,8 @@ func TestABrokenConnectionGivesEachRowOnce(t *testing.T) {
 		var warnings []string
 		r = f.reader(name, Options{Warn: func(w string) { warnings = append(warnings, w) }})
 		p.limit.Store(0)
-		if _, err := read(t.Context(), r, query(r, "id")); err == nil || !strings.Contains(err.Error(), "giving up") || len(warnings) != 1 {
+		if _, err := read(t.Context(), r, query(r, "id")); err == nil ||
+			!strings.Contains(err.Error(), "giving up") || len(warnings) != 1 {
 			t.Errorf("without a server, the error is %v and the warnings are %q", err, warnings)
 		}
 	})
@@ -96,7 +97,8 @@ func TestASlowStretchOfAConditionIsReadInWindows(t *testing.T) {
 		// Testing each of the first rows takes 5 ms or more, so no page gets past them in its time to search.
 		const rows, chunk = 4000, 60
 		name, _ := f.numbers(rows)
-		script := "CREATE FUNCTION @_slow(n int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN IF n < 250 THEN PERFORM pg_sleep(0.005); END IF; RETURN n; END'"
+		script := "CREATE FUNCTION @_slow(n int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN IF n < 250 THEN PERFORM " +
+			"pg_sleep(0.005); END IF; RETURN n; END'"
 		if f.engine == schema.MySQL {
 			script = "CREATE FUNCTION @_slow(n int) RETURNS int DETERMINISTIC RETURN IF(n < 250, n + SLEEP(0.005), n)"
 		}

@@ -141,7 +141,8 @@ func (s *scanner) chooseOrder() {
 		return
 	}
 	s.order, s.window, s.size = s.key, true, s.db.options.MaxChunkRows
-	s.warnOnce(fmt.Sprintf("%s in %s has no unique index that gives its rows in order; without a plain index on %s, each chunk scans the whole table",
+	s.warnOnce(fmt.Sprintf("%s in %s has no unique index that gives its rows in order; "+
+		"without a plain index on %s, each chunk scans the whole table",
 		s.description, s.db, strings.Join(dialect.Names(s.key), ", ")))
 }
 
@@ -283,7 +284,8 @@ func (s *scanner) readWindow(ctx context.Context) (last bool, err error) {
 // windowEnd returns the place of the next window's last row, or nil if the table ends before it.
 func (s *scanner) windowEnd(ctx context.Context, after string) (end [][]byte, took time.Duration, err error) {
 	cursors := each(s.order, func(c dialect.Column) string { return c.Cursor })
-	statement := fmt.Sprintf("%s%s OFFSET %d", selection(cursors, s.table.From, after, s.inRange, s.notNull), s.orderBy(1), s.size-1)
+	statement := fmt.Sprintf("%s%s OFFSET %d", selection(cursors, s.table.From, after, s.inRange, s.notNull),
+		s.orderBy(1), s.size-1)
 	took, err = s.run(ctx, chunk{statement: statement, each: func(row [][]byte) error {
 		end = cloneRow(row)
 		return nil

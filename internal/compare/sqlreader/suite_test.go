@@ -30,7 +30,8 @@ func TestSuite(t *testing.T) {
 
 func (f fixture) load(table readertest.Table) string {
 	mysqlTypes := map[readertest.Type]string{
-		readertest.Text: "varchar(100) COLLATE utf8mb4_0900_bin", readertest.Instant: "timestamp(6)", readertest.Bytes: "blob",
+		readertest.Text: "varchar(100) COLLATE utf8mb4_0900_bin", readertest.Instant: "timestamp(6)",
+		readertest.Bytes: "blob",
 	}
 	definitions := each(table.Columns, func(c readertest.Column) string {
 		if own, ok := mysqlTypes[c.Type]; ok && f.engine == schema.MySQL {

@@ -179,7 +179,8 @@ func TestKeyTypes(t *testing.T) {
 						rows = append(rows, "("+a+", "+b+")")
 					}
 				}
-				name := f.create(fmt.Sprintf("CREATE TABLE @ (a %[1]s, b %[1]s, PRIMARY KEY (b, a)); INSERT INTO @ VALUES %s; CREATE VIEW @_view AS SELECT * FROM @",
+				name := f.create(fmt.Sprintf("CREATE TABLE @ (a %[1]s, b %[1]s, PRIMARY KEY (b, a)); INSERT INTO @ VALUES %s; "+
+					"CREATE VIEW @_view AS SELECT * FROM @",
 					strings.ReplaceAll(typ, "@", prefix), strings.Join(rows, ", ")))
 				whole := f.reader(name, Options{})
 				want := f.sorted(whole, query(whole, "a", "b"))

@@ -32,12 +32,16 @@ var functions = map[string]func(first driver.Value, rest []string) driver.Value{
 		width, _ := strconv.Atoi(rest[0])
 		return strings.Repeat(rest[1], max(0, width-len(fmt.Sprint(v)))) + fmt.Sprint(v)
 	},
-	"REGEXP_CONTAINS": func(v driver.Value, rest []string) driver.Value { return compiled(rest[0]).MatchString(fmt.Sprint(v)) },
+	"REGEXP_CONTAINS": func(v driver.Value, rest []string) driver.Value {
+		return compiled(rest[0]).MatchString(fmt.Sprint(v))
+	},
 	"REGEXP_REPLACE": func(v driver.Value, rest []string) driver.Value {
 		return compiled(rest[0]).ReplaceAllString(fmt.Sprint(v), groups.Replace(rest[1]))
 	},
-	"FARM_FINGERPRINT": func(v driver.Value, _ []string) driver.Value { return int64(farm.Fingerprint64([]byte(textOf(v)))) },
-	"TO_JSON_STRING":   func(v driver.Value, _ []string) driver.Value { return v },
+	"FARM_FINGERPRINT": func(v driver.Value, _ []string) driver.Value {
+		return int64(farm.Fingerprint64([]byte(textOf(v))))
+	},
+	"TO_JSON_STRING": func(v driver.Value, _ []string) driver.Value { return v },
 	"RPAD": func(v driver.Value, rest []string) driver.Value {
 		width, _ := strconv.Atoi(rest[0])
 		return textOf(v) + strings.Repeat(rest[1], max(0, width-len(textOf(v))))
@@ -97,22 +101,23 @@ func compiled(pattern string) *regexp.Regexp {
 // The driver's functions are global, and must be there before any connection is opened.
 func init() {
 	for name, function := range functions {
-		sqlite.MustRegisterDeterministicScalarFunction(name, -1, func(_ *sqlite.FunctionContext, args []driver.Value) (result driver.Value, err error) {
-			// A panic would leave the server locked.
-			defer func() {
-				if cause := recover(); cause != nil {
-					err = fmt.Errorf("%s has wrong arguments: %v", name, cause)
+		sqlite.MustRegisterDeterministicScalarFunction(name, -1,
+			func(_ *sqlite.FunctionContext, args []driver.Value) (result driver.Value, err error) {
+				// A panic would leave the server locked.
+				defer func() {
+					if cause := recover(); cause != nil {
+						err = fmt.Errorf("%s has wrong arguments: %v", name, cause)
+					}
+				}()
+				var rest []string
+				for _, arg := range args[1:] {
+					rest = append(rest, textOf(arg))
 				}
-			}()
-			var rest []string
-			for _, arg := range args[1:] {
-				rest = append(rest, textOf(arg))
-			}
-			if args[0] != nil {
-				result = function(args[0], rest)
-			}
-			return result, nil
-		})
+				if args[0] != nil {
+					result = function(args[0], rest)
+				}
+				return result, nil
+			})
 	}
 	sqlite.MustRegisterFunction("BIT_XOR", &sqlite.FunctionImpl{
 		NArgs: 1, Deterministic: true,

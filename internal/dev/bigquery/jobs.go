@@ -44,7 +44,8 @@ func (s *Server) insertJob(r *http.Request) (*api.Job, *failure) {
 	if c := asked.Configuration; c != nil && c.DryRun && c.Query != nil {
 		return s.dryRun(ctx, c.Query)
 	}
-	if asked.JobReference == nil || !jobID.MatchString(asked.JobReference.JobId) || asked.Configuration == nil || asked.Configuration.Query == nil {
+	if asked.JobReference == nil || !jobID.MatchString(asked.JobReference.JobId) || asked.Configuration == nil ||
+		asked.Configuration.Query == nil {
 		return nil, fail("invalid", "The stand-in takes only a query, with a job ID of letters, digits, _ and -")
 	}
 	j := &job{
@@ -54,7 +55,8 @@ func (s *Server) insertJob(r *http.Request) (*api.Job, *failure) {
 	if _, missing := s.job(j.project, j.location, j.id); missing == nil {
 		return nil, fail("duplicate", "Already Exists: Job %s", j.id)
 	}
-	if j.result, j.failed = s.run(ctx, asked.Configuration.Query); j.failed == nil {
+	j.result, j.failed = s.run(ctx, asked.Configuration.Query)
+	if j.failed == nil {
 		j.bytesBilled = s.cost()
 	}
 	s.jobs = append(s.jobs[max(0, len(s.jobs)+1-maxJobs):], j)
@@ -67,7 +69,8 @@ func (s *Server) expireResults() {
 	var kept int
 	for _, j := range slices.Backward(s.jobs) {
 		if j.result != nil && len(j.result.rows) > 1 {
-			if kept++; kept > maxResults {
+			kept++
+			if kept > maxResults {
 				j.result = nil
 			}
 		}
@@ -84,7 +87,8 @@ func (s *Server) dryRun(ctx context.Context, q *api.JobConfigurationQuery) (*api
 	if _, err := evaluate(ctx, table, translated); err != nil {
 		return nil, fail("invalidQuery", "%v", err)
 	}
-	return &api.Job{Status: &api.JobStatus{State: "DONE"}, Statistics: &api.JobStatistics{TotalBytesProcessed: s.behaviour.TableBytes}}, nil
+	return &api.Job{Status: &api.JobStatus{State: "DONE"},
+		Statistics: &api.JobStatistics{TotalBytesProcessed: s.behaviour.TableBytes}}, nil
 }
 
 func (s *Server) cost() int64 { return max(minBytesBilled, s.behaviour.TableBytes) }
@@ -113,7 +117,8 @@ func (s *Server) run(ctx context.Context, q *api.JobConfigurationQuery) (*result
 		}
 		return nil, failed
 	case q.MaximumBytesBilled > 0 && s.cost() > q.MaximumBytesBilled:
-		return nil, fail("bytesBilledLimitExceeded", "Query exceeded limit for bytes billed: %d. %d or higher required.", q.MaximumBytesBilled, s.cost())
+		return nil, fail("bytesBilledLimitExceeded", "Query exceeded limit for bytes billed: %d. %d or higher required.",
+			q.MaximumBytesBilled, s.cost())
 	}
 	answer, err := evaluate(ctx, table, translated)
 	if err != nil {
@@ -145,7 +150,8 @@ func (s *Server) describe(j *job) *api.Job {
 	if s.isRunning(j) {
 		return shown
 	}
-	shown.Status.State, shown.Statistics = "DONE", &api.JobStatistics{Query: &api.JobStatistics2{TotalBytesBilled: j.bytesBilled}}
+	shown.Status.State, shown.Statistics = "DONE",
+		&api.JobStatistics{Query: &api.JobStatistics2{TotalBytesBilled: j.bytesBilled}}
 	if s.behaviour.RowPolicy {
 		shown.Statistics.RowLevelSecurityStatistics = &api.RowLevelSecurityStatistics{RowLevelSecurityApplied: true}
 	}

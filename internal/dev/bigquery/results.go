@@ -33,7 +33,9 @@ func resultFields(names []string, shown map[string]string, table emulator.Copy) 
 	}
 	fields := make([]*api.TableFieldSchema, len(names))
 	for i, name := range names {
-		fields[i] = &api.TableFieldSchema{Name: name, Type: cmp.Or(types[strings.ToLower(shown[name])], "INTEGER"), Mode: "NULLABLE"}
+		fields[i] = &api.TableFieldSchema{
+			Name: name, Type: cmp.Or(types[strings.ToLower(shown[name])], "INTEGER"), Mode: "NULLABLE",
+		}
 	}
 	return fields
 }
@@ -59,7 +61,8 @@ func (s *Server) getQueryResults(r *http.Request) (*api.GetQueryResultsResponse,
 		return nil, fail("invalid", "The page token is invalid")
 	}
 	page := &api.GetQueryResultsResponse{
-		JobComplete: true, Schema: &api.TableSchema{Fields: j.result.fields}, TotalRows: uint64(len(j.result.rows)), ForceSendFields: []string{"TotalRows"},
+		JobComplete: true, Schema: &api.TableSchema{Fields: j.result.fields}, TotalRows: uint64(len(j.result.rows)),
+		ForceSendFields: []string{"TotalRows"},
 	}
 	if position < s.behaviour.EmptyPages {
 		page.PageToken = strconv.Itoa(position + 1)
@@ -76,7 +79,8 @@ func (s *Server) getQueryResults(r *http.Request) (*api.GetQueryResultsResponse,
 	for _, row := range rows {
 		cells := make([]*api.TableCell, len(row))
 		for i, value := range row {
-			if cells[i] = (&api.TableCell{}); value == nil {
+			cells[i] = (&api.TableCell{})
+			if value == nil {
 				cells[i].NullFields = []string{"V"}
 			} else {
 				cells[i].V = onWire(j.result.fields[i].Type, value, inMicroseconds)

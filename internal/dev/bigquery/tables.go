@@ -24,12 +24,16 @@ func (s *Server) getTable(r *http.Request) (*api.Table, *failure) {
 	}
 	var key []string
 	for _, column := range c.Columns {
-		table.Schema.Fields = append(table.Schema.Fields, &api.TableFieldSchema{Name: columnName(column), Type: columnType(c.Database, column)})
+		table.Schema.Fields = append(table.Schema.Fields, &api.TableFieldSchema{
+			Name: columnName(column), Type: columnType(c.Database, column),
+		})
 		if column.Key {
 			key = append(key, columnName(column))
 		}
 	}
-	table.Schema.Fields = append(table.Schema.Fields, &api.TableFieldSchema{Name: emulator.MetadataColumn, Type: "RECORD", Fields: metadataFields(c)})
+	table.Schema.Fields = append(table.Schema.Fields, &api.TableFieldSchema{
+		Name: emulator.MetadataColumn, Type: "RECORD", Fields: metadataFields(c),
+	})
 	if key != nil {
 		table.TableConstraints = &api.TableConstraints{PrimaryKey: &api.TableConstraintsPrimaryKey{Columns: key}}
 	}
@@ -58,7 +62,9 @@ func metadataFields(c emulator.Copy) []*api.TableFieldSchema {
 	fields := []*api.TableFieldSchema{{Name: "source_timestamp", Type: "INTEGER"}}
 	switch {
 	case c.AppendOnly:
-		return append(fields, &api.TableFieldSchema{Name: "change_type", Type: "STRING"}, &api.TableFieldSchema{Name: "change_sequence_number", Type: "STRING"})
+		return append(fields, &api.TableFieldSchema{Name: "change_type", Type: "STRING"}, &api.TableFieldSchema{
+			Name: "change_sequence_number", Type: "STRING",
+		})
 	case !slices.ContainsFunc(c.Columns, func(column emulator.Column) bool { return column.Key }):
 		return append(fields, &api.TableFieldSchema{Name: "is_deleted", Type: "BOOLEAN"})
 	}
@@ -94,9 +100,11 @@ var typeRules = []struct {
 
 func columnType(d emulator.Database, c emulator.Column) string {
 	switch name := strings.ToUpper(c.Type); {
-	case c.Precision == 0 && (name == "NUMBER" || name == "NUMERIC" && (d == emulator.PostgreSQL || d == emulator.Spanner)):
+	case c.Precision == 0 &&
+		(name == "NUMBER" || name == "NUMERIC" && (d == emulator.PostgreSQL || d == emulator.Spanner)):
 		return "STRING"
-	case name == "NUMBER" && c.Scale == 0 && c.Precision <= 18, d == emulator.MySQL && (strings.HasPrefix(name, "BOOL") || name == "BIT"):
+	case name == "NUMBER" && c.Scale == 0 && c.Precision <= 18, d == emulator.MySQL &&
+		(strings.HasPrefix(name, "BOOL") || name == "BIT"):
 		return "INTEGER"
 	case d == emulator.MySQL && name == "TIME", d == emulator.PostgreSQL && name == "INTERVAL":
 		return "INTERVAL"

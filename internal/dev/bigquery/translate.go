@@ -54,20 +54,25 @@ var forms = []form{
 	{`\) AS r CROSS JOIN`, as(" LIMIT -1 OFFSET 0) AS r CROSS JOIN")},
 	{`FORMAT\('%\.16e', `, as("WITH_EVERY_DIGIT(")},
 	{`(FORMAT_TIMESTAMP|FORMAT_DATETIME)\('%E4Y-%m-%d %H:%M:%E6S', `, as("WITH_MICROSECONDS(")},
-	{`SELECT CAST\('0x' \|\| piece AS INT64\) FROM UNNEST\(SPLIT\(@(\w+), ','\)\) AS piece`, func(t *translation, p []string) string {
-		list := strings.Join(t.values(p[1], false), "")
-		return `SELECT FROM_HEX_DIGITS(value) FROM json_each('["' || replace(` + list + `, ',', '","') || '"]')`
-	}},
+	{`SELECT CAST\('0x' \|\| piece AS INT64\) FROM UNNEST\(SPLIT\(@(\w+), ','\)\) AS piece`,
+		func(t *translation, p []string) string {
+			list := strings.Join(t.values(p[1], false), "")
+			return `SELECT FROM_HEX_DIGITS(value) FROM json_each('["' || replace(` + list + `, ',', '","') || '"]')`
+		}},
 	{`BYTE_LENGTH\(`, as("octet_length(")},
 	{`FROM (` + quotedName + `) AS t\)`, (*translation).from},
-	{`SAFE_CAST\(t\.(` + quotedName + `) AS NUMERIC\)`, func(t *translation, p []string) string { return "AS_NUMERIC(t." + sqliteName(t.unquote(p[1])) + ")" }},
+	{`SAFE_CAST\(t\.(` + quotedName + `) AS NUMERIC\)`, func(t *translation, p []string) string {
+		return "AS_NUMERIC(t." + sqliteName(t.unquote(p[1])) + ")"
+	}},
 	{quotedName, func(t *translation, p []string) string { return sqliteName(t.unquote(p[0])) }},
 	{`(?:\br)?('[^']*')`, func(_ *translation, p []string) string { return p[1] }},
 	{`datastream_metadata\.\w+`, func(_ *translation, p []string) string { return sqliteName(p[0]) }},
 	{`FROM UNNEST\(@(\w+)\) AS value`, func(t *translation, p []string) string {
 		return "FROM (SELECT column1 AS value FROM (VALUES (" + strings.Join(t.values(p[1], true), "), (") + ")))"
 	}},
-	{`UNNEST\(@(\w+)\)`, func(t *translation, p []string) string { return "(" + strings.Join(t.values(p[1], true), ", ") + ")" }},
+	{`UNNEST\(@(\w+)\)`, func(t *translation, p []string) string {
+		return "(" + strings.Join(t.values(p[1], true), ", ") + ")"
+	}},
 	{`@(\w+)`, func(t *translation, p []string) string { return strings.Join(t.values(p[1], false), "") }},
 	// Beside a MAX, SQLite takes a bare column from the row that has the maximum.
 	{`ANY_VALUE\((\w+) HAVING MAX \w+\)`, func(_ *translation, p []string) string { return p[1] }},
@@ -144,7 +149,8 @@ func (t *translation) from(parts []string) string {
 }
 
 func (t *translation) unquote(quoted string) string {
-	name, err := strconv.Unquote(`"` + strings.NewReplacer(`\\`, `\\`, "\\`", "`", `"`, `\"`).Replace(quoted[1:len(quoted)-1]) + `"`)
+	name, err := strconv.Unquote(`"` +
+		strings.NewReplacer(`\\`, `\\`, "\\`", "`", `"`, `\"`).Replace(quoted[1:len(quoted)-1]) + `"`)
 	if err != nil {
 		t.refuse("the name %s is malformed", quoted)
 	}

@@ -107,8 +107,10 @@ func unlessFailed[T any](value T, err error) driver.Value {
 }
 
 func parseTime(text string) (t time.Time, err error) {
-	for _, layout := range []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z07", time.DateTime + "Z07:00:00", time.DateOnly} {
-		if t, err = time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
+	for _, layout := range []string{time.DateTime, time.DateTime + "Z07:00", time.DateTime + "Z07",
+		time.DateTime + "Z07:00:00", time.DateOnly} {
+		t, err = time.Parse(layout, strings.Replace(text, "T", " ", 1))
+		if err == nil {
 			break
 		}
 	}

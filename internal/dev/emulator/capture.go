@@ -123,14 +123,15 @@ func (o *Object) copyChanges(upTo time.Time) error {
 		return err
 	}
 	s := o.stream
-	err := o.destination(upTo).write(s.source.copyName(o.table), s.source.copyColumns(c.columns), func(w *rowWriter) error {
-		for _, change := range c.pending[:due] {
-			if err := w.change(change, o.e.config.Unknowns.stamp(change.at)); err != nil {
-				return err
+	err := o.destination(upTo).write(s.source.copyName(o.table), s.source.copyColumns(c.columns),
+		func(w *rowWriter) error {
+			for _, change := range c.pending[:due] {
+				if err := w.change(change, o.e.config.Unknowns.stamp(change.at)); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
 	if err != nil {
 		return fmt.Errorf("copying the changes of %s: %w", o.table.displayName(), err)
 	}

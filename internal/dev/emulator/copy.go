@@ -64,7 +64,8 @@ func (e *Emulator) Copy(dataset, table string) (Copy, error) {
 			if d, t := o.bigQueryName(); d != dataset || t != table || s.Destination == CloudStorage {
 				continue
 			}
-			if o.forgetOutdated(); len(o.outdated) > 0 {
+			o.forgetOutdated()
+			if len(o.outdated) > 0 {
 				return o.outdated[0].Copy, nil
 			}
 			return o.readCopy()
@@ -86,7 +87,8 @@ func (o *Object) delayRows(end time.Time) error {
 		return nil
 	}
 	before, err := o.readCopy()
-	if o.forgetOutdated(); err == nil {
+	o.forgetOutdated()
+	if err == nil {
 		o.outdated = append(o.outdated, outdatedCopy{before, end.Add(delay)})
 	}
 	return err
@@ -111,15 +113,20 @@ func (o *Object) readCopy() (Copy, error) {
 	var texts []string
 	for i, c := range columns {
 		columns[i] = describeSQLiteColumn(c)
-		if at := slices.IndexFunc(atSource, func(other Column) bool { return strings.EqualFold(other.Name, c.Name) }); at >= 0 {
+		if at := slices.IndexFunc(atSource,
+			func(other Column) bool { return strings.EqualFold(other.Name, c.Name) }); at >= 0 {
 			columns[i] = atSource[at]
 		}
 		columns[i].Key = c.Key && s.Destination == Merge
-		texts = append(texts, fmt.Sprintf(`IF(typeof(%[1]s) = 'blob', '\x' || hex(%[1]s), CAST(%[1]s AS TEXT))`, identifierSQL(c.Name)))
+		texts = append(texts, fmt.Sprintf(`IF(typeof(%[1]s) = 'blob', '\x' || hex(%[1]s), CAST(%[1]s AS TEXT))`,
+			identifierSQL(c.Name)))
 	}
-	c := Copy{Database: s.Database, AppendOnly: s.Destination == AppendOnly, MaxStaleness: s.MaxStaleness, Columns: columns}
+	c := Copy{
+		Database: s.Database, AppendOnly: s.Destination == AppendOnly, MaxStaleness: s.MaxStaleness, Columns: columns,
+	}
 	// The join supplies the metadata column, if no job has added it yet.
-	query := fmt.Sprintf("SELECT %s, %s FROM %s NATURAL LEFT JOIN (SELECT NULL AS %[2]s)", strings.Join(texts, ", "), MetadataColumn, identifierSQL(name))
+	query := fmt.Sprintf("SELECT %s, %s FROM %s NATURAL LEFT JOIN (SELECT NULL AS %[2]s)", strings.Join(texts, ", "),
+		MetadataColumn, identifierSQL(name))
 	err = file.query(c.addRow, query)
 	return c, err
 }

@@ -46,7 +46,9 @@ func (o *Object) destination(readAt time.Time) destination {
 	case s.Database == MySQL:
 		readAt = readAt.Truncate(time.Second)
 	}
-	return destination{files: s.files, path: s.DestinationFile, merge: s.Destination == Merge, sourceTimestamp: u.stamp(readAt)}
+	return destination{
+		files: s.files, path: s.DestinationFile, merge: s.Destination == Merge, sourceTimestamp: u.stamp(readAt),
+	}
 }
 
 // metadata returns the JSON for [MetadataColumn].

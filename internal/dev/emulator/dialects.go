@@ -34,11 +34,13 @@ var postgresDialect = dialect{
 	columns: `
 		SELECT column_name,
 			upper(CASE WHEN t.typtype = 'e' THEN 'enum' WHEN data_type = 'USER-DEFINED' THEN udt_name::text ELSE data_type END),
-			coalesce(character_maximum_length, 0), coalesce(numeric_precision, datetime_precision, 0), coalesce(numeric_scale, 0),
+			coalesce(character_maximum_length, 0), coalesce(numeric_precision, datetime_precision, 0), coalesce(numeric_scale,
+				0),
 			is_nullable = 'YES',
 			EXISTS (
 				SELECT FROM pg_constraint
-				WHERE contype = 'p' AND conrelid = to_regclass(format('%I.%I', table_schema, table_name)) AND ordinal_position = ANY (conkey)),
+				WHERE contype = 'p' AND conrelid = to_regclass(format('%I.%I', table_schema, table_name))
+					AND ordinal_position = ANY (conkey)),
 			upper(CASE WHEN element.typtype = 'e' THEN 'enum' ELSE coalesce(element.typname, '') END)
 		FROM information_schema.columns
 			JOIN pg_namespace ON nspname = udt_schema
@@ -72,7 +74,8 @@ var mysqlDialect = dialect{
 	columns: `
 		SELECT column_name,
 			upper(concat(data_type, IF(numeric_precision IS NOT NULL AND column_type LIKE '% unsigned%', ' unsigned', ''))),
-			coalesce(character_maximum_length, 0), coalesce(numeric_precision, datetime_precision, 0), coalesce(numeric_scale, 0),
+			coalesce(character_maximum_length, 0), coalesce(numeric_precision, datetime_precision, 0), coalesce(numeric_scale,
+				0),
 			is_nullable = 'YES', column_key = 'PRI', ''
 		FROM information_schema.columns
 		WHERE table_schema = ? AND table_name = ?

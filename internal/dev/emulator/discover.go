@@ -9,7 +9,9 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-func (s *service) DiscoverConnectionProfile(_ context.Context, req *pb.DiscoverConnectionProfileRequest) (*pb.DiscoverConnectionProfileResponse, error) {
+func (s *service) DiscoverConnectionProfile(
+	_ context.Context, req *pb.DiscoverConnectionProfileRequest,
+) (*pb.DiscoverConnectionProfileResponse, error) {
 	profile := req.GetConnectionProfileName()
 	return call(s.e, DiscoverConnectionProfile, profile, func(view) (*pb.DiscoverConnectionProfileResponse, error) {
 		streams, err := s.e.findReaders(req.GetParent(), profile)
@@ -18,7 +20,8 @@ func (s *service) DiscoverConnectionProfile(_ context.Context, req *pb.DiscoverC
 		}
 		database, asked := askedTables(req)
 		if len(asked) != 1 || !req.GetFullHierarchy() {
-			return nil, status.Error(codes.Unimplemented, "the emulator discovers one named table of a SQL source, with its full hierarchy")
+			return nil,
+				status.Error(codes.Unimplemented, "the emulator discovers one named table of a SQL source, with its full hierarchy")
 		}
 		streams = slices.DeleteFunc(streams, func(s *stream) bool { return s.Database != database })
 		if len(streams) == 0 {
@@ -77,7 +80,8 @@ func discover(streams []*stream, t Table) ([]Column, error) {
 			return columns, nil
 		}
 		if o != nil && s.SourceURL == "" {
-			unknowable = status.Errorf(codes.Unimplemented, "the emulator has neither data nor a catalogue for %s", t.displayName())
+			unknowable = status.Errorf(codes.Unimplemented,
+				"the emulator has neither data nor a catalogue for %s", t.displayName())
 		}
 	}
 	return nil, unknowable

@@ -15,8 +15,10 @@ import (
 
 func (f *fixture) discoverRequest(d emulator.Database, schema, table string) *pb.DiscoverConnectionProfileRequest {
 	req := &pb.DiscoverConnectionProfileRequest{
-		Parent:    "projects/acme/locations/us-central1",
-		Target:    &pb.DiscoverConnectionProfileRequest_ConnectionProfileName{ConnectionProfileName: f.ProfileName("shop-source")},
+		Parent: "projects/acme/locations/us-central1",
+		Target: &pb.DiscoverConnectionProfileRequest_ConnectionProfileName{
+			ConnectionProfileName: f.ProfileName("shop-source"),
+		},
 		Hierarchy: &pb.DiscoverConnectionProfileRequest_FullHierarchy{FullHierarchy: true},
 		DataObject: &pb.DiscoverConnectionProfileRequest_PostgresqlRdbms{PostgresqlRdbms: &pb.PostgresqlRdbms{
 			PostgresqlSchemas: []*pb.PostgresqlSchema{{Schema: schema, PostgresqlTables: []*pb.PostgresqlTable{{Table: table}}}},
@@ -62,7 +64,8 @@ func (f *fixture) discover(d emulator.Database, schema, table string) string {
 	case err != nil:
 		return code(err).String()
 	case answer.GetPostgresqlRdbms() != nil:
-		return showColumns(answer.GetPostgresqlRdbms().GetPostgresqlSchemas()[0].GetPostgresqlTables()[0].GetPostgresqlColumns())
+		tables := answer.GetPostgresqlRdbms().GetPostgresqlSchemas()[0].GetPostgresqlTables()
+		return showColumns(tables[0].GetPostgresqlColumns())
 	case answer.GetMysqlRdbms() != nil:
 		return showColumns(answer.GetMysqlRdbms().GetMysqlDatabases()[0].GetMysqlTables()[0].GetMysqlColumns())
 	}
@@ -74,13 +77,18 @@ func TestDiscoveryAndFiltersFollowTheDeclaredCatalog(t *testing.T) {
 	equal(t, "without a catalogue", f.discover(emulator.PostgreSQL, "public", "orders"), "Unimplemented")
 	equal(t, "a filter on a missing column", code(f.start("total = 1")), codes.InvalidArgument)
 
-	f.orders.SetCatalog(emulator.Column{Name: "id", Type: "UUID", Key: true}, emulator.Column{Name: "total", Type: "NUMERIC", Precision: 6, Scale: 2, Nullable: true})
+	f.orders.SetCatalog(emulator.Column{Name: "id", Type: "UUID", Key: true}, emulator.Column{
+		Name: "total", Type: "NUMERIC", Precision: 6, Scale: 2, Nullable: true,
+	})
 
-	equal(t, "columns", f.discover(emulator.PostgreSQL, "public", "orders"), "id UUID(0,0,0) key; total NUMERIC(0,6,2) null")
+	equal(t, "columns", f.discover(emulator.PostgreSQL, "public", "orders"),
+		"id UUID(0,0,0) key; total NUMERIC(0,6,2) null")
 	must(t, f.start("total = 1"))
 	equal(t, "in another case", f.discover(emulator.PostgreSQL, "public", "Orders"), "no table")
 	equal(t, "as another source", f.discover(emulator.MySQL, "public", "orders"), "InvalidArgument")
-	f.Inject(emulator.Fault{Method: emulator.DiscoverConnectionProfile, Resource: f.ProfileName("shop-source"), Code: codes.PermissionDenied})
+	f.Inject(emulator.Fault{
+		Method: emulator.DiscoverConnectionProfile, Resource: f.ProfileName("shop-source"), Code: codes.PermissionDenied,
+	})
 	equal(t, "with a fault", f.discover(emulator.PostgreSQL, "public", "orders"), "PermissionDenied")
 	equal(t, "calls", f.Count(emulator.DiscoverConnectionProfile), 5)
 }
@@ -123,8 +131,10 @@ func TestDiscoveryRefusesOtherRequests(t *testing.T) {
 func TestGcloudDiscoversATable(t *testing.T) {
 	f := setUp(t, emulator.Config{Streams: []emulator.Stream{withData(t, shop)}})
 	file := t.TempDir() + "/table.json"
-	must(t, os.WriteFile(file, []byte(`{"postgresqlSchemas": [{"schema": "public", "postgresqlTables": [{"table": "orders"}]}]}`), 0o600))
-	gcloud := testenv.Gcloud(t, "datastream", "connection-profiles", "discover", "--project=acme", "--location=us-central1",
+	must(t, os.WriteFile(file,
+		[]byte(`{"postgresqlSchemas": [{"schema": "public", "postgresqlTables": [{"table": "orders"}]}]}`), 0o600))
+	gcloud := testenv.Gcloud(t, "datastream", "connection-profiles", "discover", "--project=acme",
+		"--location=us-central1",
 		"--connection-profile-name=shop-source", "--full-hierarchy", "--postgresql-rdbms-file="+file)
 	gcloud.Env = append(gcloud.Env, "CLOUDSDK_API_ENDPOINT_OVERRIDES_DATASTREAM="+f.RESTURL())
 	if out, err := gcloud.CombinedOutput(); err != nil || !strings.Contains(string(out), "dataType: BOOLEAN") {

@@ -39,7 +39,7 @@
 //     own modes and time zone. If the server refuses it, the job fails.
 //   - Discovery spells a type as the source's information_schema does, in upper case and without
 //     sizes. A PostgreSQL enum is ENUM, and an unsigned MySQL type ends in UNSIGNED.
-//   - Discovery heeds the case of names, and leaves a table that does not exist out of its answer.
+//   - Discovery respects the case of names, and leaves a table that does not exist out of its answer.
 //     It is UNAVAILABLE while the source cannot be read.
 //
 // # Gaps

@@ -58,7 +58,7 @@ func Start(config Config) (*Emulator, error) {
 		}
 	}
 	if err := e.load(); err != nil {
-		return nil, fmt.Errorf("reading the emulator's jobs from %s (delete it to start afresh): %w", config.StateFile, err)
+		return nil, fmt.Errorf("reading the emulator's jobs from %s (delete it to start anew): %w", config.StateFile, err)
 	}
 	if err := e.serve(); err != nil {
 		return nil, fmt.Errorf("starting the Datastream emulator: %w", err)

@@ -33,7 +33,9 @@ type fixture struct {
 func setUp(t *testing.T, config emulator.Config) *fixture {
 	t.Helper()
 	if config.Streams == nil {
-		config.Streams = []emulator.Stream{{ID: "shop", Tables: []emulator.Table{{Schema: "public", Name: "orders", Columns: []string{"id", "note"}}}}}
+		config.Streams = []emulator.Stream{{
+			ID: "shop", Tables: []emulator.Table{{Schema: "public", Name: "orders", Columns: []string{"id", "note"}}},
+		}}
 	}
 	f := start(t, config)
 	f.orders = f.Object("shop", "public.orders")
@@ -81,7 +83,9 @@ func (f *fixture) read() *pb.BackfillJob {
 func withData(t *testing.T, script string) emulator.Stream {
 	t.Helper()
 	dir := t.TempDir()
-	s := emulator.Stream{ID: "shop", SourceFile: filepath.Join(dir, "it's 100%.db"), DestinationFile: filepath.Join(dir, "copy.db")}
+	s := emulator.Stream{
+		ID: "shop", SourceFile: filepath.Join(dir, "it's 100%.db"), DestinationFile: filepath.Join(dir, "copy.db"),
+	}
 	query(t, s.SourceFile, script+"; SELECT 1")
 	return s
 }

@@ -179,7 +179,8 @@ func (t *translator) namesTable(qualifier string) bool {
 
 func (t *translator) name(barred []string) string {
 	next := t.tokens[0]
-	if next.kind == quotedToken && !t.unknowns.QuotesMakeStrings || next.kind == wordToken && !slices.Contains(barred, strings.ToUpper(next.raw)) {
+	if next.kind == quotedToken && !t.unknowns.QuotesMakeStrings ||
+		next.kind == wordToken && !slices.Contains(barred, strings.ToUpper(next.raw)) {
 		return t.take()
 	}
 	return t.fail("a column")

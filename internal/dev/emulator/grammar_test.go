@@ -31,8 +31,10 @@ func TestEverythingElseIsRefusedAndStartsNothing(t *testing.T) {
 		"id BETWEEN 1 AND 2", "note LIKE 'a%'", "CASE WHEN id = 1 THEN 1 END = 1", "id = note", `id = "note"`, "id", "TRUE",
 		"1 = id", "1 = 1", "lower(note) = 'a'", "id = 1 + 1", "id = 1-1", "id = '1'::int", "id IN (SELECT 1)", "id IN ()",
 		"id IN (1,)", "id = NULL", "note = DATE '2026-01-01'", "note = X'00'", "id = 1 -- why", "id = 1 /* why */", "id = 1;",
-		"WHERE id = 1", "(id = 1", "id = 1)", "id = 1 AND", "id = 1AND id = 2", "note = 'open", "note = 'a\x00'", "`id` = 1", `"" = 1`,
-		"id IS TRUE", "id NOT = 1", "a.public.orders.id = 1", "other.id = 1", "missing = 1", `"missing" = 'missing'`, list(1001),
+		"WHERE id = 1", "(id = 1", "id = 1)", "id = 1 AND", "id = 1AND id = 2", "note = 'open",
+		"note = 'a\x00'", "`id` = 1", `"" = 1`,
+		"id IS TRUE", "id NOT = 1", "a.public.orders.id = 1", "other.id = 1", "missing = 1",
+		`"missing" = 'missing'`, list(1001),
 		strings.Repeat("(", 1000) + "id = 1" + strings.Repeat(")", 1000),
 	} {
 		if got := code(f.start(filter)); got != codes.InvalidArgument {
@@ -66,7 +68,9 @@ func TestEachGrammarUnknownHasTwoSides(t *testing.T) {
 }
 
 func TestBackslashEscapesOnMySQLUnlessToldOtherwise(t *testing.T) {
-	config := emulator.Config{Streams: []emulator.Stream{{ID: "shop", Database: emulator.MySQL, Tables: emulator.Tables("public.orders")}}}
+	config := emulator.Config{Streams: []emulator.Stream{{
+		ID: "shop", Database: emulator.MySQL, Tables: emulator.Tables("public.orders"),
+	}}}
 	equal(t, "by default", code(setUp(t, config).start(`note = 'C:\'`)), codes.InvalidArgument)
 	config.Unknowns.Backslash = emulator.BackslashIsText
 	equal(t, "as text", code(setUp(t, config).start(`note = 'C:\'`)), codes.OK)

@@ -92,8 +92,10 @@ func TestStopEndsWhicheverJobRuns(t *testing.T) {
 
 func TestRefusalsUseTheChosenCodes(t *testing.T) {
 	f := setUp(t, emulator.Config{
-		Hold:    true,
-		Streams: []emulator.Stream{{ID: "shop", NoPartialBackfill: true, State: pb.Stream_PAUSED, Tables: emulator.Tables("public.orders")}},
+		Hold: true,
+		Streams: []emulator.Stream{{
+			ID: "shop", NoPartialBackfill: true, State: pb.Stream_PAUSED, Tables: emulator.Tables("public.orders"),
+		}},
 		Unknowns: emulator.Unknowns{
 			BusyCode: codes.Aborted, NotRunningCode: codes.OutOfRange, NoPartialBackfillCode: codes.Unimplemented,
 			StartStates: []pb.Stream_State{pb.Stream_DRAINING},
@@ -112,7 +114,9 @@ func TestRefusalsUseTheChosenCodes(t *testing.T) {
 func TestPeakCountsASourceAcrossItsStreams(t *testing.T) {
 	tables := emulator.Tables("public.orders", "public.users")
 	f := setUp(t, emulator.Config{Active: time.Second, Streams: []emulator.Stream{
-		{ID: "shop", Profile: "prod", Tables: tables}, {ID: "audit", Profile: "prod", Tables: tables}, {ID: "other", Tables: tables},
+		{ID: "shop", Profile: "prod", Tables: tables}, {ID: "audit", Profile: "prod", Tables: tables}, {
+			ID: "other", Tables: tables,
+		},
 	}})
 	for _, stream := range []string{"shop", "audit", "other"} {
 		must(t, f.Object(stream, "public.orders").Start(""))
@@ -125,7 +129,9 @@ func TestPeakCountsASourceAcrossItsStreams(t *testing.T) {
 
 func TestJobsSurviveARestart(t *testing.T) {
 	s := withData(t, shop)
-	config := emulator.Config{Active: time.Minute, StateFile: filepath.Join(t.TempDir(), "jobs.json"), Streams: []emulator.Stream{s}}
+	config := emulator.Config{
+		Active: time.Minute, StateFile: filepath.Join(t.TempDir(), "jobs.json"), Streams: []emulator.Stream{s},
+	}
 	must(t, setUp(t, config).start("id = 2")) // Not closed, as if it had been killed.
 	f := setUp(t, config)
 	equal(t, "filter", f.read().GetEventFilter().GetSqlWhereClause(), "id = 2")
@@ -139,7 +145,10 @@ func TestFaultStrikesBeforeOrAfterTheEffect(t *testing.T) {
 	for afterEffect, jobs := range map[bool]int{false: 0, true: 1} {
 		f := setUp(t, emulator.Config{})
 		f.Inject(emulator.Fault{Resource: f.StreamName("sho"), Code: codes.DataLoss})
-		f.Inject(emulator.Fault{Method: emulator.StartBackfillJob, Resource: f.StreamName("shop"), Times: 1, Code: codes.Internal, AfterEffect: afterEffect})
+		f.Inject(emulator.Fault{
+			Method: emulator.StartBackfillJob, Resource: f.StreamName("shop"), Times: 1, Code: codes.Internal,
+			AfterEffect: afterEffect,
+		})
 		f.read()
 		equal(t, "first start", code(f.start("id = 1")), codes.Internal)
 		equal(t, "jobs", len(f.Jobs()), jobs)
@@ -188,7 +197,8 @@ func TestJudgesRefuseAndFailJobsByFilter(t *testing.T) {
 	f.RefuseStarts(containing("13"))
 	f.FailJobs(containing("66"))
 	equal(t, "refused", code(f.start("id = 13")), codes.InvalidArgument)
-	for filter, want := range map[string]pb.BackfillJob_State{"id = 66": pb.BackfillJob_FAILED, "id = 1": pb.BackfillJob_COMPLETED} {
+	for filter, want := range map[string]pb.BackfillJob_State{"id = 66": pb.BackfillJob_FAILED,
+		"id = 1": pb.BackfillJob_COMPLETED} {
 		must(t, f.start(filter))
 		equal(t, filter, f.read().GetState(), want)
 	}

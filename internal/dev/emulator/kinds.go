@@ -12,10 +12,14 @@ func sourceConfig(s Stream) *pb.SourceConfig {
 	switch s.Database {
 	case PostgreSQL:
 		c.SourceStreamConfig = &pb.SourceConfig_PostgresqlSourceConfig{
-			PostgresqlSourceConfig: &pb.PostgresqlSourceConfig{ReplicationSlot: s.Slot, ExcludeObjects: postgresqlList(s.Excluded)},
+			PostgresqlSourceConfig: &pb.PostgresqlSourceConfig{
+				ReplicationSlot: s.Slot, ExcludeObjects: postgresqlList(s.Excluded),
+			},
 		}
 	case MySQL:
-		c.SourceStreamConfig = &pb.SourceConfig_MysqlSourceConfig{MysqlSourceConfig: &pb.MysqlSourceConfig{ExcludeObjects: mysqlList(s.Excluded)}}
+		c.SourceStreamConfig = &pb.SourceConfig_MysqlSourceConfig{
+			MysqlSourceConfig: &pb.MysqlSourceConfig{ExcludeObjects: mysqlList(s.Excluded)},
+		}
 	case Oracle:
 		c.SourceStreamConfig = &pb.SourceConfig_OracleSourceConfig{OracleSourceConfig: &pb.OracleSourceConfig{}}
 	case SQLServer:
@@ -78,7 +82,9 @@ func destinationConfig(project string, s Stream) *pb.DestinationConfig {
 	if s.DatasetPrefix != "" {
 		bigQuery.DatasetConfig = &pb.BigQueryDestinationConfig_SourceHierarchyDatasets_{
 			SourceHierarchyDatasets: &pb.BigQueryDestinationConfig_SourceHierarchyDatasets{
-				DatasetTemplate: &pb.BigQueryDestinationConfig_SourceHierarchyDatasets_DatasetTemplate{DatasetIdPrefix: s.DatasetPrefix},
+				DatasetTemplate: &pb.BigQueryDestinationConfig_SourceHierarchyDatasets_DatasetTemplate{
+					DatasetIdPrefix: s.DatasetPrefix,
+				},
 			},
 		}
 	}
@@ -89,7 +95,9 @@ func destinationConfig(project string, s Stream) *pb.DestinationConfig {
 		bigQuery.WriteMode = &pb.BigQueryDestinationConfig_AppendOnly_{AppendOnly: &pb.BigQueryDestinationConfig_AppendOnly{}}
 	case CloudStorage:
 		return &pb.DestinationConfig{
-			DestinationStreamConfig: &pb.DestinationConfig_GcsDestinationConfig{GcsDestinationConfig: &pb.GcsDestinationConfig{}},
+			DestinationStreamConfig: &pb.DestinationConfig_GcsDestinationConfig{
+				GcsDestinationConfig: &pb.GcsDestinationConfig{},
+			},
 		}
 	}
 	return &pb.DestinationConfig{

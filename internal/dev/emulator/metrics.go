@@ -33,7 +33,9 @@ func (e *Emulator) listTimeSeries(w http.ResponseWriter, r *http.Request) {
 			return answer, err
 		}
 		value, err := s.metric(terms["metric.type"], r.FormValue("aggregation.perSeriesAligner"), e.now())
-		point := &monitoring.Point{Interval: &monitoring.TimeInterval{EndTime: e.now().Format(time.RFC3339Nano)}, Value: value}
+		point := &monitoring.Point{
+			Interval: &monitoring.TimeInterval{EndTime: e.now().Format(time.RFC3339Nano)}, Value: value,
+		}
 		answer.TimeSeries = []*monitoring.TimeSeries{{Points: []*monitoring.Point{point}}}
 		return answer, err
 	})

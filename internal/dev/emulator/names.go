@@ -43,7 +43,8 @@ func (e *Emulator) parse(name string, collections ...string) ([]string, error) {
 	var ids []string
 	for i, collection := range collections {
 		if len(parts) != 2*len(collections) || parts[2*i] != collection || parts[2*i+1] == "" {
-			return nil, status.Errorf(codes.InvalidArgument, "%q is not of the form %s/*", name, strings.Join(collections, "/*/"))
+			return nil,
+				status.Errorf(codes.InvalidArgument, "%q is not of the form %s/*", name, strings.Join(collections, "/*/"))
 		}
 		ids = append(ids, parts[2*i+1])
 	}

@@ -58,7 +58,8 @@ func (e *Emulator) load() error {
 	}
 	for _, s := range e.streams {
 		for _, o := range s.objects {
-			if o.job = saved[o.id]; o.job != nil {
+			o.job = saved[o.id]
+			if o.job != nil {
 				e.jobs = append(e.jobs, o.job)
 				e.track(o)
 			}

@@ -28,7 +28,8 @@ func restHandler(s *service) http.Handler {
 	stop := route(s.StopBackfillJob, "object", ":stopBackfillJob")
 	mux := http.NewServeMux()
 	mux.Handle("GET "+location+"/connectionProfiles/{profile}", route(s.GetConnectionProfile, "name", ""))
-	mux.Handle("POST "+location+"/connectionProfiles:discover", route(s.DiscoverConnectionProfile, "parent", "/connectionProfiles:discover"))
+	mux.Handle("POST "+location+"/connectionProfiles:discover",
+		route(s.DiscoverConnectionProfile, "parent", "/connectionProfiles:discover"))
 	mux.Handle("GET "+location+"/streams", route(s.ListStreams, "parent", "/streams"))
 	mux.Handle("GET "+location+"/streams/{stream}", route(s.GetStream, "name", ""))
 	mux.Handle("GET "+objects, route(s.ListStreamObjects, "parent", "/objects"))

@@ -54,7 +54,8 @@ func (s *stream) openServer() error {
 		return err
 	}
 	delete(server.PostgreSQL.RuntimeParams, "timezone") // From PGTZ. Filters are read in the server's own zone.
-	s.Database, s.source = PostgreSQL, newServerSource(postgresDialect, stdlib.GetConnector(*server.PostgreSQL), server.Name)
+	s.Database, s.source = PostgreSQL,
+		newServerSource(postgresDialect, stdlib.GetConnector(*server.PostgreSQL), server.Name)
 	s.databaseName = cmp.Or(server.PostgreSQL.Database, server.PostgreSQL.User) // As the server defaults it
 	return nil
 }

@@ -51,7 +51,9 @@ func (s *service) ListStreams(_ context.Context, req *pb.ListStreamsRequest) (*p
 	})
 }
 
-func (s *service) GetConnectionProfile(_ context.Context, req *pb.GetConnectionProfileRequest) (*pb.ConnectionProfile, error) {
+func (s *service) GetConnectionProfile(
+	_ context.Context, req *pb.GetConnectionProfileRequest,
+) (*pb.ConnectionProfile, error) {
 	return call(s.e, GetConnectionProfile, req.GetName(), func(v view) (*pb.ConnectionProfile, error) {
 		ids, err := s.e.parse(req.GetName(), "connectionProfiles")
 		if err != nil {
@@ -84,7 +86,8 @@ func (s *service) LookupStreamObject(_ context.Context, req *pb.LookupStreamObje
 		}
 		want := tableOf(req.GetSourceObjectIdentifier())
 		if want.Name == "" || !proto.Equal(req.GetSourceObjectIdentifier(), identifier(parent.Database, want)) {
-			return nil, status.Error(codes.InvalidArgument, "the identifier does not name a table of the stream's kind of source")
+			return nil,
+				status.Error(codes.InvalidArgument, "the identifier does not name a table of the stream's kind of source")
 		}
 		same := func(a, b string) bool {
 			return a == b || s.e.config.Unknowns.LookupIgnoresCase && strings.EqualFold(a, b)
@@ -98,7 +101,9 @@ func (s *service) LookupStreamObject(_ context.Context, req *pb.LookupStreamObje
 	})
 }
 
-func (s *service) ListStreamObjects(_ context.Context, req *pb.ListStreamObjectsRequest) (*pb.ListStreamObjectsResponse, error) {
+func (s *service) ListStreamObjects(
+	_ context.Context, req *pb.ListStreamObjectsRequest,
+) (*pb.ListStreamObjectsResponse, error) {
 	return call(s.e, ListStreamObjects, req.GetParent(), func(v view) (*pb.ListStreamObjectsResponse, error) {
 		parent, err := s.e.findStream(req.GetParent())
 		if err != nil {
@@ -109,7 +114,9 @@ func (s *service) ListStreamObjects(_ context.Context, req *pb.ListStreamObjects
 	})
 }
 
-func (s *service) StartBackfillJob(_ context.Context, req *pb.StartBackfillJobRequest) (*pb.StartBackfillJobResponse, error) {
+func (s *service) StartBackfillJob(
+	_ context.Context, req *pb.StartBackfillJobRequest,
+) (*pb.StartBackfillJobResponse, error) {
 	return call(s.e, StartBackfillJob, req.GetObject(), func(v view) (*pb.StartBackfillJobResponse, error) {
 		o, err := s.e.findObject(req.GetObject())
 		if err != nil {
@@ -122,7 +129,9 @@ func (s *service) StartBackfillJob(_ context.Context, req *pb.StartBackfillJobRe
 	})
 }
 
-func (s *service) StopBackfillJob(_ context.Context, req *pb.StopBackfillJobRequest) (*pb.StopBackfillJobResponse, error) {
+func (s *service) StopBackfillJob(
+	_ context.Context, req *pb.StopBackfillJobRequest,
+) (*pb.StopBackfillJobResponse, error) {
 	return call(s.e, StopBackfillJob, req.GetObject(), func(v view) (*pb.StopBackfillJobResponse, error) {
 		o, err := s.e.findObject(req.GetObject())
 		if err != nil {

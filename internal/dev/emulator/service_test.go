@@ -22,14 +22,16 @@ func TestListsArePaged(t *testing.T) {
 	}
 	for size, wantCalls := range map[int32]int{0: 21, 5000: 2} {
 		before, names := f.Count(emulator.ListStreamObjects), map[string]bool{}
-		for o, err := range f.client.ListStreamObjects(t.Context(), &pb.ListStreamObjectsRequest{Parent: f.StreamName("shop"), PageSize: size}).All() {
+		for o, err := range f.client.ListStreamObjects(t.Context(),
+			&pb.ListStreamObjectsRequest{Parent: f.StreamName("shop"), PageSize: size}).All() {
 			must(t, err)
 			names[o.GetName()] = true
 		}
 		equal(t, "objects", len(names), 1050)
 		equal(t, "calls", f.Count(emulator.ListStreamObjects)-before, wantCalls)
 	}
-	_, err := f.client.ListStreams(t.Context(), &pb.ListStreamsRequest{Parent: "projects/acme/locations/europe-west1"}).Next()
+	_, err := f.client.ListStreams(t.Context(),
+		&pb.ListStreamsRequest{Parent: "projects/acme/locations/europe-west1"}).Next()
 	equal(t, "streams of another location", err, iterator.Done)
 }
 
@@ -50,7 +52,8 @@ func TestOnlyAResourcesOwnNameIsRespelt(t *testing.T) {
 		equal(t, "profile", s.GetSourceConfig().GetSourceConnectionProfile(), f.ProfileName("shop-source"))
 	}
 	f := setUp(t, emulator.Config{})
-	for asked, want := range map[string]codes.Code{name("other"): codes.NotFound, name(id) + "/": codes.InvalidArgument, "": codes.InvalidArgument} {
+	for asked, want := range map[string]codes.Code{name("other"): codes.NotFound, name(id) + "/": codes.InvalidArgument,
+		"": codes.InvalidArgument} {
 		_, err := f.client.GetStream(t.Context(), &pb.GetStreamRequest{Name: asked})
 		equal(t, asked, code(err), want)
 	}
@@ -70,8 +73,10 @@ func TestRESTServesEveryMethod(t *testing.T) {
 		{"GET", f.ProfileName("shop-source"), "", 200, "shop-source"},
 		{"GET", stream + "/objects?pageSize=1", "", 200, `"nextPageToken":"1"`},
 		{"GET", stream + "/objects?pageToken=x", "", 400, "INVALID_ARGUMENT"},
-		{"POST", stream + "/objects:lookup", `{"sourceObjectIdentifier":{"postgresqlIdentifier":{"schema":"public","table":"ORDERS"}}}`, 200, object},
-		{"POST", stream + "/objects:lookup", `{"sourceObjectIdentifier":{"oracleIdentifier":{"schema":"public","table":"orders"}}}`, 400, "kind of source"},
+		{"POST", stream + "/objects:lookup",
+			`{"sourceObjectIdentifier":{"postgresqlIdentifier":{"schema":"public","table":"ORDERS"}}}`, 200, object},
+		{"POST", stream + "/objects:lookup",
+			`{"sourceObjectIdentifier":{"oracleIdentifier":{"schema":"public","table":"orders"}}}`, 400, "kind of source"},
 		{"POST", object + ":startBackfillJob", `{"eventFilter":{"sqlWhere":"id = 1"}}`, 400, "INVALID_ARGUMENT"},
 		{"POST", object + ":startBackfillJob", `{"eventFilter":{"sqlWhereClause":"id = 1"}}`, 200, "PENDING"},
 		{"POST", object + ":startBackfillJob", "", 400, "FAILED_PRECONDITION"},

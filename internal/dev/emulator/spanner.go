@@ -39,7 +39,8 @@ func (s spannerSource) query(statement spanner.Statement, each func(*spanner.Row
 }
 
 func (s spannerSource) tables() (tables []Table, _ error) {
-	const query = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' ORDER BY 1, 2"
+	const query = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' ORDER " +
+		"BY 1, 2"
 	err := s.query(spanner.NewStatement(query), func(row *spanner.Row) error {
 		var t Table
 		err := row.Columns(&t.Schema, &t.Name)
@@ -81,7 +82,8 @@ func (s spannerSource) readRows(p copyPlan, each func(sourceRow) error) error {
 	for _, c := range p.columns {
 		names = append(names, "`"+c.Name+"`")
 	}
-	query := "SELECT " + strings.Join(names, ", ") + " FROM `" + strings.ReplaceAll(p.table.displayName(), ".", "`.`") + "`"
+	query := "SELECT " + strings.Join(names, ", ") + " FROM `" +
+		strings.ReplaceAll(p.table.displayName(), ".", "`.`") + "`"
 	return s.query(spanner.NewStatement(query+p.where.clauses()), func(row *spanner.Row) error {
 		values := make(sourceRow, row.Size())
 		for i := range values {

@@ -32,12 +32,15 @@ func (s sqliteSource) columns(t Table) ([]Column, error) {
 		err := rows.Scan(&c.Name, &c.Type, &c.Key, &c.Nullable)
 		columns = append(columns, c)
 		return err
-	}, `SELECT name, type, pk > 0, pk = 0 AND NOT "notnull" FROM pragma_table_xinfo(?) WHERE hidden != 1 AND name != ?`, t.Name, MetadataColumn)
+	}, `SELECT name, type, pk > 0, pk = 0 AND NOT "notnull" FROM pragma_table_xinfo(?) WHERE hidden != 1 AND name != ?`,
+		t.Name, MetadataColumn)
 	return columns, err
 }
 
 func (s sqliteSource) query(each func(*sql.Rows) error, query string, args ...any) error {
-	err := s.files.with(s.path, "ro", func(ctx context.Context, db *sql.DB) error { return eachRow(ctx, db, each, query, args...) })
+	err := s.files.with(s.path, "ro", func(ctx context.Context, db *sql.DB) error {
+		return eachRow(ctx, db, each, query, args...)
+	})
 	if err != nil {
 		return fmt.Errorf("%w %s: %w", errSourceUnreadable, s.path, err)
 	}
@@ -84,7 +87,8 @@ func (s sqliteSource) copyRows(p copyPlan, to destination) (copied int64, err er
 		}
 		defer func() { _, _ = db.ExecContext(ctx, "DETACH source") }() // If it stays, the next job says so.
 		result, err := db.ExecContext(ctx, fmt.Sprintf("%s SELECT %s, %s FROM source.%s WHERE %s",
-			insert, columnList(p.columns), stringSQL(to.metadata(to.sourceTimestamp, false)), identifierSQL(p.table.Name), cmp.Or(p.where.sqlite, "1")))
+			insert, columnList(p.columns), stringSQL(to.metadata(to.sourceTimestamp, false)), identifierSQL(p.table.Name),
+			cmp.Or(p.where.sqlite, "1")))
 		if err == nil {
 			copied, err = result.RowsAffected()
 		}
@@ -104,7 +108,8 @@ func describeSQLiteColumn(c Column) Column {
 	if match := sizedType.FindStringSubmatch(c.Type); match != nil {
 		size, _ := strconv.ParseInt(match[2], 10, 32)
 		scale, _ := strconv.ParseInt("0"+match[3], 10, 32)
-		if c.Type = match[1]; strings.Contains(c.Type, "CHAR") {
+		c.Type = match[1]
+		if strings.Contains(c.Type, "CHAR") {
 			c.Length = int32(size)
 		} else {
 			c.Precision, c.Scale = int32(size), int32(scale)
@@ -127,7 +132,8 @@ func (c Column) comparable(operand string) string {
 	case strings.HasPrefix(declared, "DATE"), strings.HasPrefix(declared, "TIMESTAMP"):
 		return "unixepoch(" + hoursOffset.ReplaceAllString(operand, "$1:00'") + ", 'auto', 'subsec')"
 	case strings.HasPrefix(declared, "BOOL"):
-		return fmt.Sprintf("CASE WHEN lower(%[1]s) IN ('1', 't', 'true') THEN 1 WHEN lower(%[1]s) IN ('0', 'f', 'false') THEN 0 ELSE %[1]s END", operand)
+		return fmt.Sprintf("CASE WHEN lower(%[1]s) IN ('1', 't', 'true') THEN 1 WHEN lower(%[1]s) IN ('0', 'f', "+
+			"'false') THEN 0 ELSE %[1]s END", operand)
 	}
 	return operand
 }

@@ -64,7 +64,8 @@ func TestMergeRepairsRowsDeletesNoneAndLeavesTheSourceAlone(t *testing.T) {
 	before, err := os.ReadFile(s.SourceFile)
 	must(t, err)
 	equal(t, "rows copied", runJob(t, s, "").Rows, 5)
-	const dump = `SELECT group_concat(id || quote("a note") || quote(at) || quote(raw) ORDER BY id) FROM orders WHERE id NOT IN (3, 4)`
+	const dump = `SELECT group_concat(id || quote("a note") || quote(at) || quote(raw) ORDER BY id) FROM orders WHERE ` +
+		`id NOT IN (3, 4)`
 	query(t, s.DestinationFile, `UPDATE orders SET raw = 'damaged' WHERE id IN (1, 3); DELETE FROM orders WHERE id = 2;
 		INSERT INTO orders (id) VALUES (4); SELECT 1`)
 
@@ -80,7 +81,8 @@ func TestMergeRepairsRowsDeletesNoneAndLeavesTheSourceAlone(t *testing.T) {
 func TestRowsAreRepeatedWhenAppendOnlyOrWithoutAKey(t *testing.T) {
 	appendOnly := withData(t, shop)
 	appendOnly.Destination = emulator.AppendOnly
-	for _, s := range []emulator.Stream{appendOnly, withData(t, "CREATE TABLE orders (id); INSERT INTO orders VALUES (1), (2)")} {
+	for _, s := range []emulator.Stream{appendOnly,
+		withData(t, "CREATE TABLE orders (id); INSERT INTO orders VALUES (1), (2)")} {
 		runJob(t, s, "id = 1")
 		runJob(t, s, "id = 1")
 		equal(t, "rows", query(t, s.DestinationFile, copiedIDs), "1,1")
@@ -106,7 +108,7 @@ func TestBadConfigIsRefused(t *testing.T) {
 		"cannot read":    one(s.SourceFile+".missing", s.DestinationFile),
 		"already has":    {Streams: []emulator.Stream{s, s}},
 		"not a loopback": {Addr: ":0"},
-		"start afresh":   {StateFile: s.SourceFile},
+		"start anew":     {StateFile: s.SourceFile},
 	} {
 		if _, err := emulator.Start(config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

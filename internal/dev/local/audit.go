@@ -38,7 +38,9 @@ func (s *Stack) startAudit(ctx context.Context) error {
 	}
 	s.every(ctx, auditEvery, "auditing", func(ctx context.Context) error { return s.Audit(ctx, nil, nil) })
 	if s.options.Source == "" {
-		s.every(ctx, loseEvery, "losing a change", func(ctx context.Context) error { return s.Lose(ctx, 1+rand.IntN(SampleRows)) })
+		s.every(ctx, loseEvery, "losing a change", func(ctx context.Context) error {
+			return s.Lose(ctx, 1+rand.IntN(SampleRows))
+		})
 	}
 	return nil
 }

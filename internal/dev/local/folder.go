@@ -23,13 +23,17 @@ func fileURI(path, mode string) string {
 // lock keeps a second stack out of a folder: it would share the store, but not the emulator's jobs.
 // SQLite's lock works on every system, and ends with its process.
 func lock(ctx context.Context, dir string) (unlock func() error, err error) {
-	db, err := sql.Open("sqlite", fileURI(filepath.Join(dir, "lock"), "rwc")+"&_txlock=exclusive&_pragma=journal_mode(OFF)")
+	db, err := sql.Open("sqlite", fileURI(filepath.Join(dir, "lock"), "rwc")+
+		"&_txlock=exclusive&_pragma=journal_mode(OFF)")
 	if err != nil {
 		return nil, err
 	}
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("locking %s, which another backfiller dev may be using (stop it, or choose another --dir): %w", dir, err), db.Close())
+		return nil,
+			errors.Join(fmt.Errorf(
+				"locking %s, which another backfiller dev may be using (stop it, or choose another --dir): %w", dir, err),
+				db.Close())
 	}
 	return func() error { return errors.Join(tx.Rollback(), db.Close()) }, nil
 }
@@ -44,7 +48,8 @@ func (s *Stack) findData(ctx context.Context, dir string) (err error) {
 		}
 		return errors.Join(create(ctx, s.Source, sampleSQL), create(ctx, s.Destination, copySQL))
 	}
-	if s.Source, err = locate(s.options.Source); err != nil {
+	s.Source, err = locate(s.options.Source)
+	if err != nil {
 		return err
 	}
 	s.Destination, err = filepath.Abs(cmp.Or(s.options.Destination, filepath.Join(dir, "destination.db")))
@@ -60,7 +65,9 @@ func locate(source string) (string, error) {
 	}
 	// The error leaves out the path, which may be a connection string with a password.
 	if _, err := os.Stat(source); err != nil {
-		return "", fmt.Errorf("the source must be a SQLite file, or a postgres://, mysql://, mariadb:// or spanner:// URL: %w", errors.Unwrap(err))
+		return "",
+			fmt.Errorf("the source must be a SQLite file, or a postgres://, mysql://, mariadb:// or spanner:// URL: %w",
+				errors.Unwrap(err))
 	}
 	return filepath.Abs(source)
 }

@@ -96,7 +96,8 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 	}
 	s := &Stack{options: options, config: cfg}
 	ctx = context.WithoutCancel(ctx)
-	for _, step := range []func(context.Context) error{s.openFolder, s.startDatastream, s.startBigQuery, s.startWorker, s.startFront, s.startAudit} {
+	for _, step := range []func(context.Context) error{s.openFolder, s.startDatastream, s.startBigQuery, s.startWorker,
+		s.startFront, s.startAudit} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -132,14 +133,18 @@ func (s *Stack) openFolder(ctx context.Context) error {
 		return err
 	}
 	s.StoreFile = filepath.Join(dir, "store.db")
-	if s.store, err = sqlitestore.Open(ctx, s.StoreFile); err == nil {
+	s.store, err = sqlitestore.Open(ctx, s.StoreFile)
+	if err == nil {
 		s.onClose(s.store.Close)
 	}
 	return err
 }
 
 func (s *Stack) startDatastream(ctx context.Context) (err error) {
-	stream := emulator.Stream{ID: StreamID, SourceFile: s.Source, DestinationFile: s.Destination, Destination: s.options.WriteMode, Lag: s.options.Lag}
+	stream := emulator.Stream{
+		ID: StreamID, SourceFile: s.Source, DestinationFile: s.Destination,
+		Destination: s.options.WriteMode, Lag: s.options.Lag,
+	}
 	if isURL(s.options.Source) {
 		stream.SourceFile, stream.SourceURL = "", s.options.Source
 	}
@@ -183,7 +188,8 @@ func (s *Stack) startCopy(ctx context.Context, fill bool) error {
 }
 
 func (s *Stack) startBigQuery(context.Context) (err error) {
-	if s.BigQuery, err = bigquery.Start(s.Datastream); err == nil {
+	s.BigQuery, err = bigquery.Start(s.Datastream)
+	if err == nil {
 		s.onClose(s.BigQuery.Close)
 	}
 	return err
@@ -211,7 +217,9 @@ func (s *Stack) startWorker(ctx context.Context) error {
 		_, err := s.Publish(ctx, ControlTopic, []byte(`{"action": "tick"}`))
 		return err
 	})
-	s.every(ctx, sweepEvery, "sweeping the store", func(ctx context.Context) error { return s.store.Sweep(ctx, time.Now()) })
+	s.every(ctx, sweepEvery, "sweeping the store", func(ctx context.Context) error {
+		return s.store.Sweep(ctx, time.Now())
+	})
 	return nil
 }
 
@@ -240,12 +248,16 @@ func (o Options) Check() error {
 
 // settings shortens the waits that suit a real Datastream, unless the user has set them.
 func (o Options) settings() (config.Config, error) {
-	environ := []string{"BACKFILLER_POLL=200ms", "BACKFILLER_WATCH=0s", "BACKFILLER_RETRY_DELAY=2s", "BACKFILLER_LEASE=10s", "BACKFILLER_VERIFY_WAIT=4s"}
+	environ := []string{
+		"BACKFILLER_POLL=200ms", "BACKFILLER_WATCH=0s", "BACKFILLER_RETRY_DELAY=2s", "BACKFILLER_LEASE=10s",
+		"BACKFILLER_VERIFY_WAIT=4s",
+	}
 	for _, variable := range o.Environ {
 		if strings.HasPrefix(variable, "BACKFILLER_") && !strings.HasSuffix(variable, "=") {
 			environ = append(environ, variable)
 		}
 	}
 	// The stack ticks often enough by itself, so the worker is given no control topic.
-	return config.Load(append(environ, "GOOGLE_CLOUD_PROJECT="+Project, "BACKFILLER_EVENTS_TOPIC="+EventsTopic, "BACKFILLER_CONTROL_TOPIC="))
+	return config.Load(append(environ, "GOOGLE_CLOUD_PROJECT="+Project, "BACKFILLER_EVENTS_TOPIC="+EventsTopic,
+		"BACKFILLER_CONTROL_TOPIC="))
 }

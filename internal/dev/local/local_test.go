@@ -27,24 +27,28 @@ func TestASubscriberThatComesLateGetsEveryEvent(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	ended := make(chan struct{}, 1)
-	stack, err := local.Start(ctx, local.Options{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler), OnEvent: func(e events.Event) {
-		if e.Request.Final {
-			select {
-			case ended <- struct{}{}:
-			default:
+	stack, err := local.Start(ctx,
+		local.Options{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler), OnEvent: func(e events.Event) {
+			if e.Request.Final {
+				select {
+				case ended <- struct{}{}:
+				default:
+				}
 			}
-		}
-	}})
+		}})
 	must(t, err)
 	defer func() { must(t, stack.Close()) }()
 	client, err := pubsub.NewClient(ctx, local.Project, gcp.ClientOptions(stack.PubSubAddr)...)
 	must(t, err)
 	defer client.Close()
 	const subscription = "projects/acme/subscriptions/mine"
-	_, err = client.SubscriptionAdminClient.CreateSubscription(ctx, &pubsubpb.Subscription{Name: subscription, Topic: local.EventsTopic})
+	_, err = client.SubscriptionAdminClient.CreateSubscription(ctx, &pubsubpb.Subscription{
+		Name: subscription, Topic: local.EventsTopic,
+	})
 	must(t, err)
 
-	_, err = stack.Publish(ctx, local.RequestsTopic, fmt.Appendf(nil, `{"stream": %q, "table": %q, "where": "id < 2000"}`, local.Stream, local.SampleTable))
+	_, err = stack.Publish(ctx, local.RequestsTopic,
+		fmt.Appendf(nil, `{"stream": %q, "table": %q, "where": "id < 2000"}`, local.Stream, local.SampleTable))
 	must(t, err)
 	select {
 	case <-ended:
@@ -65,7 +69,8 @@ func TestASubscriberThatComesLateGetsEveryEvent(t *testing.T) {
 	must(t, err)
 	defer copied.Close()
 	var rows int
-	if must(t, copied.QueryRowContext(ctx, "SELECT count(*) FROM orders").Scan(&rows)); rows != local.SampleRows-1 {
+	must(t, copied.QueryRowContext(ctx, "SELECT count(*) FROM orders").Scan(&rows))
+	if rows != local.SampleRows-1 {
 		t.Errorf("the copy has %d rows, but only the missing one beyond the filter should be left", rows)
 	}
 }

@@ -9,10 +9,12 @@ const (
 )
 
 var sampleSQL = fmt.Sprintf(`
-CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT NOT NULL, cents INTEGER NOT NULL, updated_at TIMESTAMP NOT NULL);
+CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT NOT NULL, cents INTEGER NOT NULL,
+  updated_at TIMESTAMP NOT NULL);
 WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < %d)
 INSERT INTO orders
-SELECT id, iif(id %% 7 = 0, 'refunded', 'shipped'), 500 + id * 7919 %% 20000, datetime('2026-01-01', id || ' minutes') FROM n;
+SELECT id, iif(id %% 7 = 0, 'refunded', 'shipped'), 500 + id * 7919 %% 20000,
+  datetime('2026-01-01', id || ' minutes') FROM n;
 CREATE TABLE customers (id INTEGER PRIMARY KEY, country TEXT NOT NULL);
 INSERT INTO customers SELECT id, iif(id %% 2 = 0, 'FR', 'JP') FROM orders WHERE id <= 100;`, SampleRows)
 

@@ -19,25 +19,28 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestARequestCopiesRowsFromAServer(t *testing.T) {
-	const items = "DROP TABLE IF EXISTS items; CREATE TABLE items (sku varchar(9) PRIMARY KEY); INSERT INTO items VALUES ('7'), ('007');"
+	const items = "DROP TABLE IF EXISTS items; CREATE TABLE items (sku varchar(9) PRIMARY KEY); " +
+		"INSERT INTO items VALUES ('7'), ('007');"
 	for table, source := range map[string]func(*testing.T) string{
 		"public.items": func(t *testing.T) string {
 			must(t, testenv.Psql(t, "-c", items).Run())
 			return strings.Replace(testenv.Postgres(t), "@", ":secret@", 1) + "&password=secret"
 		},
 		"test.items": func(t *testing.T) string {
-			must(t, testenv.MySQLClient(t, "-e", items+"CREATE USER IF NOT EXISTS reader IDENTIFIED BY 'secret'; GRANT SELECT ON test.* TO reader").Run())
+			must(t, testenv.MySQLClient(t, "-e",
+				items+"CREATE USER IF NOT EXISTS reader IDENTIFIED BY 'secret'; GRANT SELECT ON test.* TO reader").Run())
 			return strings.Replace(testenv.MySQLURL(t), "root@", "reader:secret@", 1)
 		},
 	} {
 		t.Run(table, func(t *testing.T) {
 			t.Parallel()
 			ended := make(chan events.State, 10)
-			options := local.Options{Dir: t.TempDir(), Source: source(t), Log: slog.New(slog.DiscardHandler), OnEvent: func(e events.Event) {
-				if e.Request.Final {
-					ended <- e.Request.State
-				}
-			}}
+			options := local.Options{Dir: t.TempDir(), Source: source(t), Log: slog.New(slog.DiscardHandler),
+				OnEvent: func(e events.Event) {
+					if e.Request.Final {
+						ended <- e.Request.State
+					}
+				}}
 			options.Destination = filepath.Join(options.Dir, "empty.db") // A file that exists is not filled.
 			must(t, os.WriteFile(options.Destination, nil, 0o600))
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -49,7 +52,8 @@ func TestARequestCopiesRowsFromAServer(t *testing.T) {
 				t.Errorf("the source is shown as %s", stack.Source)
 			}
 
-			_, err = stack.Publish(ctx, local.RequestsTopic, fmt.Appendf(nil, `{"stream": %q, "table": %q, "where": "sku = '007'"}`, local.Stream, table))
+			_, err = stack.Publish(ctx, local.RequestsTopic,
+				fmt.Appendf(nil, `{"stream": %q, "table": %q, "where": "sku = '007'"}`, local.Stream, table))
 			must(t, err)
 			select {
 			case state := <-ended:
@@ -60,8 +64,10 @@ func TestARequestCopiesRowsFromAServer(t *testing.T) {
 				t.Fatal("the request did not end")
 			}
 
-			options.Dir, options.Source = t.TempDir(), strings.NewReplacer("/test", "/absent", "/postgres?", "/absent?").Replace(options.Source)
-			if _, err := local.Start(ctx, options); err == nil || strings.Contains(err.Error(), "secret") || !strings.Contains(err.Error(), "/absent") {
+			options.Dir, options.Source = t.TempDir(),
+				strings.NewReplacer("/test", "/absent", "/postgres?", "/absent?").Replace(options.Source)
+			if _, err := local.Start(ctx, options); err == nil || strings.Contains(err.Error(), "secret") ||
+				!strings.Contains(err.Error(), "/absent") {
 				t.Errorf("a missing database gave %v", err)
 			}
 		})
@@ -93,7 +99,8 @@ func TestABadSourceIsRefusedWithoutShowingItsPassword(t *testing.T) {
 		"me:secret@tcp(localhost)/shop":                         "must be a SQLite file",
 		"host=localhost password=secret":                        "must be a SQLite file",
 	} {
-		if err := (local.Options{Source: source}).Check(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		if err := (local.Options{Source: source}).Check(); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v, want an error with %q", source, err, want)
 		}
 	}

@@ -30,13 +30,14 @@ func refusing(t *testing.T, code codes.Code) (database, chan context.Context) {
 		t.Fatal(err)
 	}
 	calls := make(chan context.Context, 100)
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(firestoreLimit), grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
-		if err := stream.RecvMsg(&emptypb.Empty{}); err != nil {
-			return err
-		}
-		calls <- stream.Context()
-		return status.Error(code, "refused")
-	}))
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(firestoreLimit),
+		grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+			if err := stream.RecvMsg(&emptypb.Empty{}); err != nil {
+				return err
+			}
+			calls <- stream.Context()
+			return status.Error(code, "refused")
+		}))
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
 	return open(t, listener.Addr().String()), calls
@@ -81,7 +82,9 @@ func TestEveryCallIsRoutedAndBounded(t *testing.T) {
 		}
 		call := <-calls
 		headers, _ := metadata.FromIncomingContext(call)
-		routed := slices.ContainsFunc(headers["x-goog-request-params"], func(v string) bool { return strings.Contains(v, "database_id=named") })
+		routed := slices.ContainsFunc(headers["x-goog-request-params"], func(v string) bool {
+			return strings.Contains(v, "database_id=named")
+		})
 		if !routed || !slices.Equal(headers["google-cloud-resource-prefix"], []string{db.name}) {
 			t.Errorf("the headers do not name the database: %v", headers)
 		}
@@ -93,7 +96,8 @@ func TestEveryCallIsRoutedAndBounded(t *testing.T) {
 
 func TestTheLargestCommitFitsOneRequest(t *testing.T) {
 	db, calls := refusing(t, codes.PermissionDenied)
-	if _, err := db.Commit(t.Context(), storetest.Largest()...); status.Code(err) != codes.PermissionDenied || len(calls) != 1 {
+	if _, err := db.Commit(t.Context(), storetest.Largest()...); status.Code(err) != codes.PermissionDenied ||
+		len(calls) != 1 {
 		t.Errorf("got %v, and %d requests arrived whole", err, len(calls))
 	}
 }

@@ -44,7 +44,9 @@ func precondition(v store.Version) *pb.Precondition {
 	if v == 0 {
 		return &pb.Precondition{ConditionType: &pb.Precondition_Exists{Exists: false}}
 	}
-	return &pb.Precondition{ConditionType: &pb.Precondition_UpdateTime{UpdateTime: timestamppb.New(time.Unix(0, int64(v)))}}
+	return &pb.Precondition{
+		ConditionType: &pb.Precondition_UpdateTime{UpdateTime: timestamppb.New(time.Unix(0, int64(v)))},
+	}
 }
 
 func (s *Store) commitRequest(writes []store.Write) *pb.CommitRequest {

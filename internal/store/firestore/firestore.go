@@ -58,7 +58,9 @@ func (s *Store) Get(ctx context.Context, keys ...store.Key) ([]store.Record, err
 	}
 	ctx, cancel := s.callContext(ctx)
 	defer cancel()
-	answers, err := read(ctx, s.client.BatchGetDocuments, &pb.BatchGetDocumentsRequest{Database: s.database, Documents: s.distinctNames(keys)})
+	answers, err := read(ctx, s.client.BatchGetDocuments, &pb.BatchGetDocumentsRequest{
+		Database: s.database, Documents: s.distinctNames(keys),
+	})
 	if err != nil {
 		return nil, fmt.Errorf("reading from %s: %w", s.database, err)
 	}
@@ -158,6 +160,7 @@ func conflicted(err error, writes []store.Write) bool {
 
 // callContext bounds a call, and adds the headers that Google's high-level client adds.
 func (s *Store) callContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx = metadata.AppendToOutgoingContext(ctx, "google-cloud-resource-prefix", s.database, "x-goog-request-params", s.routing)
+	ctx = metadata.AppendToOutgoingContext(ctx, "google-cloud-resource-prefix", s.database,
+		"x-goog-request-params", s.routing)
 	return context.WithTimeout(ctx, callTimeout)
 }

@@ -55,13 +55,16 @@ func TestDocumentsHoldOnlyTheFieldsInUse(t *testing.T) {
 	db := open(t, testenv.Firestore(t))
 	for want, record := range map[string]store.Record{
 		"data format": {},
-		"batch data due expires format queue tally": {Index: store.Index{Due: "d", Queue: "q", Batch: "b", Tally: "t"}, Expires: time.Unix(4e9, 0)},
+		"batch data due expires format queue tally": {
+			Index: store.Index{Due: "d", Queue: "q", Batch: "b", Tally: "t"}, Expires: time.Unix(4e9, 0),
+		},
 	} {
 		record.Key, record.Data = store.Key{Kind: store.Requests, ID: rand.Text()}, []byte("{}")
 		if _, err := db.Commit(t.Context(), store.Write{Record: record}); err != nil {
 			t.Fatal(err)
 		}
-		doc, err := db.raw.GetDocument(t.Context(), &pb.GetDocumentRequest{Name: db.name + "/documents/backfiller_requests/" + record.Key.ID})
+		doc, err := db.raw.GetDocument(t.Context(),
+			&pb.GetDocumentRequest{Name: db.name + "/documents/backfiller_requests/" + record.Key.ID})
 		got := strings.Join(slices.Sorted(maps.Keys(doc.GetFields())), " ")
 		if err != nil || got != want || doc.GetFields()["data"].GetStringValue() != "{}" {
 			t.Errorf("got %v, %v; want the fields %s", doc, err, want)
@@ -83,7 +86,9 @@ func TestMalformedDocumentsKeepTheirPlace(t *testing.T) {
 		if err := protojson.Unmarshal([]byte(`{"fields": {`+fields+`}}`), doc); err != nil {
 			t.Fatal(err)
 		}
-		request := &pb.CreateDocumentRequest{Parent: db.name + "/documents", CollectionId: string(store.Chores), DocumentId: id, Document: doc}
+		request := &pb.CreateDocumentRequest{
+			Parent: db.name + "/documents", CollectionId: string(store.Chores), DocumentId: id, Document: doc,
+		}
 		if _, err := db.raw.CreateDocument(t.Context(), request); err != nil {
 			t.Fatal(err)
 		}

@@ -30,8 +30,10 @@ func (s *Store) countRequest(r store.Range) *pb.RunAggregationQueryRequest {
 	query := &pb.StructuredAggregationQuery{
 		QueryType: &pb.StructuredAggregationQuery_StructuredQuery{StructuredQuery: rangeQuery(r)},
 		Aggregations: []*pb.StructuredAggregationQuery_Aggregation{{
-			Alias:    countAlias,
-			Operator: &pb.StructuredAggregationQuery_Aggregation_Count_{Count: &pb.StructuredAggregationQuery_Aggregation_Count{}},
+			Alias: countAlias,
+			Operator: &pb.StructuredAggregationQuery_Aggregation_Count_{
+				Count: &pb.StructuredAggregationQuery_Aggregation_Count{},
+			},
 		}},
 	}
 	return &pb.RunAggregationQueryRequest{
@@ -61,7 +63,9 @@ func rangeQuery(r store.Range) *pb.StructuredQuery {
 	}
 }
 
-func compare(field *pb.StructuredQuery_FieldReference, op pb.StructuredQuery_FieldFilter_Operator, value string) *pb.StructuredQuery_Filter {
+func compare(
+	field *pb.StructuredQuery_FieldReference, op pb.StructuredQuery_FieldFilter_Operator, value string,
+) *pb.StructuredQuery_Filter {
 	filter := &pb.StructuredQuery_FieldFilter{Field: field, Op: op, Value: text(value)}
 	return &pb.StructuredQuery_Filter{FilterType: &pb.StructuredQuery_Filter_FieldFilter{FieldFilter: filter}}
 }

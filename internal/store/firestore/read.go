@@ -23,10 +23,12 @@ func read[Request, Answer any, Stream stream[Answer]](
 ) (answers []Answer, err error) {
 	for range 2 {
 		var opened Stream
-		if opened, err = open(ctx, request); err != nil {
+		opened, err = open(ctx, request)
+		if err != nil {
 			return nil, err
 		}
-		if answers, err = drain(opened); !broken(err) {
+		answers, err = drain(opened)
+		if !broken(err) {
 			break
 		}
 	}

@@ -19,7 +19,9 @@ type stoppedClock struct {
 	at time.Time
 }
 
-func (s stoppedClock) BatchGetDocuments(request *pb.BatchGetDocumentsRequest, stream pb.Firestore_BatchGetDocumentsServer) error {
+func (s stoppedClock) BatchGetDocuments(
+	request *pb.BatchGetDocumentsRequest, stream pb.Firestore_BatchGetDocumentsServer,
+) error {
 	missing := &pb.BatchGetDocumentsResponse_Missing{Missing: request.GetDocuments()[0]}
 	return stream.Send(&pb.BatchGetDocumentsResponse{Result: missing, ReadTime: timestamppb.New(s.at)})
 }

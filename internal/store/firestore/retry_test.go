@@ -14,7 +14,8 @@ import (
 	"github.com/backfiller/backfiller/internal/store"
 )
 
-// breaking is a Firestore that holds one document. It ends its first reads with an error, after it has sent their answer.
+// breaking is a Firestore that holds one document. It ends its first reads with an error, after it has sent their
+// answer.
 type breaking struct {
 	pb.UnimplementedFirestoreServer
 	code   codes.Code
@@ -22,7 +23,9 @@ type breaking struct {
 	calls  atomic.Int32
 }
 
-var theDocument = &pb.Document{Name: "documents/" + string(someKey.Kind) + "/" + someKey.ID, UpdateTime: &timestamppb.Timestamp{Seconds: 1}}
+var theDocument = &pb.Document{
+	Name: "documents/" + string(someKey.Kind) + "/" + someKey.ID, UpdateTime: &timestamppb.Timestamp{Seconds: 1},
+}
 
 func (b *breaking) end(sendErr error) error {
 	if b.calls.Add(1) <= b.breaks {
@@ -31,15 +34,21 @@ func (b *breaking) end(sendErr error) error {
 	return sendErr
 }
 
-func (b *breaking) BatchGetDocuments(_ *pb.BatchGetDocumentsRequest, stream pb.Firestore_BatchGetDocumentsServer) error {
-	return b.end(stream.Send(&pb.BatchGetDocumentsResponse{Result: &pb.BatchGetDocumentsResponse_Found{Found: theDocument}}))
+func (b *breaking) BatchGetDocuments(
+	_ *pb.BatchGetDocumentsRequest, stream pb.Firestore_BatchGetDocumentsServer,
+) error {
+	return b.end(stream.Send(&pb.BatchGetDocumentsResponse{
+		Result: &pb.BatchGetDocumentsResponse_Found{Found: theDocument},
+	}))
 }
 
 func (b *breaking) RunQuery(_ *pb.RunQueryRequest, stream pb.Firestore_RunQueryServer) error {
 	return b.end(stream.Send(&pb.RunQueryResponse{Document: theDocument}))
 }
 
-func (b *breaking) RunAggregationQuery(_ *pb.RunAggregationQueryRequest, stream pb.Firestore_RunAggregationQueryServer) error {
+func (b *breaking) RunAggregationQuery(
+	_ *pb.RunAggregationQueryRequest, stream pb.Firestore_RunAggregationQueryServer,
+) error {
 	one := map[string]*pb.Value{"count": {ValueType: &pb.Value_IntegerValue{IntegerValue: 1}}}
 	return b.end(stream.Send(&pb.RunAggregationQueryResponse{Result: &pb.AggregationResult{AggregateFields: one}}))
 }

@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	// Shards is part of the format. They hold MaxTables with room to spare.
-	Shards    = 32
+	// Shards is part of the format.
+	Shards = 32
+	// MaxTables is what they hold with room to spare.
 	MaxTables = 25_000
 	// maxAttempts bounds the tries of one change. Tasks conflict often, but only for moments.
 	maxAttempts = 50
@@ -70,7 +71,9 @@ func Read(ctx context.Context, s store.Store) (*Ledger, error) {
 // Refresh reads every record again. It is no snapshot of one moment.
 func (l *Ledger) Refresh(ctx context.Context) error {
 	l.Shared, l.shards = Shared{}, [Shards]shard{}
-	err := get(ctx, l.Store, []store.Key{sharedKey}, func(_ int, r store.Record) error { return records.Decode(r, &l.Shared) })
+	err := get(ctx, l.Store, []store.Key{sharedKey}, func(_ int, r store.Record) error {
+		return records.Decode(r, &l.Shared)
+	})
 	if err != nil || l.LastRun.IsZero() {
 		return err
 	}
@@ -191,7 +194,9 @@ func (l *Ledger) try(ctx context.Context, number int, decide func(*Tx) error) (r
 	return refusal, nil
 }
 
-func (l *Ledger) commit(ctx context.Context, writes []store.Write, stored []store.Record, values []records.Value) error {
+func (l *Ledger) commit(
+	ctx context.Context, writes []store.Write, stored []store.Record, values []records.Value,
+) error {
 	for i, value := range values {
 		changed, err := records.Encode(stored[i].Key, value)
 		if err != nil {

@@ -54,7 +54,9 @@ func (tx *Tx) Finish(t *Table, c events.Comparison, keep time.Duration) error {
 	if err != nil {
 		return err
 	}
-	r.Index = store.Index{Changed: allResults + age(c.FinishedAt), ByTable: tableResults(t.Name) + age(c.FinishedAt), Unsent: unsent}
+	r.Index = store.Index{
+		Changed: allResults + age(c.FinishedAt), ByTable: tableResults(t.Name) + age(c.FinishedAt), Unsent: unsent,
+	}
 	r.Expires = c.FinishedAt.Add(keep)
 	tx.writes = append(tx.writes, store.Write{Record: r})
 	t.Record(c)
@@ -111,7 +113,10 @@ func (r Results) List(ctx context.Context, q ResultQuery) (events.ComparisonList
 		field, prefix = store.ByTable, tableResults(q.Name)
 	}
 	size := min(cmp.Or(q.PageSize, DefaultPageSize), MaxPageSize)
-	query := store.Query{Range: store.Range{Scan: store.Scan{Kind: store.Comparisons, Field: field}, From: prefix, To: prefix + "~"}, Limit: size + 1}
+	query := store.Query{
+		Range: store.Range{Scan: store.Scan{Kind: store.Comparisons, Field: field}, From: prefix, To: prefix + "~"},
+		Limit: size + 1,
+	}
 	if !q.Until.IsZero() {
 		query.From = prefix + age(q.Until)
 	}
@@ -145,7 +150,9 @@ func (r Results) List(ctx context.Context, q ResultQuery) (events.ComparisonList
 
 // Latest returns the ID of the last result to be stored, if there is one. It takes one read.
 func (r Results) Latest(ctx context.Context) (string, error) {
-	all := store.Range{Scan: store.Scan{Kind: store.Comparisons, Field: store.Changed}, From: allResults, To: allResults + "~"}
+	all := store.Range{
+		Scan: store.Scan{Kind: store.Comparisons, Field: store.Changed}, From: allResults, To: allResults + "~",
+	}
 	found, err := r.Store.List(ctx, store.Query{Range: all, Limit: 1})
 	if err != nil || len(found) == 0 {
 		return "", err
@@ -156,7 +163,9 @@ func (r Results) Latest(ctx context.Context) (string, error) {
 // Publish hands the events that are unsent to publish, which returns an error or nil for each, until none is left.
 func (r Results) Publish(ctx context.Context, publish func(context.Context, []events.Event) []error) error {
 	const maxPages = 1000
-	unsentOnes := store.Range{Scan: store.Scan{Kind: store.Comparisons, Field: store.Unsent}, From: unsent, To: unsent + "~"}
+	unsentOnes := store.Range{
+		Scan: store.Scan{Kind: store.Comparisons, Field: store.Unsent}, From: unsent, To: unsent + "~",
+	}
 	for range maxPages {
 		found, err := r.Store.List(ctx, store.Query{Range: unsentOnes, Limit: DefaultPageSize})
 		if err == nil && len(found) > 0 {
@@ -169,7 +178,9 @@ func (r Results) Publish(ctx context.Context, publish func(context.Context, []ev
 	return nil
 }
 
-func (r Results) publish(ctx context.Context, found []store.Record, publish func(context.Context, []events.Event) []error) error {
+func (r Results) publish(
+	ctx context.Context, found []store.Record, publish func(context.Context, []events.Event) []error,
+) error {
 	var batch []events.Event
 	var sent []store.Write
 	for _, stored := range found {

@@ -56,7 +56,9 @@ func (l *Ledger) Standing(t *Table, now time.Time) events.TableStanding {
 
 func (t *Table) standing(at time.Time) events.TableStanding {
 	c := t.Covered()
-	s := events.TableStanding{Stream: t.Stream, Table: t.Table, Days: t.Days.Until(at), Recurring: t.Repairs >= recurringRepairs}
+	s := events.TableStanding{
+		Stream: t.Stream, Table: t.Table, Days: t.Days.Until(at), Recurring: t.Repairs >= recurringRepairs,
+	}
 	if s.Recurring {
 		s.RecurringColumns = t.RepairedColumns
 	}
@@ -113,7 +115,9 @@ func (l *Ledger) waitsFor(t *Table, now time.Time) string {
 }
 
 // StandingsAt works out from the results how the tables stood at a past time. It takes a read or more for each.
-func (l *Ledger) StandingsAt(ctx context.Context, at, now time.Time, wanted func(Name) bool) ([]events.TableStanding, error) {
+func (l *Ledger) StandingsAt(
+	ctx context.Context, at, now time.Time, wanted func(Name) bool,
+) ([]events.TableStanding, error) {
 	const readsAtOnce = 16
 	var past []*Table
 	for t := range l.Tables() {

@@ -66,7 +66,8 @@ func (s *Store) List(ctx context.Context, q store.Query) ([]store.Record, error)
 	defer s.mu.RUnlock()
 	var records []store.Record
 	for position := range s.indexes[q.Scan].between(q.Start(), q.To) {
-		if records = append(records, s.read(store.Key{Kind: q.Kind, ID: position.ID})); len(records) == q.Limit {
+		records = append(records, s.read(store.Key{Kind: q.Kind, ID: position.ID}))
+		if len(records) == q.Limit {
 			break
 		}
 	}

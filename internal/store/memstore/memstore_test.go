@@ -19,7 +19,8 @@ func TestAllIsOrderedAndOnlyChangesMoveAVersion(t *testing.T) {
 		return store.Record{Key: store.Key{Kind: kind, ID: id}, Version: version, Format: 1, Data: []byte("{}")}
 	}
 	s := memstore.New()
-	for _, r := range []store.Record{record(store.Tables, "a", 0), record(store.Chores, "c", 0), record(store.Chores, "b", 0), record(store.Tables, "a", 1)} {
+	for _, r := range []store.Record{record(store.Tables, "a", 0), record(store.Chores, "c", 0),
+		record(store.Chores, "b", 0), record(store.Tables, "a", 1)} {
 		if _, err := s.Commit(t.Context(), store.Write{Record: r}); err != nil {
 			t.Fatal(err)
 		}

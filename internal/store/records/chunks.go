@@ -51,7 +51,8 @@ func (tx *Tx) PutChunks(keys []string, chunks [][]string) bool {
 			tx.fail(fmt.Errorf("compressing a request's filter: %w", err))
 		}
 		all[i].Packed = packed.Bytes()
-		if size += packed.Len(); size > maxPackedBytes {
+		size += packed.Len()
+		if size > maxPackedBytes {
 			return false
 		}
 	}

@@ -67,7 +67,8 @@ func (tx *Tx) Due(lane backfill.Lane, now, horizon time.Time) (due Due) {
 	var requests []*backfill.Request
 	var p page[entry]
 	size := 0
-	for limit := firstPage; due.Next.IsZero() && due.Seen < maxDue && size < maxDueBytes; limit = min(4*limit, maxDue-due.Seen) {
+	for limit := firstPage; due.Next.IsZero() && due.Seen < maxDue && size < maxDueBytes; limit = min(4*limit,
+		maxDue-due.Seen) {
 		p = listWith(tx, in, p.next, limit, tx.readable)
 		due.Seen, due.More = due.Seen+len(p.items), !p.last()
 		for _, e := range p.items {

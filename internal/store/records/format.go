@@ -54,7 +54,8 @@ func decode(stored store.Record, value record) error {
 	body, ok := unseal(stored.Data)
 	switch {
 	case stored.Format > Format:
-		return fmt.Errorf("%w: it has format %d, and this release reads up to %d; deploy the newer release", backfill.ErrUnreadable, stored.Format, Format)
+		return fmt.Errorf("%w: it has format %d, and this release reads up to %d; deploy the newer release",
+			backfill.ErrUnreadable, stored.Format, Format)
 	case stored.Format < 1 || !ok:
 		return fmt.Errorf("%w: it is damaged or was edited; restore or delete it", backfill.ErrUnreadable)
 	case json.Unmarshal(body, value, durations) != nil: // The error could quote a filter.
@@ -62,7 +63,8 @@ func decode(stored store.Record, value record) error {
 	case stored.Format == 1:
 		fromFormat1(value)
 	case !inKnownPhase(value):
-		return fmt.Errorf("%w: it is in a phase that this release does not know; deploy the newer release", backfill.ErrUnreadable)
+		return fmt.Errorf("%w: it is in a phase that this release does not know; deploy the newer release",
+			backfill.ErrUnreadable)
 	}
 	return nil
 }
@@ -112,7 +114,8 @@ func valueOf[T any](tx *Tx, e *entry) *T {
 			e.value = new(T)
 		default:
 			e.unreadable = err
-			tx.log.ErrorContext(tx.ctx, "skipping a stored record", "kind", "unreadable", "record", string(key.Kind)+"/"+key.ID, "error", err)
+			tx.log.ErrorContext(tx.ctx, "skipping a stored record", "kind", "unreadable", "record",
+				string(key.Kind)+"/"+key.ID, "error", err)
 		}
 	}
 	value, _ := e.value.(*T)

@@ -15,7 +15,7 @@ import (
 
 // field1 returns one of those fields, or its zero value.
 func field1[T any](extra backfill.Extra, name string) (value T) {
-	_ = json.Unmarshal(extra[name], &value) // The checksum vouches for it, so it can only be absent.
+	_ = json.Unmarshal(extra[name], &value) // The checksum covers it, so it can only be absent.
 	return value
 }
 
@@ -60,7 +60,8 @@ func requestFromFormat1(r *backfill.Request) {
 	case "running": // It is due at once, because release 1 may have stored a cancel and not told the table.
 		r.Phase, r.WakeAt = backfill.Running, r.Since
 	case "ended":
-		if r.Phase = backfill.Ended; len(r.Work.Chunks) > 0 {
+		r.Phase = backfill.Ended
+		if len(r.Work.Chunks) > 0 {
 			r.WakeAt = r.Since
 		}
 	}
@@ -79,7 +80,8 @@ func tableFromFormat1(t *backfill.Table) {
 	switch job := t.Job; {
 	case job != nil:
 		job.Reported, job.Extra = field1[datastream.JobState](job.Extra, "phase"), nil
-		if t.Phase = backfill.Starting; job.Answered || job.Reported != datastream.JobNone {
+		t.Phase = backfill.Starting
+		if job.Answered || job.Reported != datastream.JobNone {
 			t.Phase = backfill.Watching
 		}
 	case !t.Due.IsZero():

@@ -57,7 +57,8 @@ func TestEveryRecordOfTheFormat1FixtureOpensWhole(t *testing.T) {
 		write, _ := tx.change(&entry{stored: store.Record{Key: r.Key}, value: value})
 		after := db.leaves(name, write.Data)
 		for path, want := range db.leaves(name, []byte(r.Data)) {
-			if slices.ContainsFunc(spent1, func(field string) bool { return within(position.ReplaceAllString(path, ""), field) }) {
+			if slices.ContainsFunc(spent1,
+				func(field string) bool { return within(position.ReplaceAllString(path, ""), field) }) {
 				continue
 			}
 			for from, to := range moved1 {
@@ -129,9 +130,12 @@ func (db database) leaves(name string, data []byte) map[string]string {
 
 const (
 	source1 = "projects/p/locations/l/connectionProfiles/db"
-	gate1   = `{"slots":[{"target":{"stream":{"name":"s","source":"` + source1 + `"},"object":"o","table":"t"},"since":"2026-03-01T12:00:00Z"}],` +
-		`"pauses":[{"id":"upkeep","since":"2026-03-01T12:00:00Z","drained":false,"message":"m","sequence":1}],"sources":["idle"],"releases":4}`
-	running1 = `{"id":"a","stage":"running","since":"2026-03-01T12:00:00Z","publishedAt":"2026-03-01T12:00:00Z","olderCancel":"2026-03-01T11:00:00Z"}`
+	gate1   = `{"slots":[{"target":{"stream":{"name":"s","source":"` + source1 +
+		`"},"object":"o","table":"t"},"since":"2026-03-01T12:00:00Z"}],` +
+		`"pauses":[{"id":"upkeep","since":"2026-03-01T12:00:00Z","drained":false,"message":"m","sequence":1}],` +
+		`"sources":["idle"],"releases":4}`
+	running1 = `{"id":"a","stage":"running","since":"2026-03-01T12:00:00Z","publishedAt":"2026-03-01T12:00:00Z",` +
+		`"olderCancel":"2026-03-01T11:00:00Z"}`
 )
 
 // Release 1 would end a job without the members that it cannot read, and they would run again.
@@ -144,7 +148,9 @@ func TestNoRecordIsConvertedWhileRelease1CanEndAJob(t *testing.T) {
 	if err := tx.Commit(); !errors.Is(err, store.ErrConflict) {
 		t.Fatalf("got %v, want the decision to be made again", err)
 	}
-	equal(t, "the formats of the pauses and the request", []int{Format, 1}, []int{db.stored(PausesKey()).Format, db.stored(RequestKey("a")).Format})
+	equal(t, "the formats of the pauses and the request", []int{Format, 1}, []int{
+		db.stored(PausesKey()).Format, db.stored(RequestKey("a")).Format,
+	})
 
 	tx = db.begin()
 	tx.Request("a")
@@ -152,7 +158,9 @@ func TestNoRecordIsConvertedWhileRelease1CanEndAJob(t *testing.T) {
 	equal(t, "the request's format", Format, db.stored(RequestKey("a")).Format)
 	equal(t, "pauses in force", 1, len(tx.Pauses().InForce()))
 	slots := tx.Source(backfill.SourceKey(source1)).Slots
-	equal(t, "the slots", []backfill.Slot{{Target: datastream.Target{Stream: datastream.Stream{Name: "s", Source: source1}, Object: "o", Table: "t"}, Since: noon}}, slots)
+	equal(t, "the slots",
+		[]backfill.Slot{{Target: datastream.Target{Stream: datastream.Stream{Name: "s", Source: source1}, Object: "o",
+			Table: "t"}, Since: noon}}, slots)
 	equal(t, "the names of a source without a job", []string{"idle"}, tx.Source(backfill.SourceKey("idle")).Names)
 }
 

@@ -142,8 +142,11 @@ func TestStoredStructsKeepUnknownFieldsAndAreNotPublic(t *testing.T) {
 
 func TestARecordWithItsFieldsInAnotherOrderIsNotRewritten(t *testing.T) {
 	db := newDatabase(t)
-	body := `{"target":{"stream":{"name":"s","source":"p"},"object":"o","table":"t"},"generation":3,"added":1,"phase":"waiting"}`
-	table, stored := new(backfill.Table), store.Record{Key: TableKey("a"), Version: 1, Format: Format, Data: seal([]byte(body))}
+	body := `{"target":{"stream":{"name":"s","source":"p"},"object":"o","table":"t"},"generation":3,"added":1,` +
+		`"phase":"waiting"}`
+	table, stored := new(backfill.Table), store.Record{
+		Key: TableKey("a"), Version: 1, Format: Format, Data: seal([]byte(body)),
+	}
 	db.must(decode(stored, table))
 	stored.Index, _ = indexOf(table)
 	db.putRecord(stored)
@@ -171,7 +174,8 @@ func TestANewerFormatIsNeverOverwritten(t *testing.T) {
 			continue
 		}
 		equal(t, s.Name()+" was written", false, tx.Wrote())
-		if err := tx.Why(s.key); !errors.Is(err, backfill.ErrUnreadable) || !strings.Contains(err.Error(), "deploy the newer release") {
+		if err := tx.Why(s.key); !errors.Is(err, backfill.ErrUnreadable) ||
+			!strings.Contains(err.Error(), "deploy the newer release") {
 			t.Errorf("%s: got %v, want advice to deploy the newer release", s.Name(), err)
 		}
 	}

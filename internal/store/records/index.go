@@ -27,27 +27,34 @@ const (
 func indexOf(value record) (index store.Index, expires time.Time) {
 	switch v := value.(type) {
 	case *backfill.Request:
-		if index = requestIndex(v); v.Finished() {
+		index = requestIndex(v)
+		if v.Finished() {
 			expires = v.KeepUntil
 		}
 	case *backfill.Table:
-		if index.Due = dueIn(v.Lane(), v.Due); v.Phase == backfill.Waiting {
-			index.Queue = path(slotQueue, backfill.SourceKey(v.Target.Stream.Source), backfill.Hash(v.Target.Stream.Name), rank(v.Priority), stamp(v.Place()))
+		index.Due = dueIn(v.Lane(), v.Due)
+		if v.Phase == backfill.Waiting {
+			index.Queue = path(slotQueue, backfill.SourceKey(v.Target.Stream.Source), backfill.Hash(v.Target.Stream.Name),
+				rank(v.Priority), stamp(v.Place()))
 		}
 	case *backfill.Source:
-		if index.Queue = path(allSources, idle, ""); len(v.Slots) > 0 {
+		index.Queue = path(allSources, idle, "")
+		if len(v.Slots) > 0 {
 			index.Queue = path(allSources, busy, "")
 		}
 	case *backfill.Batch:
-		if index.Due = dueIn(backfill.LaneControl, v.NextDue()); index.Due == "" {
+		index.Due = dueIn(backfill.LaneControl, v.NextDue())
+		if index.Due == "" {
 			expires = v.KeepUntil
 		}
 	case *backfill.Receipt:
-		if index.Due = dueIn(backfill.LaneControl, publishAt(v.Unsent())); index.Due == "" {
+		index.Due = dueIn(backfill.LaneControl, publishAt(v.Unsent()))
+		if index.Due == "" {
 			expires = v.KeepUntil
 		}
 	case *backfill.Verifier:
-		if index.Due = dueIn(backfill.LaneVerify, v.Due); index.Due == "" {
+		index.Due = dueIn(backfill.LaneVerify, v.Due)
+		if index.Due == "" {
 			expires = v.KeepUntil
 		}
 	case *backfill.Heartbeat:

@@ -139,7 +139,7 @@ func (tx *Tx) Commit() error {
 // Wrote reports whether Commit has changed the store.
 func (tx *Tx) Wrote() bool { return tx.wrote }
 
-// Abandon ends a transaction that has failed. The next one reads its records afresh.
+// Abandon ends a transaction that has failed. The next one reads its records anew.
 func (tx *Tx) Abandon() {
 	for _, e := range tx.order {
 		tx.cache.evict(e.stored.Key)

@@ -64,12 +64,15 @@ func TestSlotQueueHasTheHeadOfEveryStream(t *testing.T) {
 					Stream: datastream.Stream{Name: fmt.Sprint(source, stream), Source: source},
 					Object: fmt.Sprint(source, stream, "/", i),
 				}
-				*tx.Table(backfill.KeyOf(target)) = backfill.Table{Target: target, Phase: backfill.Waiting, WaitingSince: noon.Add(time.Duration(i) * time.Second)}
+				*tx.Table(backfill.KeyOf(target)) = backfill.Table{
+					Target: target, Phase: backfill.Waiting, WaitingSince: noon.Add(time.Duration(i) * time.Second),
+				}
 			}
 		}
 	}
 	db.must(tx.Commit())
-	for key, sources := range map[string][]string{backfill.SourceKey("first"): {"first"}, "": {"first", "second"}, backfill.SourceKey("third"): nil} {
+	for key, sources := range map[string][]string{backfill.SourceKey("first"): {"first"}, "": {"first", "second"},
+		backfill.SourceKey("third"): nil} {
 		for perStream := 1; perStream <= 8; perStream++ {
 			want, got := map[string][]string{}, map[string][]string{}
 			for _, source := range sources {

@@ -91,7 +91,8 @@ func (s *Store) addField(ctx context.Context, field store.Field) error {
 	if err != nil || present {
 		return err
 	}
-	const add = "ALTER TABLE records ADD %[1]s TEXT; CREATE INDEX by_%[1]s ON records (kind, %[1]s, id) WHERE %[1]s IS NOT NULL"
+	const add = "ALTER TABLE records ADD %[1]s TEXT; CREATE INDEX by_%[1]s ON records (kind, %[1]s, " +
+		"id) WHERE %[1]s IS NOT NULL"
 	if _, err := tx.ExecContext(ctx, fmt.Sprintf(add, field)); err != nil {
 		return err
 	}

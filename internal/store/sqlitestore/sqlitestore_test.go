@@ -73,7 +73,8 @@ func TestProcessesShareANewFile(t *testing.T) {
 
 func TestSweepDeletesOnlyWhatHasExpired(t *testing.T) {
 	s, now := open(t, newPath(t)), time.Unix(1e9, 0)
-	past, present, never := create(t, s, "past", now.Add(-time.Second)), create(t, s, "present", now), create(t, s, "never", time.Time{})
+	past, present, never := create(t, s, "past", now.Add(-time.Second)), create(t, s, "present", now),
+		create(t, s, "never", time.Time{})
 	if err := s.Sweep(t.Context(), now); err != nil {
 		t.Fatal(err)
 	}

@@ -44,7 +44,9 @@ func TestAFileOfRelease1OpensWholeAndGainsTheNewField(t *testing.T) {
 
 	wantListed := func(s store.Store, field store.Field, want store.Record) {
 		t.Helper()
-		got, err := s.List(t.Context(), store.Query{Range: store.Range{Scan: store.Scan{Kind: store.Requests, Field: field}, From: "a", To: "z"}, Limit: 2})
+		got, err := s.List(t.Context(), store.Query{
+			Range: store.Range{Scan: store.Scan{Kind: store.Requests, Field: field}, From: "a", To: "z"}, Limit: 2,
+		})
 		must(err)
 		if diff := cmp.Diff([]store.Record{want}, got); diff != "" {
 			t.Errorf("listing by %s (-want +got):\n%s", field, diff)

@@ -35,7 +35,8 @@ func (s *Store) commit(ctx context.Context, writes []store.Write) (store.Version
 	}
 	defer rollBack(tx)
 	var version store.Version
-	if err := tx.QueryRowContext(ctx, "UPDATE latest SET version = version + 1 RETURNING version").Scan(&version); err != nil {
+	if err := tx.QueryRowContext(ctx,
+		"UPDATE latest SET version = version + 1 RETURNING version").Scan(&version); err != nil {
 		return 0, err
 	}
 	for _, w := range writes {

@@ -27,7 +27,8 @@ type TableQuery struct {
 }
 
 func (q TableQuery) selects(s events.TableStanding) bool {
-	return (q.Stream == "" || datastream.SameResource(q.Stream, s.Stream)) && (q.Standing == "" || q.Standing == s.Standing) &&
+	return (q.Stream == "" || datastream.SameResource(q.Stream, s.Stream)) &&
+		(q.Standing == "" || q.Standing == s.Standing) &&
 		(s.Overdue || !q.Overdue) && strings.Contains(strings.ToLower(s.Table), strings.ToLower(q.Search))
 }
 
@@ -49,7 +50,8 @@ func (r Reader) Tables(ctx context.Context, q TableQuery) (events.TableList, err
 	if size := pageSize(q.PageSize); len(list.Tables) > size {
 		list.Tables = list.Tables[:size]
 		last := list.Tables[size-1]
-		list.NextPageToken = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%s %s %s", last.Standing, last.Stream, last.Table))
+		list.NextPageToken = base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%s %s %s", last.Standing,
+			last.Stream, last.Table))
 	}
 	return list, nil
 }

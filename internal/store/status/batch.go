@@ -25,7 +25,8 @@ func viewBatch(tx *records.Tx, name string) batchView {
 	if b := tx.Batch(backfill.BatchKey(name)); b != nil {
 		v.Round = b.Round
 	}
-	if v.first = v.Number; v.Size == 0 && v.Number > 0 {
+	v.first = v.Number
+	if v.Size == 0 && v.Number > 0 {
 		v.first--
 	}
 	return v
@@ -73,7 +74,8 @@ func (r Reader) Batch(ctx context.Context, id string) (events.Batch, bool, error
 	if parent != nil && parent.Fanout != nil && parent.RememberedAt(r.Now()) && parent.Fanout.Progress.Total == 0 &&
 		(parent.Phase != backfill.Ended || v.total() == 0) {
 		state := parent.State()
-		return events.Batch{ID: id, Total: 1, States: map[events.State]int{state: 1}, Final: state.Final()}, tx.Err() == nil, tx.Err()
+		return events.Batch{ID: id, Total: 1, States: map[events.State]int{state: 1}, Final: state.Final()},
+			tx.Err() == nil, tx.Err()
 	}
 	batch := events.Batch{ID: id, Size: v.Size, States: map[events.State]int{}, Final: v.Size == 0 || v.Finished}
 	for _, state := range States() {
@@ -130,7 +132,8 @@ func (r Reader) Members(ctx context.Context, q Query, limit, maxScanned int) (fo
 				found = append(found, r.describe(tx, m))
 			}
 		}
-		if after, err = next, tx.Err(); err != nil || after == "" {
+		after, err = next, tx.Err()
+		if err != nil || after == "" {
 			break
 		}
 	}

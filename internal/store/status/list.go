@@ -40,13 +40,15 @@ func (r Reader) List(ctx context.Context, q Query) (events.RequestList, error) {
 			s.unfinished = true
 			break
 		}
-		if !r.selects(tx, q, change.Request) {
-			s.missed = true
-		} else if len(list.Requests) < size {
-			list.Requests = append(list.Requests, r.listed(tx, change.Request))
-		} else {
+		selected := r.selects(tx, q, change.Request)
+		if selected && len(list.Requests) >= size {
 			s.unfinished = true
 			break
+		}
+		if selected {
+			list.Requests = append(list.Requests, r.listed(tx, change.Request))
+		} else {
+			s.missed = true
 		}
 		at = change.Position
 	}

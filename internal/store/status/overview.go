@@ -45,7 +45,8 @@ func (r Reader) Overview(ctx context.Context, limit int) (Overview, error) {
 	if err := cmp.Or(pausesErr, tickErr); err != nil {
 		return Overview{}, err
 	}
-	o, tx := Overview{Tables: []Table{}, Requests: []events.Request{}, Pauses: pauses.Pauses, LastTick: lastTick}, r.view(ctx)
+	o, tx := Overview{Tables: []Table{}, Requests: []events.Request{}, Pauses: pauses.Pauses, LastTick: lastTick},
+		r.view(ctx)
 	tables, moreTables := tx.TablesAtWork(limit)
 	for _, t := range tables {
 		table := Table{Stream: t.Target.Stream.Name, Table: t.Target.Table, Queued: tx.QueueLength(backfill.KeyOf(t.Target))}

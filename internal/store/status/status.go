@@ -121,7 +121,9 @@ func (r Reader) detail(tx *records.Tx, id string) (Detail, bool, error) {
 		Filter: request.Work.Preview, Full: request.Work.Full, MessageID: request.Message, PublishedAt: request.PublishedAt,
 		Retryable: request.WhyNoRetry() == "", Retries: request.Retries, Verify: request.Verify,
 	}
-	detail.ErrorsHoldValues = slices.ContainsFunc(request.Errors, func(e datastream.ErrorDetail) bool { return !e.Redacted })
+	detail.ErrorsHoldValues = slices.ContainsFunc(request.Errors, func(e datastream.ErrorDetail) bool {
+		return !e.Redacted
+	})
 	if request.Phase == backfill.Running {
 		detail.Part, detail.RunningSince = request.Work.PartPreview(), request.TriedAt
 	}

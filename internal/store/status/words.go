@@ -89,9 +89,9 @@ func ShellQuote(text string) string {
 
 // CommandLine writes a command to paste into a shell.
 func CommandLine(args []string) string {
-	line := "backfiller"
+	words := []string{"backfiller"}
 	for _, arg := range args {
-		line += " " + ShellQuote(arg)
+		words = append(words, ShellQuote(arg))
 	}
-	return line
+	return strings.Join(words, " ")
 }

@@ -34,7 +34,8 @@ func (s subject) wantRange(r store.Range, want ...string) {
 }
 
 func rangesAreHalfOpen(s subject) {
-	s.commit(dueAt("none", ""), dueAt("ten", "10"), dueAt("nine", "9"), dueAt("upper", "B"), dueAt("lower", "b"), dueAt("longer", "b/1"), dueAt("last", "c"))
+	s.commit(dueAt("none", ""), dueAt("ten", "10"), dueAt("nine", "9"), dueAt("upper", "B"), dueAt("lower", "b"),
+		dueAt("longer", "b/1"), dueAt("last", "c"))
 	s.wantRange(due("", "\x7f"), "ten", "nine", "upper", "lower", "longer", "last")
 	s.wantRange(due("b", "c"), "lower", "longer")
 	s.wantRange(due("b", "b\x00"), "lower")
@@ -44,7 +45,8 @@ func rangesAreHalfOpen(s subject) {
 }
 
 func pagesCoverEqualValuesOnce(s subject) {
-	want := s.save(dueAt("z", "1"), dueAt("-", "2"), dueAt("10", "2"), dueAt("9", "2"), dueAt("B", "2"), dueAt("a", "2"), dueAt("a-", "2"), dueAt("0", "3"))
+	want := s.save(dueAt("z", "1"), dueAt("-", "2"), dueAt("10", "2"), dueAt("9", "2"), dueAt("B", "2"), dueAt("a", "2"),
+		dueAt("a-", "2"), dueAt("0", "3"))
 	s.commit(dueAt("beyond", "4"))
 	for _, limit := range []int{1, 3, len(want)} {
 		q := store.Query{Range: due("1", "4"), Limit: limit}
@@ -125,7 +127,9 @@ func badReadsAreRefused(s subject) {
 	s.wantRefused(due("", "\xff"))
 	_, err := s.store.List(s.Context(), store.Query{Range: due("", "z")})
 	s.wantError("no limit", err, store.ErrInvalid)
-	_, err = s.store.List(s.Context(), store.Query{Range: due("", "z"), After: store.Cursor{Value: "a", ID: "a/b"}, Limit: 1})
+	_, err = s.store.List(s.Context(), store.Query{
+		Range: due("", "z"), After: store.Cursor{Value: "a", ID: "a/b"}, Limit: 1,
+	})
 	s.wantError("a path as cursor", err, store.ErrInvalid)
 	_, err = s.store.Get(s.Context(), key("a/b/c"))
 	s.wantError("a path as ID", err, store.ErrInvalid)

@@ -74,7 +74,8 @@ func oneStaleVersionStopsTheCommit(s subject) {
 		"deleting what is gone":    remove("gone", old[1]),
 		"deleting what was absent": remove("changed", 0),
 	} {
-		_, err := s.store.Commit(s.Context(), put("new", 0, "1"), put("edited", kept[1].Version, "2"), stale, remove("deleted", kept[2].Version))
+		_, err := s.store.Commit(s.Context(), put("new", 0, "1"), put("edited", kept[1].Version, "2"), stale,
+			remove("deleted", kept[2].Version))
 		s.wantError(name, err, store.ErrConflict)
 		s.wantStored(kept[0], kept[1], kept[2], store.Record{Key: key("new")}, store.Record{Key: key("gone")})
 	}
@@ -176,8 +177,10 @@ func badCommitsAreRefusedWhole(s subject) {
 		"a reserved ID":         {put("__a__", 0, "1")},
 		"an unknown kind":       {{Record: store.Record{Key: store.Key{Kind: "other", ID: "a"}}}},
 		"data that is not text": {put("a", 0, "\xff")},
-		"an expiry with no TTL": {{Record: store.Record{Key: store.Key{Kind: store.Shared, ID: "a"}, Expires: time.Unix(4e9, 0)}}},
-		"a value too long":      {dueAt("a", strings.Repeat("x", 1501))},
+		"an expiry with no TTL": {{Record: store.Record{
+			Key: store.Key{Kind: store.Shared, ID: "a"}, Expires: time.Unix(4e9, 0),
+		}}},
+		"a value too long": {dueAt("a", strings.Repeat("x", 1501))},
 	} {
 		_, err := s.store.Commit(s.Context(), append(writes, put("good", 0, "1"))...)
 		s.wantError(name, err, store.ErrInvalid)

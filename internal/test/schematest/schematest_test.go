@@ -37,16 +37,19 @@ func TestOnlyASoundEventPasses(t *testing.T) {
 		}
 		maps.Copy(attributes, c.changes)
 		r := &recorder{TB: t}
-		if Event(r, attributes, []byte(c.data)); r.failed == (name == "sound") {
+		Event(r, attributes, []byte(c.data))
+		if r.failed == (name == "sound") {
 			t.Errorf("%s: failed = %v", name, r.failed)
 		}
 	}
 }
 
 func TestABadMessageFails(t *testing.T) {
-	for _, data := range []string{`{"wher":"a = 1"}`, `{"where":" "}`, `{"action":"nap"}`, `{"observed_at":"soon"}`, `{"keys":{"columns":["a"]}}`} {
+	for _, data := range []string{`{"wher":"a = 1"}`, `{"where":" "}`, `{"action":"nap"}`, `{"observed_at":"soon"}`,
+		`{"keys":{"columns":["a"]}}`} {
 		r := &recorder{TB: t}
-		if Message(r, []byte(data)); !r.failed {
+		Message(r, []byte(data))
+		if !r.failed {
 			t.Errorf("%s passed", data)
 		}
 	}

@@ -32,9 +32,12 @@ func PubSub(t testing.TB) string {
 }
 
 var firestore = sync.OnceValues(func() (string, error) {
-	return emulator("cloud-firestore-emulator", "cloud-firestore-emulator.jar", "is now running", func(jar, port string) []string {
-		return []string{"-cp", jar, "com.google.cloud.datastore.emulator.firestore.CloudFirestore", "--host", loopback, "--port", port}
-	})
+	return emulator("cloud-firestore-emulator", "cloud-firestore-emulator.jar", "is now running",
+		func(jar, port string) []string {
+			return []string{
+				"-cp", jar, "com.google.cloud.datastore.emulator.firestore.CloudFirestore", "--host", loopback, "--port", port,
+			}
+		})
 })
 
 var pubsub = sync.OnceValues(func() (string, error) {
@@ -53,13 +56,18 @@ func emulator(component, jarPattern, ready string, args func(jar, port string) [
 		return "", err
 	}
 	return server{ready: ready, signal: "KILL", command: func(dir, port string) []string {
-		quickStart := []string{java, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms256m", "-Djava.io.tmpdir=" + dir}
+		quickStart := []string{
+			java, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms256m", "-Djava.io.tmpdir=" + dir,
+		}
 		return append(quickStart, args(jars[0], port)...)
 	}}.start()
 }
 
 func missingComponent(component string) error {
-	return missingError{component, "it with `gcloud components install " + component + "`, or set BACKFILLER_TEST_CLOUD_SDK to an SDK that has it"}
+	return missingError{
+		component, "it with `gcloud components install " + component +
+			"`, or set BACKFILLER_TEST_CLOUD_SDK to an SDK that has it",
+	}
 }
 
 // cloudSDK returns the SDK's root folder, or nothing.
@@ -89,7 +97,9 @@ func Gcloud(t testing.TB, args ...string) *exec.Cmd {
 }
 
 var gcloud = sync.OnceValues(func() (string, error) {
-	missing := missingError{fmt.Sprintf("gcloud %d or later", minGcloud), "it on PATH, or set BACKFILLER_TEST_GCLOUD to it"}
+	missing := missingError{
+		fmt.Sprintf("gcloud %d or later", minGcloud), "it on PATH, or set BACKFILLER_TEST_GCLOUD to it",
+	}
 	path, err := exec.LookPath(cmp.Or(os.Getenv("BACKFILLER_TEST_GCLOUD"), "gcloud"))
 	if err != nil {
 		return "", missing
@@ -122,7 +132,8 @@ func gcloudRelease(path string) (int, error) {
 
 func gcloudEnv(config string) []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "GOOGLE_") || strings.HasPrefix(v, "CLOUDSDK_") && !strings.HasPrefix(v, "CLOUDSDK_PYTHON")
+		return strings.HasPrefix(v, "GOOGLE_") ||
+			strings.HasPrefix(v, "CLOUDSDK_") && !strings.HasPrefix(v, "CLOUDSDK_PYTHON")
 	})
 	return append(inherited,
 		"CLOUDSDK_CONFIG="+config,

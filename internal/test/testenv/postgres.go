@@ -70,7 +70,9 @@ var postgres = sync.OnceValues(func() (string, error) { return startPostgres(ini
 var replicatedPostgres = sync.OnceValues(func() (addresses [2]string, err error) {
 	addresses[0], err = startPostgres(initdb, "--wal_level=logical")
 	if err == nil {
-		backup := []string{"pg_basebackup", "--dbname=" + postgresURL(addresses[0]), "--write-recovery-conf", "--checkpoint=fast"}
+		backup := []string{
+			"pg_basebackup", "--dbname=" + postgresURL(addresses[0]), "--write-recovery-conf", "--checkpoint=fast",
+		}
 		addresses[1], err = startPostgres(backup, "--max_standby_streaming_delay=100ms")
 	}
 	return addresses, err
@@ -111,8 +113,9 @@ var pgBouncer = sync.OnceValues(func() (string, error) {
 	return server{
 		ready: "process up", signal: "KILL", refusesRoot: true, files: map[string]string{"users": `"postgres" ""`},
 		command: func(dir, port string) []string {
-			settings := fmt.Sprintf("[databases]\n* = host=%[1]s port=%[2]s\n[pgbouncer]\nlisten_addr = %[1]s\nlisten_port = %[3]s\n"+
-				"unix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 2\n",
+			settings := fmt.Sprintf(
+				"[databases]\n* = host=%[1]s port=%[2]s\n[pgbouncer]\nlisten_addr = %[1]s\nlisten_port = %[3]s\n"+
+					"unix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 2\n",
 				loopback, behind, port)
 			_ = os.WriteFile(filepath.Join(dir, "settings"), []byte(settings), 0o644) // Without it, the start fails.
 			return []string{program, "settings"}

@@ -33,20 +33,26 @@ func Spanner(t testing.TB, ddl ...string) *SpannerDatabase {
 	t.Helper()
 	emulator, err := spannerGateway()
 	require(t, err)
-	api, err := spanner.NewService(t.Context(), option.WithEndpoint("http://"+emulator.rest), option.WithHTTPClient(new(http.Client)))
+	api, err := spanner.NewService(t.Context(), option.WithEndpoint("http://"+emulator.rest),
+		option.WithHTTPClient(new(http.Client)))
 	require(t, err)
 	instances := api.Projects.Instances
 
 	// The emulator ends each long-running operation before it answers.
 	id := fmt.Sprint("test-", spannerInstances.Add(1))
 	instance := spannerProject + "/instances/" + id
-	_, err = instances.Create(spannerProject, &spanner.CreateInstanceRequest{InstanceId: id, Instance: &spanner.Instance{NodeCount: 1}}).
+	_, err = instances.Create(spannerProject, &spanner.CreateInstanceRequest{
+		InstanceId: id, Instance: &spanner.Instance{NodeCount: 1},
+	}).
 		Context(t.Context()).Do()
 	require(t, err)
-	_, err = instances.Databases.Create(instance, &spanner.CreateDatabaseRequest{CreateStatement: "CREATE DATABASE test", ExtraStatements: ddl}).
+	_, err = instances.Databases.Create(instance, &spanner.CreateDatabaseRequest{
+		CreateStatement: "CREATE DATABASE test", ExtraStatements: ddl,
+	}).
 		Context(t.Context()).Do()
 	require(t, err)
-	session, err := instances.Databases.Sessions.Create(instance+"/databases/test", &spanner.CreateSessionRequest{}).Context(t.Context()).Do()
+	session, err := instances.Databases.Sessions.Create(instance+"/databases/test",
+		&spanner.CreateSessionRequest{}).Context(t.Context()).Do()
 	require(t, err)
 	return &SpannerDatabase{
 		t: t, sessions: instances.Databases.Sessions, session: session.Name, databases: instances.Databases,
@@ -66,9 +72,11 @@ func (d *SpannerDatabase) Define(ddl string) {
 func (d *SpannerDatabase) Exec(dml string) {
 	d.t.Helper()
 	begin := &spanner.TransactionSelector{Begin: &spanner.TransactionOptions{ReadWrite: &spanner.ReadWrite{}}}
-	result, err := d.sessions.ExecuteSql(d.session, &spanner.ExecuteSqlRequest{Sql: dml, Transaction: begin, Seqno: 1}).Context(d.t.Context()).Do()
+	result, err := d.sessions.ExecuteSql(d.session,
+		&spanner.ExecuteSqlRequest{Sql: dml, Transaction: begin, Seqno: 1}).Context(d.t.Context()).Do()
 	require(d.t, err)
-	_, err = d.sessions.Commit(d.session, &spanner.CommitRequest{TransactionId: result.Metadata.Transaction.Id}).Context(d.t.Context()).Do()
+	_, err = d.sessions.Commit(d.session,
+		&spanner.CommitRequest{TransactionId: result.Metadata.Transaction.Id}).Context(d.t.Context()).Do()
 	require(d.t, err)
 }
 
@@ -111,7 +119,10 @@ var spannerGateway = sync.OnceValues(func() (a spannerAddresses, _ error) {
 	}
 	a.grpc = loopback + ":" + grpcPort
 	a.rest, err = server{ready: "gRPC server listening", signal: "KILL", command: func(_, port string) []string {
-		return []string{gateway, "--hostname", loopback, "--http_port", port, "--grpc_port", grpcPort, "--grpc_binary", filepath.Join(folder, "emulator_main")}
+		return []string{
+			gateway, "--hostname", loopback, "--http_port", port, "--grpc_port", grpcPort, "--grpc_binary",
+			filepath.Join(folder, "emulator_main"),
+		}
 	}}.start()
 	return a, err
 })

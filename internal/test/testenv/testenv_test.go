@@ -56,7 +56,8 @@ func TestClientsReachTheirServers(t *testing.T) {
 	for want, cmd := range map[string]*exec.Cmd{
 		testenv.Zone + "|né": testenv.Psql(t, "-Atc", "SELECT current_setting('TimeZone'), 'né'"),
 		// This is MySQL and not MariaDB, in its default modes, where double quotes make a string.
-		"0\t1\tné": testenv.MySQLClient(t, "-Ne", `SELECT version() LIKE '%Maria%', @@sql_mode LIKE 'ONLY_FULL_GROUP_BY,%', "né"`),
+		"0\t1\tné": testenv.MySQLClient(t, "-Ne",
+			`SELECT version() LIKE '%Maria%', @@sql_mode LIKE 'ONLY_FULL_GROUP_BY,%', "né"`),
 	} {
 		if out, err := cmd.CombinedOutput(); err != nil || string(out) != want+"\n" {
 			t.Errorf("%s printed %q, %v; want %q", cmd.Path, out, err, want)
@@ -72,13 +73,15 @@ func TestSpannerRunsGoogleSQL(t *testing.T) {
 	if want := "[[1 true 2026-01-01T08:00:00Z] [9007199254740993 NULL NULL]]"; err != nil || fmt.Sprint(rows) != want {
 		t.Errorf("got %v, %v; want %s", rows, err, want)
 	}
-	if _, err := db.Query("SELECT id FROM orders WHERE id = '1'"); err == nil || !strings.Contains(err.Error(), "No matching signature") {
+	if _, err := db.Query("SELECT id FROM orders WHERE id = '1'"); err == nil ||
+		!strings.Contains(err.Error(), "No matching signature") {
 		t.Errorf("comparing an integer with a string gave %v", err)
 	}
 }
 
 func TestEmulatorsStartOnceAndListen(t *testing.T) {
-	for name, address := range map[string]func(testing.TB) string{"Firestore": testenv.Firestore, "PubSub": testenv.PubSub} {
+	for name, address := range map[string]func(testing.TB) string{"Firestore": testenv.Firestore,
+		"PubSub": testenv.PubSub} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if first, second := address(t), address(t); first != second {
@@ -96,7 +99,8 @@ func TestEmulatorsStartOnceAndListen(t *testing.T) {
 func TestGcloudIgnoresTheUsersSettings(t *testing.T) {
 	t.Setenv("CLOUDSDK_CORE_PROJECT", "the-users-own")
 	out, err := testenv.Gcloud(t, "config", "list").CombinedOutput()
-	if err != nil || strings.Contains(string(out), "the-users-own") || !strings.Contains(string(out), "disable_credentials = true") {
+	if err != nil || strings.Contains(string(out), "the-users-own") ||
+		!strings.Contains(string(out), "disable_credentials = true") {
 		t.Errorf("got %v:\n%s", err, out)
 	}
 }

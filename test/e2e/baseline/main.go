@@ -54,7 +54,8 @@ func main() {
 		database:   "projects/" + project + "/databases/(default)",
 		firestore:  must(firestore.NewClient(ctx, emulator("FIRESTORE_EMULATOR_HOST")...)),
 		datastream: must(datastream.NewClient(ctx, emulator("DATASTREAM_EMULATOR_HOST")...)),
-		events:     must(pubsub.NewClient(ctx, project, emulator("PUBSUB_EMULATOR_HOST")...)).Publisher(os.Getenv("BACKFILLER_EVENTS_TOPIC")),
+		events: must(pubsub.NewClient(ctx, project,
+			emulator("PUBSUB_EMULATOR_HOST")...)).Publisher(os.Getenv("BACKFILLER_EVENTS_TOPIC")),
 	}
 	f.events.PublishSettings.DelayThreshold = 0 // As in the worker.
 	functions.HTTP("Backfill", f.ServeHTTP)

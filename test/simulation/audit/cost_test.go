@@ -38,7 +38,8 @@ func TestARunWithNothingDueTakesUnder100Reads(t *testing.T) {
 		w.reads.Store(0)
 		w.writes.Store(0)
 		run()
-		if t.Logf("%d reads and %d writes", w.reads.Load(), w.writes.Load()); w.reads.Load() >= 100 {
+		t.Logf("%d reads and %d writes", w.reads.Load(), w.writes.Load())
+		if w.reads.Load() >= 100 {
 			t.Fail()
 		}
 	})

@@ -162,7 +162,8 @@ func (w *world) checkResult(t *table, c events.Comparison) {
 		w.Errorf("promise 12: %s finds %+v in %v, which has %d faults", c.ID, c.RowCounts, t.name, planted)
 	}
 	if c.DeleteUpTo != nil && (!t.HasSlot || int(c.Extra) > gone) {
-		w.Errorf("promise 13: %s allows %d deletes, of %d rows that are gone, with the slot: %t", c.ID, c.Extra, gone, t.HasSlot)
+		w.Errorf("promise 13: %s allows %d deletes, of %d rows that are gone, with the slot: %t", c.ID,
+			c.Extra, gone, t.HasSlot)
 	}
 }
 
@@ -196,7 +197,8 @@ func (w *world) checkFault(t *table, f fault, results []events.Comparison) {
 
 func story(results []events.Comparison) (text string) {
 	for _, c := range results {
-		text += fmt.Sprintf("\n%s to %s %s %s %s %+v", c.StartedAt.Format(time.Stamp), c.FinishedAt.Format(time.Stamp), c.Trigger, c.Result, c.Reason, c.RowCounts)
+		text += fmt.Sprintf("\n%s to %s %s %s %s %+v", c.StartedAt.Format(time.Stamp), c.FinishedAt.Format(time.Stamp),
+			c.Trigger, c.Result, c.Reason, c.RowCounts)
 	}
 	return text
 }

@@ -179,7 +179,8 @@ func (s source) Open(_ context.Context, a audit.Assignment) (audit.Table, error)
 		r.Queries, r.BytesBilled = access.Queries, int64(access.Queries)*queryBytes
 		return r
 	}
-	return audit.Table{Comparison: c, Result: result, QueryBytes: queryBytes, Allow: func(bytes int64) { allowed = bytes }}, nil
+	return audit.Table{Comparison: c, Result: result, QueryBytes: queryBytes,
+		Allow: func(bytes int64) { allowed = bytes }}, nil
 }
 
 // statement checks the bounds on reading a source, and takes its time.
@@ -203,7 +204,8 @@ func (s source) bill(allowed *int64) {
 	today := time.Now().UTC().Truncate(day)
 	s.billed[today] += queryBytes
 	if *allowed < 0 || s.billed[today] > s.policy.MaxBytesPerDay {
-		s.Errorf("at %s a query passes its allowance by %d, and the day has billed %d GiB", time.Now(), -*allowed, s.billed[today]>>30)
+		s.Errorf("at %s a query passes its allowance by %d, and the day has billed %d GiB", time.Now(),
+			-*allowed, s.billed[today]>>30)
 	}
 }
 

@@ -156,9 +156,12 @@ func newWorld(t testing.TB, seed uint64, tables, days int) *world {
 	w.storeDown, w.topicDown = w.spans(days/3, time.Hour), w.spans(days/5, 6*time.Hour)
 	for i, p := range w.policy.Streams {
 		s := &stream{Stream: p, recoveries: []time.Time{w.moment()}}
-		s.apiDown, s.sourceDown, s.paused = w.spans(days/5, 2*time.Hour), w.spans(days/5, 2*time.Hour), w.spans(2, 3*time.Hour)
+		s.apiDown, s.sourceDown, s.paused = w.spans(days/5, 2*time.Hour), w.spans(days/5, 2*time.Hour),
+			w.spans(2, 3*time.Hour)
 		w.streams[p.Name] = s
-		flow := copysim.Stream{ReadLag: w.within(5 * time.Minute), WriteTime: time.Minute, Staleness: 15 * time.Minute, HasSlot: i != 1}
+		flow := copysim.Stream{
+			ReadLag: w.within(5 * time.Minute), WriteTime: time.Minute, Staleness: 15 * time.Minute, HasSlot: i != 1,
+		}
 		flow.StallFrom = w.moment()
 		flow.StallUntil = flow.StallFrom.Add(4 * time.Hour)
 		w.addTable(s, flow, "public.huge", hugeRows)
@@ -214,7 +217,9 @@ func (w *world) plant(s *stream, t *table, row int) {
 
 // results returns a table's, the earliest first.
 func (w *world) results(t *table) []events.Comparison {
-	list, err := ledger.Results{Store: w.store, Now: time.Now()}.List(w.Context(), ledger.ResultQuery{Name: t.name, PageSize: ledger.MaxPageSize})
+	list, err := ledger.Results{Store: w.store, Now: time.Now()}.List(w.Context(), ledger.ResultQuery{
+		Name: t.name, PageSize: ledger.MaxPageSize,
+	})
 	w.must(err)
 	slices.Reverse(list.Comparisons)
 	return list.Comparisons

@@ -61,8 +61,11 @@ func newScenario(seed uint64) *scenario {
 		s.RestoredAt = start.Add(-s.within(lead))
 	}
 	s.options = compare.Options{
-		Rules:  compare.Rules{Repair: s.chance(0.6), MaxPercent: oneOf(s.Rand, 10.0, 100.0), MaxListed: oneOf[int64](s.Rand, 0, 1)},
-		Method: oneOf(s.Rand, compare.ByRows, compare.BySums), Slot: "slot", Seed: s.Uint64(), Memory: oneOf(s.Rand, 0, 0, 2000),
+		Rules: compare.Rules{
+			Repair: s.chance(0.6), MaxPercent: oneOf(s.Rand, 10.0, 100.0), MaxListed: oneOf[int64](s.Rand, 0, 1),
+		},
+		Method: oneOf(s.Rand, compare.ByRows, compare.BySums), Slot: "slot", Seed: s.Uint64(),
+		Memory: oneOf(s.Rand, 0, 0, 2000),
 		// The smallest overflow.
 		Shape: sketch.Shape{Bits: oneOf(s.Rand, 2, 4, 7), SampleBits: s.IntN(2)},
 	}

@@ -40,7 +40,9 @@ func TestSeeds(t *testing.T) {
 		r.Close()
 	}
 	t.Log(seen)
-	wanted := []string{"match", "differ", "COPY_BEHIND", "SOURCE_MISMATCH", "repaired", "deleted", "estimated", "killed", "changing"}
+	wanted := []string{
+		"match", "differ", "COPY_BEHIND", "SOURCE_MISMATCH", "repaired", "deleted", "estimated", "killed", "changing",
+	}
 	for from, all := range compare.Transitions {
 		for _, to := range all {
 			wanted = append(wanted, fmt.Sprint(from, ">", to))
@@ -165,7 +167,8 @@ func (r *run) checkEnd(result events.Comparison) {
 	switch {
 	case r.State().Failure == nil:
 	case result.Reason == events.ComparisonCopyBehind && behind >= compare.DefaultMaxLag:
-	case r.FailRate > 0 && result.Reason != events.ComparisonCopyBehind && result.Reason != events.ComparisonSourceMismatch:
+	case r.FailRate > 0 && result.Reason != events.ComparisonCopyBehind &&
+		result.Reason != events.ComparisonSourceMismatch:
 	default:
 		r.failf("it gave up: %s: %s", result.Reason, result.Message)
 	}

@@ -17,7 +17,8 @@ func (Conn) IdentitySQL() string {
 }
 
 const relationsSQL = `
-	SELECT table_schema AS table_schema, table_name AS table_name, table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AS is_table
+	SELECT table_schema AS table_schema, table_name AS table_name, table_type IN ('BASE TABLE',
+		'SYSTEM VERSIONED') AS is_table
 	FROM information_schema.tables
 	WHERE table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')`
 

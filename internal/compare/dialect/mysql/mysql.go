@@ -47,7 +47,7 @@ func Version(ctx context.Context, config *driver.Config) (version string, _ erro
 // NewWith takes the variables that make a session read-only, read what is committed, and end a slow statement.
 func NewWith(config *driver.Config, timeout time.Duration, variables map[string]string) (Conn, error) {
 	config.ConnectionAttributes = "program_name:backfiller"
-	// When rows are left unread, the driver drains them without heeding the context.
+	// When rows are left unread, the driver drains them without respecting the context.
 	config.ReadTimeout, config.WriteTimeout = timeout+dialect.SilenceMargin, timeout+dialect.SilenceMargin
 	// The driver sets these on every new connection.
 	config.Params = map[string]string{

@@ -58,7 +58,9 @@ var errRefused = errors.New("the statement was refused")
 
 // Query sends the whole transaction at once, so that it costs one round trip, and the server never
 // waits for us to end it.
-func (c *conn) Query(ctx context.Context, statement string, timeout time.Duration, each func([][]byte) error) (err error) {
+func (c *conn) Query(
+	ctx context.Context, statement string, timeout time.Duration, each func([][]byte) error,
+) (err error) {
 	if c.server == nil || c.server.IsClosed() {
 		c.server, err = pgconn.ConnectConfig(ctx, c.config)
 		if err != nil {

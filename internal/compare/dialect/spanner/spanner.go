@@ -32,7 +32,9 @@ func (*conn) Dialect() schema.Dialect { return schema.Spanner }
 var errNoClient = errors.New("there is no way to Spanner")
 
 // Query reads at low priority, so that Spanner serves the application first.
-func (c *conn) Query(ctx context.Context, statement string, timeout time.Duration, each func([][]byte) error) (err error) {
+func (c *conn) Query(
+	ctx context.Context, statement string, timeout time.Duration, each func([][]byte) error,
+) (err error) {
 	if c.client == nil {
 		config := client.ClientConfig{DisableNativeMetrics: true, Logger: log.New(io.Discard, "", 0)}
 		c.client, err = client.NewClientWithConfig(context.WithoutCancel(ctx), c.database, config)
@@ -43,7 +45,8 @@ func (c *conn) Query(ctx context.Context, statement string, timeout time.Duratio
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	options := client.QueryOptions{Priority: spannerpb.RequestOptions_PRIORITY_LOW, RequestTag: "backfiller"}
-	return c.client.Single().QueryWithOptions(ctx, client.NewStatement(statement), options).Do(func(row *client.Row) error {
+	return c.client.Single().QueryWithOptions(ctx, client.NewStatement(statement),
+		options).Do(func(row *client.Row) error {
 		texts := make([][]byte, row.Size())
 		for i := range texts {
 			texts[i] = textOf(row.ColumnType(i), row.ColumnValue(i))

@@ -29,7 +29,8 @@ type conn struct {
 func New(path string) (dialect.Conn, error) {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		// It is not quoted, since it may be a connection string of any form, with a password.
-		return nil, errors.New("it is neither a SQLite file that exists, nor a postgres://, mysql://, mariadb:// or spanner:// URL")
+		return nil,
+			errors.New("it is neither a SQLite file that exists, nor a postgres://, mysql://, mariadb:// or spanner:// URL")
 	}
 	path, err := filepath.Abs(path)
 	if err == nil {
