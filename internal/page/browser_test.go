@@ -96,12 +96,14 @@ func (b browser) awaitText(selector, phrase string) {
 	must(b, err)
 }
 
-// await goes on across a change of page, which ends a poll with an error.
+// await goes on across a change of page, which ends a poll with an error, or freezes it with the old page.
 func (b browser) await(condition string) {
 	b.Helper()
 	var err error
 	for range 20 {
-		_, err = chromedp.Run(b.ctx, chromedp.Poll[bool](condition, chromedp.WithPollingTimeout(time.Second)))
+		ctx, cancel := context.WithTimeout(b.ctx, 2*time.Second)
+		_, err = chromedp.Run(ctx, chromedp.Poll[bool](condition, chromedp.WithPollingTimeout(time.Second)))
+		cancel()
 		if err == nil {
 			return
 		}
