@@ -96,19 +96,20 @@ func (b browser) awaitText(selector, phrase string) {
 	must(b, err)
 }
 
-// await goes on across a change of page, which ends a poll with an error, or freezes it with the old page.
+// await goes on across a change of page. It does not use chromedp's poll, which can lose track of a page after Back.
 func (b browser) await(condition string) {
 	b.Helper()
-	var err error
-	for range 20 {
-		ctx, cancel := context.WithTimeout(b.ctx, 2*time.Second)
-		_, err = chromedp.Run(ctx, chromedp.Poll[bool](condition, chromedp.WithPollingTimeout(time.Second)))
+	for poll := time.Tick(50 * time.Millisecond); ; <-poll {
+		ctx, cancel := context.WithTimeout(b.ctx, 5*time.Second)
+		holds, err := chromedp.Run(ctx, chromedp.Evaluate[bool](condition))
 		cancel()
-		if err == nil {
+		if holds {
 			return
 		}
+		if b.ctx.Err() != nil {
+			b.Fatalf("%s never held: %v", condition, err)
+		}
 	}
-	b.Fatalf("%s: %v", condition, err)
 }
 
 // inspect checks the page as it looks on each screen, and may save the pictures.
