@@ -123,11 +123,16 @@ func describeStack(s *local.Stack) devStack {
 }
 
 func (p *program) introduce(s *local.Stack, options local.Options) {
+	const maxNamed = 20
 	stack := describeStack(s)
+	tables := strings.Join(stack.Tables[:min(len(stack.Tables), maxNamed)], ", ")
+	if len(stack.Tables) > maxNamed {
+		tables += fmt.Sprintf(" and %d more", len(stack.Tables)-maxNamed)
+	}
 	p.say("%s Datastream, Pub/Sub and BigQuery are emulated.\n", p.paint(bold, "Backfiller is running on this machine."))
 	p.table("  ", [][]string{
 		{"web page", stack.URL + "/"},
-		{"stream", local.Stream}, {"tables", strings.Join(stack.Tables, ", ")},
+		{"stream", local.Stream}, {"tables", tables},
 		{"source", stack.Source}, {"destination", stack.Destination},
 	})
 	if options.Audit {

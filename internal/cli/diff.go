@@ -100,7 +100,7 @@ func (f *diffFlags) addFlags(c *cobra.Command) {
 	set := c.Flags()
 	set.SortFlags = false
 	set.StringVar(&f.source, "source", "",
-		"the source's postgres:// or mysql:// `URL`, or a SQLite file [$"+sourceURLVariable+"]")
+		"the source's postgres://, mysql://, mariadb:// or spanner:// `URL`, or a SQLite file [$"+sourceURLVariable+"]")
 	set.StringArrayVar(&f.tables, "table", nil, "`schema.table`, or a pattern with *; may be repeated")
 	set.StringArrayVar(&f.exclude, "exclude", nil, "`name` or pattern of tables to leave out; may be repeated")
 	f.addStreamFlags(c)

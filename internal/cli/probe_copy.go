@@ -30,8 +30,11 @@ func (p *program) probeComparison(ctx context.Context, o probeOptions) error {
 	}
 	t := tables[0]
 	defer t.Close()
-	if len(tables) > 1 || t.IsDone() || t.InBigQuery == nil {
-		return misuse("name one table that has rows, and can be compared. %s", t.Result().Message)
+	switch {
+	case t.IsDone():
+		return misuse("name a table that can be compared: %s", t.Result().Message)
+	case len(tables) > 1 || t.InBigQuery == nil:
+		return misuse("name one table, which has a copy in BigQuery")
 	}
 	p.note("The probe will read all of %s at the source, and run 2 queries in BigQuery that bill %s.",
 		safe(t.Table), costText(2*t.Estimate))
