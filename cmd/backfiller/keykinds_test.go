@@ -76,7 +76,7 @@ var keyKinds = []keyKind{
 	}},
 	{name: "timestamp", postgres: "timestamp", mysql: "datetime(6)", value: timeNear(clocksGoForward, "")},
 	{name: "zoned_timestamp", postgres: "timestamptz", mysql: "timestamp(6)", value: timeNear(clocksGoForward, "+00:00")},
-	// MySQL fails this kind in silence, even with an offset: see "Limits of the sources" in docs/filters.md.
+	// On MySQL such a key also selects the rows around it, which test/diff checks.
 	{name: "repeated_hour", postgres: "timestamptz", value: timeNear(clocksGoBack, "+00:00")},
 	{
 		name: "timestamp_in_utc", mysql: "timestamp(6)", value: timeNear(clocksGoForward, "+00:00"),

@@ -29,6 +29,8 @@ type run struct {
 	// seen counts what the seeds have come across.
 	seen   map[string]int
 	killed bool
+	// rescanned is true once the verdict on a sample has led to another scan.
+	rescanned bool
 }
 
 func TestSeeds(t *testing.T) {
@@ -112,6 +114,7 @@ func (r *run) checkStep(before, after compare.State) {
 		return
 	}
 	r.seen[fmt.Sprint(before.Phase, ">", after.Phase)]++
+	r.rescanned = r.rescanned || before.Phase == compare.Judging && after.Phase == compare.Scanning
 	if *seeds == 1 {
 		r.t.Logf("%s: %s, %+v", r.now().Sub(start), after.Phase, after.Tally)
 	}
@@ -167,14 +170,28 @@ func (r *run) checkEnd(result events.Comparison) {
 	switch {
 	case r.State().Failure == nil:
 	case result.Reason == events.ComparisonCopyBehind && behind >= compare.DefaultMaxLag:
+	case result.Reason == events.ComparisonSourceMismatch && slices.ContainsFunc(r.IDs(), r.cameAndWent):
+		r.seen["came and went"]++
 	case r.FailRate > 0 && result.Reason != events.ComparisonCopyBehind &&
 		result.Reason != events.ComparisonSourceMismatch:
 	default:
 		r.failf("it gave up: %s: %s", result.Reason, result.Message)
 	}
-	if r.FailRate == 0 && !r.killed && !r.options.Repair && r.Queries > 4 {
+	maxQueries := 4
+	if r.rescanned {
+		maxQueries = 7
+	}
+	if r.FailRate == 0 && !r.killed && !r.options.Repair && int(r.Queries) > maxQueries {
 		r.failf("it took %d queries", r.Queries)
 	}
+}
+
+// cameAndWent reports whether a row was inserted and deleted again during the repair, and the copy has it still. No
+// read can tell that from a row which only the stream's own source has, so giving no verdict is right.
+func (r *run) cameAndWent(id int) bool {
+	_, lives := r.AtSource(id, r.now())
+	copied, lingers := r.InCopy(id, r.State().CopyReadAt)
+	return !lives && lingers && copied.At.After(r.State().Repair.SentAt)
 }
 
 // checkLastingFaults looks at the rows that were wrong from long before the start, and at no time just late.
@@ -205,6 +222,10 @@ func (r *run) checkDeletes(result events.Comparison, wrong map[int]compare.RowKi
 	if result.DeleteUpTo == nil || len(result.NotDeletable) > 0 {
 		return
 	}
+	lastSeen := r.State().Wait.Since.Add(-r.ReplicaLag)
+	if !r.RestoredAt.IsZero() { // Only the backfill has read the stream's own source.
+		lastSeen = r.State().Repair.SentAt
+	}
 	at := r.now().Add(r.within(oneOf(r.Rand, time.Second, 7*24*time.Hour)))
 	for id, kind := range wrong {
 		copied, inCopy := r.InCopy(id, at)
@@ -213,7 +234,7 @@ func (r *run) checkDeletes(result events.Comparison, wrong map[int]compare.RowKi
 		}
 		r.seen["deleted"]++
 		// A row that has come back since is written anew by the stream, unless that change is lost too.
-		if live, isLive := r.AtSource(id, at); isLive && !live.At.After(r.State().Wait.Since.Add(-r.ReplicaLag)) {
+		if live, isLive := r.AtSource(id, at); isLive && !live.At.After(lastSeen) {
 			r.failf("promise 13: the script deletes the live row %d", id)
 		} else if isLive && live.Values == copied.Values {
 			r.failf("promise 13: the script deletes row %d, which has come back", id)
