@@ -13,7 +13,17 @@ const maxStrikes = 2
 // Bisection finds which member made a merged job fail, at no cost in attempts to the others.
 //
 // First one suspect runs alone, to show that the source is healthy. Then half of the suspects run
-// at a time: a success clears that half, and a failure clears the other. The design page has an example.
+// at a time: a success clears that half, and a failure clears the other. If the fifth of eight is bad:
+//
+//	members   outcome     suspects afterwards
+//	1 to 8    fails       1 to 8
+//	1         completes   2 to 8
+//	2 to 4    completes   5 to 8
+//	5, 6      fails       5, 6
+//	5         fails       none: it uses an attempt, and its retries run alone too
+//
+// So a good request can use up its attempts for others' faults, but only if the first and the last member of its job
+// are both bad, each time.
 type Bisection struct {
 	Suspects []string `json:"suspects"`
 	// Healthy is true once a job of suspects has completed.

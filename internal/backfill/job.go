@@ -73,6 +73,9 @@ const (
 )
 
 // Judge tells our job from a foreign one, and both from a stale read.
+//
+// A job that someone starts by hand with the very filter of an intent, at that very time, is taken as ours. No read
+// can tell them apart, and it does read the same rows.
 func (j *Job) Judge(o Observation) Finding {
 	s, settled := o.Job, o.At.After(j.NotAfter)
 	if o.Err != nil {

@@ -3,12 +3,12 @@ package cli
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/spf13/pflag"
 
 	"github.com/backfiller/backfiller/internal/client"
 )
@@ -51,19 +51,31 @@ func TestATerminalGetsABarThatIsRedrawnAndCleared(t *testing.T) {
 	}
 }
 
-func TestTheReferenceNamesEveryFlag(t *testing.T) {
-	page, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, command := range new(program).root().Commands() {
-		if name := command.Name(); name == "doctor" || name == "probe" { // docs/checks.md has these.
-			continue
+func TestEveryCommandLineInTheManualHasRealFlags(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md") // The pattern is well formed.
+	shown := 0
+	for _, page := range append(pages, "../../README.md") {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
 		}
-		command.Flags().VisitAll(func(f *pflag.Flag) {
-			if !strings.Contains(string(page), "`--"+f.Name+"`") && !strings.Contains(string(page), "`--"+f.Name+" ") {
-				t.Errorf("docs/cli.md lacks %s --%s", command.Name(), f.Name)
+		for _, line := range regexp.MustCompile("(?m)(?:^|`|[$|] )backfiller ([a-z][^`\n]*)").FindAllSubmatch(text, -1) {
+			shown++
+			words := strings.Fields(string(line[1]))
+			command, _, err := new(program).root().Find(words)
+			if err != nil {
+				t.Errorf("%s: %s: %v", page, line[1], err)
+				continue
 			}
-		})
+			for _, word := range words {
+				name, isFlag := strings.CutPrefix(word, "--")
+				if isFlag && command.Flag(name) == nil {
+					t.Errorf("%s: %s has no flag %s", page, command.Name(), word)
+				}
+			}
+		}
+	}
+	if shown == 0 {
+		t.Error("found no command line")
 	}
 }

@@ -186,3 +186,29 @@ func TestABackslashIsFlagged(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalGivesAWayForward(t *testing.T) {
+	for input, want := range map[string]string{
+		"total * 2 > 10":             "arithmetic is not supported",
+		"total::int = 5":             "this cast is not supported",
+		"id = 1; DELETE FROM orders": "a second statement is not supported",
+		"note = NULL":                "write IS NULL or IS NOT NULL",
+		"status = ‘paid’":            "curly quotes are not SQL",
+		"paid":                       "a column or value alone is not a condition",
+		"/* nothing */":              "the condition is blank",
+		"id < 5 OR id >= 5":          "the filter is always true, NULLs aside",
+		"seen >= '2026-12-24' OR seen < '2026-12-25'": "check its ORs, or send full",
+		"id BETWEEN 20 AND 10":                        "the filter is always false",
+		"name = 'O\\'Brien'":                          "double the quote instead",
+		"id = 1 # note":                               "# starts a comment only in MySQL",
+		"id = 1 --2":                                  "put a space after it",
+		"id = 1 /*! OR id = 2 */":                     "MySQL runs what is inside",
+		"id = 1 /* a /* b */ */":                      "a nested comment",
+		"id = 1 || id = 2":                            "write OR, or the joined text",
+		"user = 'ann'":                                "if it is a column, put it in double quotes",
+	} {
+		if err := refusal(t, where(input)); !strings.Contains(err.Message, want) {
+			t.Errorf("%s: got %q, want %q", input, err, want)
+		}
+	}
+}
