@@ -44,7 +44,12 @@ variable "audit" {
   type = object({
     policy_file = string
     datasets    = set(string)
-    secrets     = map(string)
+    secrets     = optional(map(string))
+    schedule    = optional(string)
+    tasks       = optional(number)
+    cpu         = optional(string)
+    memory      = optional(string)
+    env         = optional(map(string))
     network     = optional(object({ name = string, subnetwork = string }))
   })
   default = null

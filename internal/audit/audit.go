@@ -92,16 +92,19 @@ func Run(ctx context.Context, c Config) ([]events.TableStanding, error) {
 		streams: map[string]*stream{},
 	}
 	t.id = t.newID()
+	hasSurveyed := false
 	err := t.withLease(ctx, func(ctx context.Context) error {
 		if err := t.survey(ctx); err != nil {
 			return err
 		}
+		hasSurveyed = true
 		return t.work(ctx)
 	})
+	hasWorked := len(t.errs) == 0 && (err == nil || hasSurveyed && ctx.Err() != nil) // A long scan outlasts its run.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
 	standings := t.ledger.Standings(t.now())
-	t.logStandings(ctx, standings, err)
+	t.logStandings(ctx, standings, hasWorked)
 	return standings, errors.Join(append(t.errs, err, t.publish(ctx))...)
 }
 

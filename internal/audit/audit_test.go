@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"cloud.google.com/go/datastream/apiv1/datastreampb"
+
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/app/config"
 	"github.com/backfiller/backfiller/internal/app/logging"
@@ -178,5 +180,32 @@ func (f *fixture) wantMetrics(names ...string) {
 		if !found || kind == "" {
 			f.Errorf("no line fits %s: %s", name, &f.log)
 		}
+	}
+}
+
+func TestARecoveryEndsTheBackOffOfAStreamThatWasDown(t *testing.T) {
+	f := start(t, `sourceUrlEnv: A, tables: [{match: public.orders, every: 7d}]`)
+	f.Datastream.SetStreamState(local.StreamID, datastreampb.Stream_FAILED)
+	f.wantRun("public.orders new unknown STREAM_NOT_RUNNING")
+	f.wantRun()
+	f.Datastream.SetStreamState(local.StreamID, datastreampb.Stream_RUNNING)
+	f.Datastream.Recover(local.StreamID)
+	f.wantRun("public.orders new differ")
+}
+
+func TestARunHasWorkedIfItsTimeRunsOutButNotIfAStreamCannotBeRead(t *testing.T) {
+	const worked = `"kind":"audit"`
+	f := start(t, `sourceUrlEnv: A, tables: [{match: "*", every: 7d}]`)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	f.config.Finished = func(events.Comparison) { cancel() }
+	if _, err := audit.Run(ctx, f.config); err == nil || !strings.Contains(f.log.String(), worked) {
+		t.Errorf("a run that was ended gave %v, and logged %s", err, &f.log)
+	}
+
+	f.log.Reset()
+	f.config.Policy.Streams[0].Name += "-misspelt"
+	if _, err := audit.Run(t.Context(), f.config); err == nil || strings.Contains(f.log.String(), worked) {
+		t.Errorf("a run without its stream gave %v, and logged %s", err, &f.log)
 	}
 }

@@ -81,8 +81,9 @@ func raise(t *ledger.Table, s ledger.Signal) {
 			s.Trigger = t.Signal.Trigger
 		}
 	}
-	if s.Trigger == events.TriggerManual {
-		t.Schedule.RetryAt = time.Time{}
+	// Whatever kept the last comparisons from a verdict has probably been mended.
+	if s.Trigger == events.TriggerManual || s.Trigger == events.TriggerRecovery {
+		t.Schedule.Failures, t.Schedule.RetryAt = 0, time.Time{}
 	}
 	t.Signal = &s
 }
@@ -98,7 +99,8 @@ var passing = []events.ComparisonReason{
 // reschedule notes that a comparison has ended.
 func reschedule(t *ledger.Table, c events.Comparison) {
 	s := &t.Schedule
-	if c.Result == events.VerdictUnknown && slices.Contains(passing, c.Reason) {
+	isRepairCutShort := c.Unconfirmed > 0 || c.Reason == events.ComparisonRepairNotSent
+	if (c.Result == events.VerdictUnknown || isRepairCutShort) && slices.Contains(passing, c.Reason) {
 		s.RetryAt = c.FinishedAt.Add(min(firstRetry<<min(s.Failures, 10), t.Covered().Every))
 		s.Failures++
 		return

@@ -118,7 +118,7 @@ func (t *task) record(
 }
 
 // logStandings writes the lines that the alerts go by.
-func (t *task) logStandings(ctx context.Context, all []events.TableStanding, failure error) {
+func (t *task) logStandings(ctx context.Context, all []events.TableStanding, hasWorked bool) {
 	const maxNamed = 20
 	for kind, is := range map[string]func(events.TableStanding) bool{
 		"wrong":   func(s events.TableStanding) bool { return s.Standing == events.StandingDiffer },
@@ -129,7 +129,7 @@ func (t *task) logStandings(ctx context.Context, all []events.TableStanding, fai
 			t.Log.WarnContext(ctx, "a table is "+kind, "kind", kind, "stream", s.Stream, "table", s.Table, "tables", len(tables))
 		}
 	}
-	if failure == nil {
+	if hasWorked {
 		t.Log.LogAttrs(ctx, slog.LevelInfo, "an audit has run", slog.String("kind", "audit"), slog.Int("tables", len(all)))
 	}
 }

@@ -111,7 +111,8 @@ func coverageOf(rule *policy.Rule, whyNotCompared string, now time.Time) ledger.
 	case rule.Skip != "":
 		return ledger.Coverage{Since: now, Kind: ledger.Skipped, Why: rule.Skip}
 	case whyNotCompared != "":
-		return ledger.Coverage{Since: now, Kind: ledger.Watched, Why: "It is only watched for loss: " + whyNotCompared + "."}
+		why := "It is only watched for loss: " + whyNotCompared + "."
+		return ledger.Coverage{Since: now, Kind: ledger.Watched, Every: rule.Every, Why: why}
 	}
 	return ledger.Coverage{Since: now, Kind: ledger.Compared, Every: rule.Every}
 }

@@ -87,7 +87,7 @@ func CanRead(d schema.Dialect) bool {
 // dialer makes connections, each of which connects at its first statement.
 type dialer func() (dialect.Conn, error)
 
-// dialerOf is the one place that knows the dialects. The name is the URL without its secrets.
+// dialerOf chooses the dialect. The name is the URL without its secrets.
 func dialerOf(ctx context.Context, url string, timeout time.Duration) (_ dialer, name string, _ error) {
 	if path, isFile := File(url); isFile {
 		return func() (dialect.Conn, error) { return sqlite.New(path) }, path, nil

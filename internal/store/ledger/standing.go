@@ -64,13 +64,17 @@ func (t *Table) standing(at time.Time) events.TableStanding {
 	}
 	if v := t.Verdict; v != nil {
 		s.Verdict, s.Comparison, s.ComparedAt, s.WrongRows = v.Result, v.ID, v.At, v.Wrong
+		if v.Reason != "" && c.Kind == Compared {
+			s.Reason, s.Message = v.Reason, v.Message
+		}
 	}
 	if c.Kind == Compared {
 		s.Every = config.FormatDuration(c.Every)
 		since := cmp.Or(t.JudgedAt, c.Since)
 		s.Overdue = at.Sub(since) > c.Every+min(c.Every/graceShare, maxGrace)
 	}
-	if u := t.Unknown; u != nil && (c.Kind == Compared || c.Kind == Watched) {
+	// No verdict can follow the loss of a table that is only watched, so that is shown for one period of its rule.
+	if u := t.Unknown; u != nil && (c.Kind == Compared || c.Kind == Watched && at.Sub(u.At) <= c.Every) {
 		s.Reason, s.Message = u.Reason, u.Message
 	}
 	switch {

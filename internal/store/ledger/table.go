@@ -18,7 +18,7 @@ type Table struct {
 	DueAt  time.Time `json:"dueAt,omitzero"`
 	Paused bool      `json:"paused,omitzero"`
 
-	// Verdict is the comparison that says how the table stands. Unknown is a later one of all its rows that could not.
+	// Verdict is the comparison that says how the table stands. Unknown is a later one that could not.
 	Verdict *Brief `json:"verdict,omitzero"`
 	Unknown *Brief `json:"unknown,omitzero"`
 	// JudgedAt is when the whole table last got a verdict.
@@ -94,6 +94,8 @@ type Brief struct {
 	Wrong   int64                   `json:"wrong,omitzero"`
 	Reason  events.ComparisonReason `json:"reason,omitzero"`
 	Message string                  `json:"message,omitzero"`
+	// Scoped is true if it compared only the recent rows.
+	Scoped bool `json:"scoped,omitzero"`
 }
 
 // Schedule is what the next comparison's time depends on.
@@ -154,11 +156,16 @@ func (t *Table) Record(c events.Comparison) {
 		brief.Message = c.Message
 	}
 	isWhole := c.Scope == nil
+	brief.Scoped = !isWhole
+	if isWhole || t.Unknown == nil || t.Unknown.Scoped {
+		t.Unknown = nil
+		if c.Result == events.VerdictUnknown {
+			t.Unknown = brief
+		}
+	}
 	switch {
-	case isWhole && c.Result == events.VerdictUnknown:
-		t.Unknown = brief
-	case isWhole:
-		t.Verdict, t.Unknown, t.JudgedAt = brief, nil, c.FinishedAt
+	case isWhole && c.Result != events.VerdictUnknown:
+		t.Verdict, t.JudgedAt = brief, c.FinishedAt
 	case c.Result == events.VerdictDiffer: // That recent rows match says nothing of the others.
 		t.Verdict = brief
 	}

@@ -181,7 +181,7 @@ func (r *run) checkEnd(result events.Comparison) {
 	if r.rescanned {
 		maxQueries = 7
 	}
-	if r.FailRate == 0 && !r.killed && !r.options.Repair && int(r.Queries) > maxQueries {
+	if r.FailRate == 0 && !r.killed && !r.options.Repair && r.Queries > maxQueries {
 		r.failf("it took %d queries", r.Queries)
 	}
 }
