@@ -210,7 +210,7 @@ func (r *diffReport) exit(tables []*runner.Table) error {
 }
 
 func (r *diffReport) deletesAdvice() string {
-	if r.flags.deletes != "" {
+	if r.flags.deletes != "" || r.flags.destination != "" { // A script is only for BigQuery.
 		return ", which a backfill cannot remove"
 	}
 	return ", which a backfill cannot remove. --deletes FILE writes a script that does"
