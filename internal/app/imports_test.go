@@ -13,7 +13,7 @@ const module = "github.com/backfiller/backfiller/"
 
 // layers lists the deployed packages. Each may import only those of earlier layers.
 var layers = [][]string{
-	{"events", "internal/store", "internal/app/logging", "internal/memory"},
+	{"events", "internal/store", "internal/app/logging", "internal/memory", "internal/times"},
 	{"internal/schema", "internal/store/firestore"},
 	{"internal/filter"},
 	{"internal/destination"},
@@ -73,6 +73,7 @@ func TestOnlyTheEdgesKnowTheOutsideWorld(t *testing.T) {
 	all := imports(t)
 	for name, barred := range map[string]string{
 		"events":                 impure,
+		"internal/times":         impure,
 		"internal/schema":        impure,
 		"internal/filter":        impure,
 		"internal/destination":   impure,

@@ -66,8 +66,10 @@ func (c *Cloud) Connect(ctx context.Context, s *policy.Stream, readers int) (Sou
 		return nil, err
 	}
 	config := c.runner
-	config.Source, config.Stream, config.Metrics, config.Reporter = db, c.described[s.Name],
-		c.monitoring.Metrics, reporter{log: log}
+	config.Source = db
+	config.Stream = c.described[s.Name]
+	config.Metrics = c.monitoring.Metrics
+	config.Reporter = reporter{log: log}
 	r := runner.New(config)
 	if err := r.CheckSource(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())

@@ -10,6 +10,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/store/ledger"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -32,7 +33,7 @@ type comparison struct {
 	work     ledger.Work
 	table    Table
 	unhealed *ledger.Keys
-	// charged is how much of the open table's cost the work has.
+	// charged is the open table's result when its cost was last added to the work.
 	charged events.Comparison
 	// claimedAt is when its turn began, and saveAt when it is next to be saved.
 	claimedAt, saveAt time.Time
@@ -231,7 +232,8 @@ func (c *comparison) step(ctx context.Context, s compare.State) (goesOn bool, _ 
 		return false, err
 	} else if !granted {
 		tomorrow := c.ledger.Day.Add(24 * time.Hour)
-		return false, c.putBack(ctx, earlier(tomorrow, c.now().Add(setbackDelay)), "It waits for BigQuery's daily budget.")
+		return false,
+			c.putBack(ctx, times.Earlier(tomorrow, c.now().Add(setbackDelay)), "It waits for BigQuery's daily budget.")
 	}
 	stepping, endStep := context.WithCancel(ctx)
 	defer endStep()

@@ -10,6 +10,7 @@ import (
 	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/ledger"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -34,12 +35,12 @@ func Next(t *ledger.Table, rule *policy.Rule, hours policy.Hours) (due time.Time
 		due, trigger = at, t.Signal.Trigger
 	}
 	if r := rule.Recent; trigger == events.TriggerSchedule && r != nil && r.Every > 0 {
-		if at := after(later(s.WholeAt, s.RecentAt), r.Every, hours); at.Before(due) {
+		if at := after(times.Later(s.WholeAt, s.RecentAt), r.Every, hours); at.Before(due) {
 			due, trigger = at, events.TriggerRecent
 		}
 	}
 	if !due.IsZero() {
-		due = later(due, s.RetryAt)
+		due = times.Later(due, s.RetryAt)
 	}
 	return due, trigger
 }
@@ -59,7 +60,7 @@ func signalDue(t *ledger.Table) (due time.Time, pending bool) {
 		return due, false
 	}
 	if t.Signal.Trigger == events.TriggerDropped && t.Schedule.Trigger == events.TriggerDropped {
-		return later(t.Signal.At, t.Schedule.WholeAt.Add(droppedEvery)), true
+		return times.Later(t.Signal.At, t.Schedule.WholeAt.Add(droppedEvery)), true
 	}
 	return t.Signal.At, true
 }
@@ -73,7 +74,7 @@ func raise(t *ledger.Table, s ledger.Signal) {
 	case t.Signal != nil && !s.At.After(t.Signal.At) && (s.HealthyAt.IsZero() || !t.Signal.HealthyAt.IsZero()):
 		return
 	case pending:
-		s.At = later(s.At, t.Signal.At)
+		s.At = times.Later(s.At, t.Signal.At)
 		if !t.Signal.HealthyAt.IsZero() {
 			s.HealthyAt = t.Signal.HealthyAt
 		}
@@ -111,13 +112,6 @@ func reschedule(t *ledger.Table, c events.Comparison) {
 	} else {
 		s.WholeAt, s.Trigger = c.StartedAt, c.Trigger
 	}
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 // job is a table that has a comparison due or begun.

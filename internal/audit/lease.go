@@ -39,7 +39,8 @@ func (t *task) withLease(ctx context.Context, work func(context.Context) error) 
 	return cmp.Or(err, t.ledger.Change(ctx, ledger.NoShard, t.leave))
 }
 
-// join shares the demand of any task that runs already, or the tasks of one run would each make the tables due.
+// join takes a lease. With --now, it uses the time of any task that has just asked for the same. Otherwise each
+// task of one run would make the tables due again.
 func (t *task) join(tx *ledger.Tx) error {
 	now := t.now()
 	tx.Expire(now)

@@ -177,8 +177,9 @@ func (p *planner) estimate(
 	for _, cost := range []*Cost{&p.Cost, &stream.Cost} {
 		cost.add(scansPerComparison*plan.Bytes, took, rule.Every, true)
 		if r := rule.Recent; r != nil && r.Every > 0 && r.Every < rule.Every {
-			cost.add(scansPerComparison*plan.Bytes, tableTime, time.Duration(1/(1/float64(r.Every)-1/float64(rule.Every))),
-				false)
+			// Each comparison of all rows takes the place of one of the recent rows.
+			recentEvery := time.Duration(1 / (1/float64(r.Every) - 1/float64(rule.Every)))
+			cost.add(scansPerComparison*plan.Bytes, tableTime, recentEvery, false)
 		}
 	}
 	if r := rule.Recent; r != nil && !hasAny(table.Source(), r.Columns) {

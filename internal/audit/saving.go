@@ -9,6 +9,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/store/ledger"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // nextLook looks less often the longer a wait of unknown length has lasted, since each look opens the table.
@@ -19,7 +20,7 @@ func nextLook(s compare.State, now time.Time) time.Time {
 	} else if s.Phase != compare.Confirming && !s.Wait.VisibleAt.IsZero() || since.IsZero() {
 		return s.WakeAt()
 	}
-	return later(s.WakeAt(), now.Add(min(now.Sub(since)/2, setbackDelay)))
+	return times.Later(s.WakeAt(), now.Add(min(now.Sub(since)/2, setbackDelay)))
 }
 
 func whyWaiting(s compare.State) string {
@@ -34,18 +35,18 @@ func whyWaiting(s compare.State) string {
 
 // save stores the comparison, and makes another change of its work along with that.
 func (c *comparison) save(ctx context.Context, also func(*ledger.Work)) error {
-	began, earlier := c.now(), c.work
+	began, before := c.now(), c.work
 	saved, err := c.saver.Save(ctx, c.newID(), began, c.table.Save)
 	if err != nil {
 		return err
 	}
 	err = c.changeWork(ctx, func(_ *ledger.Tx, _ *ledger.Task, w *ledger.Work) error {
-		w.Saved, w.Setbacks, w.Turn = saved, earlier.Setbacks, earlier.Turn
+		w.Saved, w.Setbacks, w.Turn = saved, before.Setbacks, before.Turn
 		also(w)
 		return nil
 	})
 	if err == nil {
-		c.saver.Delete(ctx, earlier.Saved)
+		c.saver.Delete(ctx, before.Saved)
 	}
 	c.saveAt = c.now().Add(max(saveEvery, saveShare*c.now().Sub(began)))
 	return err
@@ -64,8 +65,8 @@ func (c *comparison) stop(ctx context.Context) error {
 	return cmp.Or(ended, c.putBack(ctx, c.now(), "Its run was ended, and the next goes on with it."))
 }
 
-// fail does not throw away the work of nights for a source or a stream that is down for a while. It goes back to
-// what was last saved, a few times.
+// fail ends the comparison, unless its source or stream may only be down for a while. It then tries again later
+// from the last save, a few times, since that may hold several nights of work.
 func (c *comparison) fail(ctx context.Context, cause events.Cause) error {
 	mayPass := cause.Reason == events.ComparisonReadFailed || cause.Reason == events.ComparisonStreamNotRunning
 	if !mayPass || c.work.Saved.ID == "" || c.work.Setbacks+1 >= maxSetbacks {

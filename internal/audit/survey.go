@@ -13,6 +13,7 @@ import (
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/ledger"
 	"github.com/backfiller/backfiller/internal/store/status"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // signalDelay is how late a signal may show. Each survey looks that far back into the time of the last.
@@ -126,26 +127,21 @@ func (t *task) readSignals(
 	return func(target datastream.Target) (signals []ledger.Signal) {
 		add := func(trigger events.Trigger, at, healthyAt time.Time) {
 			if !at.IsZero() {
-				signals = append(signals, ledger.Signal{Trigger: trigger, At: earlier(at, now), SeenAt: now, HealthyAt: healthyAt})
+				signals = append(signals, ledger.Signal{
+					Trigger: trigger, At: times.Earlier(at, now), SeenAt: now, HealthyAt: healthyAt,
+				})
 			}
 		}
 		// It is not known which of these two names the metrics have.
-		dropped := later(survey.Dropped[target.Table], survey.Dropped[strings.Replace(target.Table, ".", "_", 1)])
-		add(events.TriggerDropped, dropped, earlier(healthyAt, dropped))
+		dropped := times.Later(survey.Dropped[target.Table], survey.Dropped[strings.Replace(target.Table, ".", "_", 1)])
+		add(events.TriggerDropped, dropped, times.Earlier(healthyAt, dropped))
 		add(events.TriggerPartial, partial[target.Table], time.Time{})
-		add(events.TriggerRecovery, survey.RecoveredAt, earlier(healthyAt, survey.RecoveredAt))
+		add(events.TriggerRecovery, survey.RecoveredAt, times.Earlier(healthyAt, survey.RecoveredAt))
 		if t.Demand != nil && t.Demand(target.Table) && survey.WhyNotCompared == "" {
 			add(events.TriggerManual, t.demandedAt, time.Time{})
 		}
 		return signals
 	}, err
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // partialSince returns when each table's last verification ended as partial, if one has since a time.
@@ -159,7 +155,7 @@ func (t *task) partialSince(ctx context.Context, stream string, since time.Time)
 			return nil, fmt.Errorf("looking for partial verifications: %w", err)
 		}
 		for _, r := range list.Requests {
-			found[r.Table] = later(found[r.Table], r.ChangedAt)
+			found[r.Table] = times.Later(found[r.Table], r.ChangedAt)
 		}
 		q.PageToken = list.NextPageToken
 	}

@@ -1,6 +1,10 @@
 package backfill
 
-import "time"
+import (
+	"time"
+
+	"github.com/backfiller/backfiller/internal/times"
+)
 
 // Batch is the record of a batch's name.
 type Batch struct {
@@ -29,9 +33,9 @@ func endedKey(batch string) string { return Hash("ended", batch) }
 // NextDue returns when a tick must reconcile the batch, or zero for never.
 func (b *Batch) NextDue() time.Time {
 	if b.CancelDue.IsZero() || b.CountDue.IsZero() {
-		return later(b.CancelDue, b.CountDue)
+		return times.Later(b.CancelDue, b.CountDue)
 	}
-	return earlier(b.CancelDue, b.CountDue)
+	return times.Earlier(b.CancelDue, b.CountDue)
 }
 
 // batchOf returns the record of a request's batch, or of the one that its message becomes. It

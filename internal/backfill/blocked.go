@@ -5,6 +5,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // block takes a table out of the way, without a slot, until a time.
@@ -42,7 +43,7 @@ func (d *decision) recheck(t *Table) {
 	case d.paused(t.Target) || len(d.Queue(KeyOf(t.Target), 1)) == 0:
 		d.toReview(t)
 	case !d.OverQuota:
-		t.Due = later(d.claimEnd(), d.nextRecheck(t))
+		t.Due = times.Later(d.claimEnd(), d.nextRecheck(t))
 		d.read(t, ForRechecking, false, nil)
 	}
 }

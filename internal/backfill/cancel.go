@@ -5,6 +5,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/destination"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // cancelByID stores a cancel with its request, or by itself for a request that is still on its way.
@@ -94,7 +95,7 @@ func (d *decision) cancelBatch(c Command) {
 func (x Rules) noteBatchCancel(b *Batch, at time.Time, by Asker) {
 	if at.After(b.CancelledAt) {
 		b.CancelledAt, b.Canceller, b.CancelAfter = at, by, ""
-		b.CancelDue, b.KeepUntil = x.soon(), later(b.KeepUntil, x.Now.Add(x.Retention))
+		b.CancelDue, b.KeepUntil = x.soon(), times.Later(b.KeepUntil, x.Now.Add(x.Retention))
 	}
 }
 

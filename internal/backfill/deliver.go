@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -123,16 +124,16 @@ func (x Rules) newRequest(c Command) Request {
 		}
 	}
 	if !c.ExpiresAt.IsZero() {
-		r.ExpiresAt = earlier(c.ExpiresAt, x.Now.Add(maxLife))
+		r.ExpiresAt = times.Earlier(c.ExpiresAt, x.Now.Add(maxLife))
 	}
 	return r
 }
 
 func (x Rules) observedAt(c Command) time.Time {
-	published := earlier(c.PublishedAt, x.Now.Add(maxSkew))
+	published := times.Earlier(c.PublishedAt, x.Now.Add(maxSkew))
 	switch {
 	case !c.ObservedAt.IsZero():
-		return earlier(c.ObservedAt, later(x.Now, published))
+		return times.Earlier(c.ObservedAt, times.Later(x.Now, published))
 	case c.Anonymous:
 		return published.Add(-x.DedupeWindow)
 	default:

@@ -1,6 +1,10 @@
 package backfill
 
-import "time"
+import (
+	"time"
+
+	"github.com/backfiller/backfiller/internal/times"
+)
 
 const (
 	// tickEvery is how often the scheduler is expected to send a tick.
@@ -44,7 +48,7 @@ func (task Beat) decide(d *decision) {
 		h.At = d.Now
 	}
 	if task.Watching {
-		h.WatchingUntil = later(h.WatchingUntil, task.End)
+		h.WatchingUntil = times.Later(h.WatchingUntil, task.End)
 	} else if h.WatchingUntil.After(d.Now) && !h.WatchingUntil.After(task.End) {
 		h.WatchingUntil = time.Time{}
 	}
@@ -72,6 +76,6 @@ func (task AskForTick) decide(d *decision) {
 	// slots would stand empty meanwhile.
 	unwatched := d.reached(h.WatchingUntil.Add(min(max(tickEvery-d.Watch, 0), maxGap)))
 	if unwatched || !task.End.IsZero() && !h.WatchingUntil.After(task.End) && len(d.SlotQueue("", 1)) > 0 {
-		h.WatchingUntil, d.result.Call = later(d.Now, task.End).Add(tickTravel), SendTick{}
+		h.WatchingUntil, d.result.Call = times.Later(d.Now, task.End).Add(tickTravel), SendTick{}
 	}
 }

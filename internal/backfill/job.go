@@ -5,6 +5,7 @@ import (
 
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // clockTolerance is how far Datastream's times may lag Pub/Sub's before our own job looks older
@@ -126,7 +127,7 @@ func (j *Job) owns(s datastream.JobSnapshot, alike, settled bool) bool {
 		// unless reads have caught up with a call that is known to have landed.
 		return !j.older(s) || settled && j.Answered
 	case s.State == datastream.JobFailed || s.State == datastream.JobStopped: // It may have ended while pending.
-		return s.EndedAt.After(later(j.Baseline.EndedAt, j.NeededAfter)) || settled && j.taken()
+		return s.EndedAt.After(times.Later(j.Baseline.EndedAt, j.NeededAfter)) || settled && j.taken()
 	default:
 		return false
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/schema"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // LookUpTimeout bounds the calls that answer one question.
@@ -107,7 +108,7 @@ func (d *decision) lookUp(
 	default:
 		l.ClaimedUntil, l.KeepUntil = d.Now.Add(LookUpTimeout+d.Poll), d.Now.Add(d.MaxWait+d.Retention)
 		// This instance's clock may be behind the one that set the request's times.
-		askedAt := later(d.Now, later(after, r.LookingUp.FailuresAfter))
+		askedAt := times.Later(d.Now, times.Later(after, r.LookingUp.FailuresAfter))
 		d.result.Call = LookUp{q, lookUpWasAnswered{key: q.Key(), topic: q.Topic, askedAt: askedAt, requests: task}}
 		d.await(r, q)
 	}
@@ -143,7 +144,7 @@ func (d *decision) retryLookUp(r *Request, callErr *datastream.CallError) {
 		r.Errors = detailsOf(callErr)
 	}
 	r.WakeAt, r.Why = d.Now.Add(delay), events.ReasonRetrying
-	u.FailuresAfter = later(u.FailuresAfter, d.Now).Add(delay / 2)
+	u.FailuresAfter = times.Later(u.FailuresAfter, d.Now).Add(delay / 2)
 	d.announce(r, r.Why)
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -113,7 +114,7 @@ func (r *Request) State() events.State {
 }
 
 // ChangedAt returns the time of the request's latest event, or else when it was accepted.
-func (r *Request) ChangedAt() time.Time { return later(r.AcceptedAt, r.Outbox.Latest().Time) }
+func (r *Request) ChangedAt() time.Time { return times.Later(r.AcceptedAt, r.Outbox.Latest().Time) }
 
 // Announced reports whether an unfinished request has had its first event.
 func (r *Request) Announced() bool {

@@ -3,6 +3,8 @@ package backfill
 import (
 	"slices"
 	"time"
+
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -119,7 +121,7 @@ func (task DrawQuota) decide(d *decision) {
 	}
 	for i, g := range live {
 		if slices.Contains(task.UsedUp, g.Number) {
-			live[i].Until = earlier(g.Until, d.Now)
+			live[i].Until = times.Earlier(g.Until, d.Now)
 		}
 	}
 	q.Drawn++

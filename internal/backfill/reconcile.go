@@ -6,6 +6,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -183,7 +184,7 @@ func (d *decision) hasMemory(r *Request, task ReconcileRequests, bytes int64) bo
 		return true
 	}
 	lane, _ := r.Due()
-	r.WakeAt = earlier(r.WakeAt, d.soon())
+	r.WakeAt = times.Earlier(r.WakeAt, d.soon())
 	d.result.Next = append(d.result.Next, Next{lane, ReconcileRequests{[]string{r.Key()}, bytes}, bytes})
 	return false
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // RequestPhase says what a request is waiting for. It is finer than the state that events report.
@@ -191,11 +192,11 @@ func (r *Request) Size() int {
 func (r *Request) Due() (Lane, time.Time) {
 	switch r.Phase {
 	case Resolving:
-		return LaneLookUp, earlier(r.WakeAt, r.ExpiresAt)
+		return LaneLookUp, times.Earlier(r.WakeAt, r.ExpiresAt)
 	case Expanding:
 		return LaneLookUp, r.WakeAt
 	case Queued, Delayed, Verifying:
-		return LaneTimer, earlier(r.WakeAt, r.ExpiresAt)
+		return LaneTimer, times.Earlier(r.WakeAt, r.ExpiresAt)
 	default:
 		return LaneTimer, r.WakeAt
 	}

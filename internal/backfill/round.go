@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -78,10 +79,10 @@ func (x Rules) goesOn(b *Batch, r *Request) bool {
 
 // outlast returns a time by which a request will have ended and been forgotten.
 func (x Rules) outlast(r *Request) time.Time {
-	return later(r.ExpiresAt, x.Now.Add(x.MaxWait)).Add(max(x.Retention, longestJob))
+	return times.Later(r.ExpiresAt, x.Now.Add(x.MaxWait)).Add(max(x.Retention, longestJob))
 }
 
-func (x Rules) keep(b *Batch, r *Request) { b.KeepUntil = later(b.KeepUntil, x.outlast(r)) }
+func (x Rules) keep(b *Batch, r *Request) { b.KeepUntil = times.Later(b.KeepUntil, x.outlast(r)) }
 
 // joinBatch puts a request into the current round of its batch, which it may begin, or give its size.
 func (d *decision) joinBatch(r *Request) *Refusal {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -80,7 +81,7 @@ func (d *decision) needsJob(r *Request, runs priorRuns) (ready bool) {
 	case leader == nil || leader == r:
 		return true
 	case leader.Phase == Delayed:
-		d.delay(r, later(leader.WakeAt, d.soon()), leader.Why)
+		d.delay(r, times.Later(leader.WakeAt, d.soon()), leader.Why)
 	case !leader.jobsEnded():
 		leader.raiseTo(r.QueuePriority())
 	case answers(leader, r):

@@ -4,6 +4,7 @@ import (
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // This file takes a table from its slot to its start call, in three decisions: prepare asks for a
@@ -68,7 +69,7 @@ func (d *decision) planJob(t *Table, read tableWasRead) {
 	t.Turns.took(members[0].QueuePriority())
 	t.Overtaken = overtaking
 	for _, r := range members {
-		t.Job.Members, t.Job.NeededAfter = append(t.Job.Members, r.Key()), later(t.Job.NeededAfter, r.ObservedAt)
+		t.Job.Members, t.Job.NeededAfter = append(t.Job.Members, r.Key()), times.Later(t.Job.NeededAfter, r.ObservedAt)
 		d.announce(r, "")
 		d.lead(r, runs[r.rowsKey()].rows)
 		d.enter(r, Running)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // decideStop stops a table's job if that is wanted. It needs a read that has just shown the job as
@@ -38,7 +39,7 @@ func (task stopWasAnswered) decide(d *decision) {
 		d.toReview(t)
 	case job == nil:
 	case task.Err != nil:
-		job.NextStop = earlier(job.NextStop, d.backoff(d.Poll, job.Stops))
+		job.NextStop = times.Earlier(job.NextStop, d.backoff(d.Poll, job.Stops))
 	default:
 		job.StopLanded = true
 		d.observeJob(t, task.Observation)

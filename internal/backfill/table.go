@@ -7,6 +7,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // TablePhase says what a table is doing about its queue of requests.
@@ -106,7 +107,7 @@ func (t *Table) mayHoldSlot() bool {
 func (t *Table) runs(r *Request) bool { return t.Job != nil && slices.Contains(t.Job.Members, r.Key()) }
 
 func (t *Table) see(s datastream.JobSnapshot) {
-	t.Newest = JobTimes{later(t.Newest.StartedAt, s.StartedAt), later(t.Newest.EndedAt, s.EndedAt)}
+	t.Newest = JobTimes{times.Later(t.Newest.StartedAt, s.StartedAt), times.Later(t.Newest.EndedAt, s.EndedAt)}
 }
 
 // move takes a table to a phase, in which it is next due at a time.

@@ -23,19 +23,5 @@ func (x Rules) claimEnd() time.Time { return x.Now.Add(max(x.Lease/4, x.Poll)) }
 // reached reports whether it is t or later.
 func (x Rules) reached(t time.Time) bool { return !x.Now.Before(t) }
 
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
 // lastOf keeps the last n items.
 func lastOf[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }

@@ -10,6 +10,7 @@ import (
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/schema"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -90,7 +91,7 @@ func (t wakeVerifier) Subject() string { return t.key }
 func (t wakeVerifier) decide(d *decision) {
 	if v := d.Verifier(t.key); v != nil && v.Query == nil {
 		for _, first := range d.Queue(t.key, 1) {
-			v.Due = later(first.Looks.Next, v.NotBefore)
+			v.Due = times.Later(first.Looks.Next, v.NotBefore)
 			v.KeepUntil = v.Due.Add(d.Retention)
 		}
 	}
@@ -128,7 +129,7 @@ func (d *decision) answered(ref verifierRef) *Verifier {
 
 func (d *decision) backOffQueries(v *Verifier) {
 	v.Failures++
-	d.rest(v, earlier(d.backoff(d.Poll, v.Failures), d.Now.Add(max(d.Poll, d.lag()))))
+	d.rest(v, times.Earlier(d.backoff(d.Poll, v.Failures), d.Now.Add(max(d.Poll, d.lag()))))
 }
 
 // dueForLook returns the requests that a query made now would answer. If there are none, it also
@@ -322,7 +323,7 @@ func (d *decision) queryEnded(v *Verifier, result destination.Result) {
 		v.Width = 0
 	}
 	if !q.More { // The looks that fall due meanwhile can then share the next query.
-		d.rest(v, later(d.Now, q.AskedAt.Add(d.lag())))
+		d.rest(v, times.Later(d.Now, q.AskedAt.Add(d.lag())))
 	}
 	keys := make([]string, len(q.Members))
 	for i, member := range q.Members {

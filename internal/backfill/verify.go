@@ -6,6 +6,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/destination"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // This file has one request's side of a verification: when to look, and what a look means.
@@ -88,7 +89,7 @@ func filterNotKept() *destination.Unverifiable {
 
 // lookAt sets the time of a request's next look. The request itself is due only if that does not come.
 func (d *decision) lookAt(r *Request, at time.Time) {
-	r.Looks.Next, r.WakeAt = at, earlier(at.Add(d.lag()+d.Lease), d.giveUpAt(r.Looks.Last))
+	r.Looks.Next, r.WakeAt = at, times.Earlier(at.Add(d.lag()+d.Lease), d.giveUpAt(r.Looks.Last))
 }
 
 // checkVerifying wakes the verifier of a request whose look is late, and in the end gives up on it.
@@ -99,7 +100,7 @@ func (d *decision) checkVerifying(r *Request) {
 	case d.reached(d.giveUpAt(l.Last)):
 		d.unchecked(r, destination.Unavailable())
 	case d.reached(r.WakeAt):
-		r.WakeAt = earlier(d.Now.Add(max(d.Lease, d.Now.Sub(l.Next))), d.giveUpAt(l.Last))
+		r.WakeAt = times.Earlier(d.Now.Add(max(d.Lease, d.Now.Sub(l.Next))), d.giveUpAt(l.Last))
 		d.follow(LaneVerify, wakeVerifier{r.verifierKey()})
 	}
 }
@@ -145,7 +146,7 @@ func (d *decision) counted(r *Request, count destination.Count, namesKeys bool, 
 		d.verified(r, events.VerificationConfirmed, "", "Every row under the filter was written since the job began. "+
 			"A row that is still absent cannot be seen; name keys to check for those.")
 	case allNew(count) && (!last || !allNew(before)): // Rows may still be arriving, which a stale table would not show.
-		d.lookAt(r, later(d.Now.Add(d.lag()), earlier(at.Add(staleness), l.Last)))
+		d.lookAt(r, times.Later(d.Now.Add(d.lag()), times.Earlier(at.Add(staleness), l.Last)))
 	case !last:
 		d.lookAgain(r)
 	case allNew(count):

@@ -5,6 +5,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // A last look that finds old rows says partial. So before it is made, the stream's metrics are asked
@@ -48,7 +49,7 @@ func (d *decision) awaitStream(r *Request, v *Verifier) bool {
 	visibleAt := r.Since.Add(m.WriteTime + v.Table.MaxStaleness)
 	// A row that has left the filter stays under it until its change is read. An idle source has no points.
 	if !m.MeasuredAt.IsZero() && !m.HasRead(r.Since) {
-		visibleAt = later(visibleAt, d.Now.Add(d.lag()))
+		visibleAt = times.Later(visibleAt, d.Now.Add(d.lag()))
 	}
 	switch {
 	case d.reached(visibleAt):

@@ -6,6 +6,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // budget, which leaves some for the tables that are Blocked.
 func (x Rules) nextPoll(t *Table) time.Time {
 	every := max(x.Poll, time.Duration(x.Watched)*time.Minute*5/time.Duration(4*x.APIBudget))
-	age := x.Now.Sub(later(t.Job.DecidedAt, t.Job.StopAskedAt))
+	age := x.Now.Sub(times.Later(t.Job.DecidedAt, t.Job.StopAskedAt))
 	return x.Now.Add(max(every, min(age/pollShareOfAge, maxPollEvery)))
 }
 
@@ -43,7 +44,7 @@ func (d *decision) watch(t *Table) {
 	if t.Job.Merged {
 		// A commit that writes many members can outlast a poll. If the next poll then changed the
 		// table, and so on, none would ever succeed.
-		t.Due = later(t.Due, d.claimEnd())
+		t.Due = times.Later(t.Due, d.claimEnd())
 	}
 	d.read(t, purpose, false, nil)
 }
@@ -75,7 +76,7 @@ func (d *decision) observeJob(t *Table, o Observation) {
 	}
 	t.see(o.Job)
 	job.MissingSince = time.Time{}
-	t.Failures, t.ReadDenial, t.Due = 0, Denial{}, earlier(t.Due, d.nextPoll(t))
+	t.Failures, t.ReadDenial, t.Due = 0, Denial{}, times.Earlier(t.Due, d.nextPoll(t))
 	switch job.Judge(o) {
 	case NeverStarted:
 		d.neverStarted(t)
@@ -113,7 +114,7 @@ func (d *decision) jobUnread(t *Table, callErr *datastream.CallError) {
 		d.settleMembers(t, func(r *Request) { d.fail(r, events.ReasonPermissionDenied, detailsOf(callErr)) })
 		t.Job.Members = nil
 	}
-	t.Due = later(d.afterFailure(t, callErr), d.nextPoll(t))
+	t.Due = times.Later(d.afterFailure(t, callErr), d.nextPoll(t))
 }
 
 // followJob acts on a snapshot of our own job.

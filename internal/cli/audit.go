@@ -59,6 +59,31 @@ func readPolicy(path string) (*policy.Policy, error) {
 	return read, nil
 }
 
+// connectedAudit is what plan and run both begin with.
+type connectedAudit struct {
+	audit.Deployment
+	policy *policy.Policy
+	cloud  *audit.Cloud
+}
+
+func (p *program) connectAudit(ctx context.Context, f auditFlags, readOnly bool) (a connectedAudit, err error) {
+	a.policy, err = readPolicy(f.policyFile)
+	if err != nil {
+		return a, err
+	}
+	a.Deployment, err = p.auditDeployment(ctx, f, a.policy)
+	if err != nil {
+		return a, err
+	}
+	a.ReadOnly = readOnly
+	a.cloud, err = audit.Connect(ctx, a.Deployment)
+	if err != nil {
+		return a, withLoginHint(err)
+	}
+	p.clients = append(p.clients, a.cloud)
+	return a, nil
+}
+
 // auditDeployment finds the services and the sources' URLs. It reads the worker's settings too, where they are set.
 func (p *program) auditDeployment(
 	ctx context.Context, f auditFlags, rules *policy.Policy,
@@ -73,7 +98,7 @@ func (p *program) auditDeployment(
 		}
 	}
 	project, noProject := p.home()
-	eventsTopic, _ := p.topic(f.eventsTopic) // Its only error is that one.
+	eventsTopic, _ := p.topic(f.eventsTopic) // It fails only without a project, which is checked below.
 	d.RequestsTopic, _ = p.topic(p.requestsTopic)
 	_, halfLocal := p.pubSubOptions()
 	_, realDatastream := emulatorHost(datastreamEmulatorVariable, "Datastream")
@@ -125,8 +150,8 @@ func (p *program) auditRunCommand() *cobra.Command {
 		Use: "run", Args: cobra.NoArgs, Short: "Do what the policy makes due, and exit",
 		Long: `Run it every few minutes, from Cloud Scheduler or any cron. Any number may run at once. A comparison that
 has to wait is stored, and a later run goes on with it. It exits 0 unless it could not do its own work.`,
-		Example: "  backfiller audit run --policy audit.yaml\n  backfiller audit run --policy audit.yaml --now --table " +
-			"public.orders",
+		Example: `  backfiller audit run --policy audit.yaml
+  backfiller audit run --policy audit.yaml --now --table public.orders`,
 		RunE: func(c *cobra.Command, _ []string) error { return p.auditRun(c.Context(), f) },
 	}
 	p.addAuditFlags(c, &f.auditFlags)
@@ -145,25 +170,16 @@ func (p *program) auditRun(ctx context.Context, f auditRunFlags) error {
 	} else if f.lease < time.Second {
 		return misuse("--lease must be 1s or more")
 	}
-	rules, err := readPolicy(f.policyFile)
+	a, err := p.connectAudit(ctx, f.auditFlags, false)
 	if err != nil {
 		return err
 	}
-	d, err := p.auditDeployment(ctx, f.auditFlags, rules)
-	if err != nil {
-		return err
-	}
-	cloud, err := audit.Connect(ctx, d)
-	if err != nil {
-		return withLoginHint(err)
-	}
-	p.clients = append(p.clients, cloud)
 	run := auditSummary{Comparisons: []events.Comparison{}, Standings: map[events.Standing]int{}}
 	limited, cancel := f.limit(ctx)
 	defer cancel()
 	standings, err := audit.Run(limited, audit.Config{
-		Policy: rules, Store: d.Store, Outside: cloud, Demand: f.demand(), Retention: d.Settings.Retention, Lease: f.lease,
-		Version: version(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: d.Log,
+		Policy: a.policy, Store: a.Store, Outside: a.cloud, Demand: f.demand(), Retention: a.Settings.Retention,
+		Lease: f.lease, Version: version(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: a.Log,
 		Finished: func(c events.Comparison) {
 			run.Comparisons = append(run.Comparisons, c)
 			if !p.json {

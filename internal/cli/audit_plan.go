@@ -25,25 +25,15 @@ stores nothing. It exits 1 if the cycle does not fit the policy's hours or budge
 }
 
 func (p *program) auditPlan(ctx context.Context, f auditFlags) error {
-	rules, err := readPolicy(f.policyFile)
+	a, err := p.connectAudit(ctx, f, true)
 	if err != nil {
 		return err
 	}
-	d, err := p.auditDeployment(ctx, f, rules)
-	if err != nil {
-		return err
-	}
-	d.ReadOnly = true
-	cloud, err := audit.Connect(ctx, d)
-	if err != nil {
-		return withLoginHint(err)
-	}
-	p.clients = append(p.clients, cloud)
-	known, err := ledger.Read(ctx, d.Store.Store)
+	known, err := ledger.Read(ctx, a.Store.Store)
 	if err != nil {
 		p.note("Warning: every table is taken for new, since the store cannot be read: %s", safeLines(err.Error()))
 	}
-	plan, err := audit.NewPlan(ctx, rules, cloud, known, p.now())
+	plan, err := audit.NewPlan(ctx, a.policy, a.cloud, known, p.now())
 	if err != nil {
 		return err
 	}

@@ -95,11 +95,13 @@ func (r *auditReport) read(ctx context.Context, reader status.Reader, f reportFl
 		}
 		wanted = func(n ledger.Name) bool { return n == t.Name }
 	}
-	standings := slices.DeleteFunc(l.Standings(r.At), func(s events.TableStanding) bool {
-		return !wanted(ledger.Name{Stream: s.Stream, Table: s.Table})
-	})
+	var standings []events.TableStanding
 	if f.at != "" {
 		standings, err = l.StandingsAt(ctx, r.At, reader.Now(), wanted)
+	} else {
+		standings = slices.DeleteFunc(l.Standings(r.At), func(s events.TableStanding) bool {
+			return !wanted(ledger.Name{Stream: s.Stream, Table: s.Table})
+		})
 	}
 	r.TableList = status.NewTableList(l, standings)
 	r.Problems = slices.DeleteFunc(r.Problems, func(problem events.StreamProblem) bool {

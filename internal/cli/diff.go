@@ -17,7 +17,6 @@ import (
 	"github.com/backfiller/backfiller/internal/cli/importer"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/compare"
-	"github.com/backfiller/backfiller/internal/compare/runner"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
@@ -153,8 +152,10 @@ func (f *diffFlags) options(now time.Time) (o compare.Options, err error) {
 	if err := errors.Join(badKey, badSkip, f.fillRange(&rows, overruled{})); err != nil {
 		return o, misuse("%w", err)
 	}
-	o.Where, o.Range, o.RangeColumns, o.KeepValues = f.where, client.Pinned(rows.Range, now),
-		rows.RangeColumns, f.showValues
+	o.Where = f.where
+	o.Range = client.Pinned(rows.Range, now)
+	o.RangeColumns = rows.RangeColumns
+	o.KeepValues = f.showValues
 	o.Method, o.Earlier = f.method, f.earlier
 	o.Rules = compare.Rules{MaxLag: f.maxLag, Repair: f.repair, MaxPercent: f.maxRepairPercent, Insist: f.insist}
 	if f.settleGiven {
@@ -175,8 +176,8 @@ func (f *diffFlags) check() error {
 	case f.destinationTable != "" && (len(distinct(f.tables)) > 1 || datastream.IsPattern(f.tables[0])):
 		return errors.New("--destination-table names the copy of one table. For several in BigQuery, set " +
 			verifyTablesVariable)
-	case f.readers < 1 || f.readers > runner.MaxReaders:
-		return fmt.Errorf("--readers must be from 1 to %d", runner.MaxReaders)
+	case f.readers < 1 || f.readers > compare.MaxReaders:
+		return fmt.Errorf("--readers must be from 1 to %d", compare.MaxReaders)
 	case f.method != compare.Automatic && f.method != compare.ByRows && f.method != compare.BySums:
 		return errors.New("--method must be rows or sums")
 	case f.maxLag <= 0:

@@ -12,6 +12,9 @@ import (
 	"github.com/backfiller/backfiller/internal/compare/sketch"
 )
 
+// MaxReaders bounds the connections to a source.
+const MaxReaders = 64
+
 // rangeScan sums the ranges that one side has left, with some readers at once. A chunk's rows reach the sketch
 // together with their range's new start, so the sums are whole whenever the scan ends, and for whatever cause.
 type rangeScan struct {

@@ -60,7 +60,7 @@ func (c *Comparison) Resume(from io.Reader) error {
 		err = json.Unmarshal(text, &header)
 	}
 	if err == nil && header.Sums != nil {
-		header.Sums.sketch, err = sketch.Read(r, header.Sums.Shape)
+		header.Sums.sketch, err = sketch.Read(r, header.State.Sums.Shape)
 	}
 	if err != nil {
 		return fmt.Errorf("reading a saved comparison: %w", err)

@@ -14,7 +14,6 @@ import (
 // sums is a scan by sums, from its first row until the suspects have been read off. It is stored.
 type sums struct {
 	sketch *sketch.Sketch
-	Shape  sketch.Shape `json:"shape"`
 	// Source and Copy say how far each side has been summed. The copy has no ranges if it sums itself.
 	Source summedSide `json:"source"`
 	Copy   summedSide `json:"copy"`
@@ -48,7 +47,7 @@ func (c *Comparison) hasUniqueKey(s *side) bool {
 }
 
 func (c *Comparison) newSums() *sums {
-	s := &sums{sketch: sketch.New(c.state.Sums.Shape), Shape: c.state.Sums.Shape}
+	s := &sums{sketch: sketch.New(c.state.Sums.Shape)}
 	s.Source.Left = []*Range{{}}
 	if _, sumsItself := c.copied.Reader.(Summer); !sumsItself {
 		s.Copy.Left = []*Range{{}}
@@ -92,7 +91,7 @@ func (c *Comparison) subtractSums(ctx context.Context, o *Observation) (err erro
 	// What the sums leave out is on both sides.
 	unpaired := o.Scan.Rows - o.Scan.Paired
 	if !outcome.Complete {
-		unpaired <<= c.sums.Shape.SampleBits
+		unpaired <<= c.state.Sums.Shape.SampleBits
 	}
 	o.Scan.Paired = max(0, c.sums.Source.Rows-unpaired)
 	o.Scan.Rows = c.sums.Source.Rows
@@ -104,7 +103,7 @@ func (c *Comparison) subtractSums(ctx context.Context, o *Observation) (err erro
 func (c *Comparison) decode(ctx context.Context, emit func(sketch.Row) error) (sketch.Outcome, error) {
 	decoder := c.sums.sketch.NewDecoder(emit)
 	if summer, sumsItself := c.copied.Reader.(Summer); sumsItself {
-		q := SumQuery{Query: c.CopyQuery(), All: c.copied.fields, Prefix: c.state.digestPrefix(), Shape: c.sums.Shape}
+		q := SumQuery{Query: c.CopyQuery(), All: c.copied.fields, Prefix: c.state.digestPrefix(), Shape: c.state.Sums.Shape}
 		err := summer.Sum(ctx, q, decoder.Subtract)
 		if err != nil && !errors.Is(err, sketch.ErrEnough) {
 			return sketch.Outcome{}, fmt.Errorf("summing the copy: %w", err)

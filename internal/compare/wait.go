@@ -6,6 +6,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // Wait is the evidence that the copy has passed a moment. It takes three things, one after another:
@@ -113,7 +114,7 @@ func (s State) afterWaiting(o Observation) State {
 	}
 	s = s.again(w.Since, o.At, maxPoll)
 	if !w.VisibleAt.IsZero() {
-		s.Due = earlier(o.At.Add(maxPoll), w.VisibleAt)
+		s.Due = times.Earlier(o.At.Add(maxPoll), w.VisibleAt)
 	}
 	if w.SamplesLeft > 0 && s.Tally.Suspects > 0 && w.SampleAt.Before(s.Due) {
 		s.Due = w.SampleAt
@@ -159,11 +160,4 @@ func (s State) awaitReplica(r Replica, o Observation) State {
 			s.Wait.ReplicaBehind.Round(time.Second))
 	}
 	return s.again(s.CopyReadAt, o.At, maxPoll)
-}
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
 }

@@ -19,7 +19,7 @@ type typer struct {
 	// integers holds the names, as they are sent, of the key columns that are integers.
 	integers map[string]bool
 	warnings []events.Warning
-	// widens is set for a filter that the source will read. See repeated_hour.go.
+	// widens is set for a filter that the source will read. See widen.go.
 	widens bool
 }
 
@@ -129,8 +129,10 @@ func (t *typer) leaf(n *node) (*node, *Error) {
 }
 
 func (t *typer) asBounds(c *tableColumn, v literal, test op) *node {
-	if widened := c.widened(v, test); widened != nil && t.widens {
-		return widened
+	if t.widens {
+		if widened := c.widened(v, test); widened != nil {
+			return widened
+		}
 	}
 	return c.asBounds(v, test)
 }

@@ -41,11 +41,12 @@ type standingCount struct {
 // Counts has the four standings that answer "is the copy right?", and any other that a table has.
 func (a audit) Counts() []standingCount {
 	all := []standingCount{
-		{Standing: events.StandingMatch, Label: "Match"}, {Standing: events.StandingDiffer, Label: "Differ"},
-		{Standing: events.StandingOverdue, Label: "Overdue"}, {Standing: events.StandingNotCovered, Label: "Not covered"},
-		{Standing: events.StandingUnknown, Label: "No verdict"}, {
-			Standing: events.StandingPending, Label: "Not yet compared",
-		},
+		{Standing: events.StandingMatch, Label: "Match"},
+		{Standing: events.StandingDiffer, Label: "Differ"},
+		{Standing: events.StandingOverdue, Label: "Overdue"},
+		{Standing: events.StandingNotCovered, Label: "Not covered"},
+		{Standing: events.StandingUnknown, Label: "No verdict"},
+		{Standing: events.StandingPending, Label: "Not yet compared"},
 		{Standing: events.StandingSkipped, Label: "Skipped"},
 	}
 	const always = 4

@@ -140,13 +140,11 @@ func TestALaggingStandbyMakesNoRowExtra(t *testing.T) {
 	control := open(t, "pgx", standbyURL)
 	var written string
 	must(t, source.QueryRow("SELECT pg_current_wal_lsn()").Scan(&written))
-	execute(t, control, `DO $$ BEGIN
-		WHILE pg_last_wal_replay_lsn() < '`+written+`' LOOP PERFORM pg_sleep(0.01); END LOOP;
-		PERFORM pg_wal_replay_pause();
-		IF to_regproc('pg_get_wal_replay_pause_state') IS NOT NULL THEN -- It came with version 14.
-			WHILE pg_get_wal_replay_pause_state() != 'paused' LOOP PERFORM pg_sleep(0.01); END LOOP;
-		END IF;
-	END $$`)
+	execute(t, control, until("pg_last_wal_replay_lsn() >= '"+written+"'"))
+	execute(t, control, "SELECT pg_wal_replay_pause()")
+	if testenv.PostgresVersion() >= 14 { // An older one cannot say when the pause has taken effect.
+		execute(t, control, until("pg_get_wal_replay_pause_state() = 'paused'"))
+	}
 	resume := func() { execute(t, control, "SELECT pg_wal_replay_resume()") }
 	t.Cleanup(resume)
 	source.run(t, "INSERT INTO t VALUES (101, 0, 'new'), (102, 0, 'new')")

@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/backfiller/backfiller/internal/app/config"
+	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 )
@@ -24,8 +25,6 @@ import (
 const (
 	maxFileBytes = 1 << 20
 	maxStreams   = 100
-	// MaxReaders bounds the connections to a source.
-	MaxReaders = 64
 	// BigQuery bills this much for any query.
 	leastBilled = 10 << 20
 )
@@ -104,7 +103,7 @@ func (d *decoder) stream(n *yaml.Node) *Stream {
 			"write its full name, such as projects/acme/locations/us-central1/streams/shop"),
 		"sourceUrlEnv": d.text(&s.SourceURLEnv, variableName,
 			"write the name of the variable that holds the URL, such as SHOP_URL. A policy holds no secret"),
-		"readers":          d.whole(&s.Readers, MaxReaders),
+		"readers":          d.whole(&s.Readers, compare.MaxReaders),
 		"maxRowsPerSecond": d.whole(&s.MaxRowsPerSecond, math.MaxInt32),
 		"hours":            d.scalar(s.Hours.parse),
 		"timeZone": d.scalar(func(text string) (err error) {

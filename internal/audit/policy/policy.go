@@ -56,7 +56,7 @@ type Rule struct {
 	matches func(table string) bool
 }
 
-// Recent selects the rows of the Last while, by the first of Columns that a table has. Without an Every, it serves
+// Recent selects the rows no older than Last, by the first of Columns that a table has. Without an Every, it serves
 // only to backfill a window after a loss.
 type Recent struct {
 	Columns     []string

@@ -98,7 +98,7 @@ func suggestion(name string, fields map[string]setter) string {
 	return "Its fields are " + strings.Join(slices.Sorted(maps.Keys(fields)), ", ")
 }
 
-// require does not repeat the mistake of an object that is none.
+// require reports missing fields. given is nil if the node was no mapping, which has been reported already.
 func (d *decoder) require(what string, n *yaml.Node, given map[string]bool, names ...string) {
 	for _, name := range names {
 		if given != nil && !given[name] {

@@ -14,8 +14,7 @@ import (
 
 const pauseCheckInterval = 2 * time.Second
 
-// Pause returns one that holds a table, if there was any lately. While the store is down, the pauses stand as they
-// were.
+// Pause returns a pause that holds a table, if there is one. While the store is down, it goes by the last that it read.
 func (r *Runner) Pause(ctx context.Context, t *Table) (_ events.Pause, held bool) {
 	if r.Store == nil {
 		return events.Pause{}, false

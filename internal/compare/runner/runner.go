@@ -73,9 +73,6 @@ type Reporter interface {
 	RequestFailed(*Table, events.Request)
 }
 
-// MaxReaders bounds the connections to a source.
-const MaxReaders = 64
-
 const (
 	// A scan takes 16 MiB or so, and one by sums up to 130. Large tables have slots of their own, so that they hold up no
 	// small one.

@@ -9,6 +9,8 @@ import (
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // Actor is who started or stopped a job.
@@ -133,7 +135,7 @@ func (o *Object) replace(j Job) {
 	if o.job != nil {
 		next.OldStart, next.OldEnd = o.job.shownTimes(o.e.config.Unknowns.StartTime)
 		// A test's clock may stand still, but two jobs never start at the same instant.
-		next.AcceptedAt = later(j.AcceptedAt, later(o.job.AcceptedAt, o.job.ActiveAt).Add(time.Microsecond))
+		next.AcceptedAt = times.Later(j.AcceptedAt, times.Later(o.job.AcceptedAt, o.job.ActiveAt).Add(time.Microsecond))
 	}
 	o.previous, o.job = o.job, next
 	o.e.jobs = appendBounded(o.e.jobs, next)
@@ -171,7 +173,7 @@ func (o *Object) run(at time.Time) error {
 	if err := o.delayRows(at); err != nil {
 		return err
 	}
-	o.job.Rows, err = o.stream.source.copyRows(p, o.destination(later(o.job.AcceptedAt, o.job.ActiveAt)))
+	o.job.Rows, err = o.stream.source.copyRows(p, o.destination(times.Later(o.job.AcceptedAt, o.job.ActiveAt)))
 	return err
 }
 
@@ -179,7 +181,7 @@ func (o *Object) run(at time.Time) error {
 func (o *Object) move(state pb.BackfillJob_State, at time.Time) {
 	j := o.job
 	j.State, j.EndedAt = state, time.Time{}
-	shown := later(at, later(j.AcceptedAt, j.ActiveAt))
+	shown := times.Later(at, times.Later(j.AcceptedAt, j.ActiveAt))
 	hasRead := state == pb.BackfillJob_ACTIVE || state == pb.BackfillJob_COMPLETED || state == pb.BackfillJob_FAILED
 	if hasRead && j.ActiveAt.IsZero() {
 		j.ActiveAt, j.Due = shown, at.Add(o.e.config.Active)
@@ -205,11 +207,4 @@ func (e *Emulator) track(o *Object) {
 	e.peaks[o.stream.Profile] = max(e.peaks[o.stream.Profile], count)
 	e.unsaved = true
 	e.notify()
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
+
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // Object is one table of a stream. Its methods act as an operator, or as Datastream itself,
@@ -95,10 +97,10 @@ func (o *Object) SetJob(j Job) {
 	j = o.describe(j)
 	j.By = cmp.Or(j.By, ByOperator)
 	if j.State != pb.BackfillJob_PENDING {
-		j.ActiveAt = later(j.ActiveAt, j.AcceptedAt)
+		j.ActiveAt = times.Later(j.ActiveAt, j.AcceptedAt)
 	}
 	if !j.Running() {
-		j.EndedAt = later(j.EndedAt, j.ActiveAt)
+		j.EndedAt = times.Later(j.EndedAt, j.ActiveAt)
 	}
 	_ = o.stop(ByOperator) // There may be nothing to stop.
 	o.job = nil
@@ -131,7 +133,7 @@ func (e *Emulator) Hold(hold bool) {
 	defer e.lock()()
 	e.held = hold
 	for _, o := range e.running {
-		o.job.Due = later(o.job.Due, e.now())
+		o.job.Due = times.Later(o.job.Due, e.now())
 	}
 	e.notify()
 }

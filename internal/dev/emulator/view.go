@@ -7,6 +7,8 @@ import (
 
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/backfiller/backfiller/internal/times"
 )
 
 // view turns the emulator's state into the messages that one call sees.
@@ -102,7 +104,7 @@ func (j *job) shownTimes(rule StartTime) (start, end time.Time) {
 	case rule == StartTimeAtPending:
 		return j.AcceptedAt, j.EndedAt
 	case rule == StartTimeAtActiveLeftOver && j.ActiveAt.IsZero():
-		return j.OldStart, later(j.OldEnd, j.EndedAt)
+		return j.OldStart, times.Later(j.OldEnd, j.EndedAt)
 	default:
 		return j.ActiveAt, j.EndedAt
 	}

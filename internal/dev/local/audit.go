@@ -16,7 +16,7 @@ import (
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
-// Policy is the one that a stack audits by. Its table is compared far more often than a real one would be.
+// Policy is the one that a stack audits by. Each table is compared far more often than a real one would be.
 const Policy = `streams:
   - stream: ` + Stream + `
     sourceUrlEnv: SHOP_URL

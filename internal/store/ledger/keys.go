@@ -36,7 +36,7 @@ func (k *Keys) Add(id []byte) {
 	k.IDs = append(k.IDs, id)
 }
 
-// Emptied returns keys to be written in the place of these. They expire when these would have.
+// Emptied returns an empty list that will replace this one in the store, and keep its expiry.
 func (k *Keys) Emptied() *Keys { return &Keys{stored: k.stored} }
 
 // WrongKeys names the record of the rows that a comparison has left wrong.

@@ -33,7 +33,7 @@ const (
 	maxFailures = 5
 )
 
-// Name is a table's, in a stream that is given by its full name.
+// Name identifies a table. Stream is the stream's full name.
 type Name struct {
 	Stream string `json:"stream"`
 	Table  string `json:"table"`
@@ -179,7 +179,7 @@ func (l *Ledger) try(ctx context.Context, number int, decide func(*Tx) error) (r
 	if err != nil {
 		return nil, err
 	}
-	// Even a refusal has shown how the records stand, so decide changes nothing before it refuses.
+	// The ledger keeps these records even after a refusal, so decide must not change them and then refuse.
 	refusal = decide(tx)
 	if refusal == nil {
 		err = l.commit(ctx, tx.writes, stored, values)
@@ -271,7 +271,7 @@ func (s *Shared) IsAlive(task string, now time.Time) bool {
 	return s.Tasks[task] != nil && now.Before(s.Tasks[task].Until)
 }
 
-// ReadersBeside counts those of a stream that other tasks than one hold.
+// ReadersBeside counts the readers of a stream that are held by live tasks other than this one.
 func (s *Shared) ReadersBeside(task, stream string, now time.Time) (readers int) {
 	for id, t := range s.Tasks {
 		if id != task && t.Stream == stream && s.IsAlive(id, now) {

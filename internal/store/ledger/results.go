@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"time"
 
@@ -41,8 +40,10 @@ const (
 
 func tableResults(n Name) string { return backfill.Hash(n.Stream, n.Table) + "/" }
 
-// age writes a time so that the latest comes first.
-func age(t time.Time) string { return fmt.Sprintf("%019d", math.MaxInt64/2-t.UnixMicro()) }
+// beginningWith selects the results whose value of a field has a prefix.
+func beginningWith(field store.Field, prefix string) store.Range {
+	return store.Range{Scan: store.Scan{Kind: store.Comparisons, Field: field}, From: prefix, To: prefix + "~"}
+}
 
 // Finish stores a table's result, with its event still to be published.
 func (tx *Tx) Finish(t *Table, c events.Comparison, keep time.Duration) error {
@@ -55,7 +56,8 @@ func (tx *Tx) Finish(t *Table, c events.Comparison, keep time.Duration) error {
 		return err
 	}
 	r.Index = store.Index{
-		Changed: allResults + age(c.FinishedAt), ByTable: tableResults(t.Name) + age(c.FinishedAt), Unsent: unsent,
+		Changed: allResults + records.Age(c.FinishedAt),
+		ByTable: tableResults(t.Name) + records.Age(c.FinishedAt), Unsent: unsent,
 	}
 	r.Expires = c.FinishedAt.Add(keep)
 	tx.writes = append(tx.writes, store.Write{Record: r})
@@ -113,18 +115,15 @@ func (r Results) List(ctx context.Context, q ResultQuery) (events.ComparisonList
 		field, prefix = store.ByTable, tableResults(q.Name)
 	}
 	size := min(cmp.Or(q.PageSize, DefaultPageSize), MaxPageSize)
-	query := store.Query{
-		Range: store.Range{Scan: store.Scan{Kind: store.Comparisons, Field: field}, From: prefix, To: prefix + "~"},
-		Limit: size + 1,
-	}
+	query := store.Query{Range: beginningWith(field, prefix), Limit: size + 1}
 	if !q.Until.IsZero() {
-		query.From = prefix + age(q.Until)
+		query.From = prefix + records.Age(q.Until)
 	}
 	if !q.Since.IsZero() {
-		query.To = prefix + age(q.Since.Add(-time.Microsecond))
+		query.To = prefix + records.Age(q.Since.Add(-time.Microsecond))
 	}
 	if q.PageToken != "" {
-		token, _ := base64.RawURLEncoding.DecodeString(q.PageToken) // What is malformed has not the form.
+		token, _ := base64.RawURLEncoding.DecodeString(q.PageToken) // A malformed token fails the match below.
 		parts := tokenForm.FindStringSubmatch(string(token))
 		if parts == nil {
 			return events.ComparisonList{}, ErrPageToken
@@ -150,10 +149,7 @@ func (r Results) List(ctx context.Context, q ResultQuery) (events.ComparisonList
 
 // Latest returns the ID of the last result to be stored, if there is one. It takes one read.
 func (r Results) Latest(ctx context.Context) (string, error) {
-	all := store.Range{
-		Scan: store.Scan{Kind: store.Comparisons, Field: store.Changed}, From: allResults, To: allResults + "~",
-	}
-	found, err := r.Store.List(ctx, store.Query{Range: all, Limit: 1})
+	found, err := r.Store.List(ctx, store.Query{Range: beginningWith(store.Changed, allResults), Limit: 1})
 	if err != nil || len(found) == 0 {
 		return "", err
 	}
@@ -163,11 +159,8 @@ func (r Results) Latest(ctx context.Context) (string, error) {
 // Publish hands the events that are unsent to publish, which returns an error or nil for each, until none is left.
 func (r Results) Publish(ctx context.Context, publish func(context.Context, []events.Event) []error) error {
 	const maxPages = 1000
-	unsentOnes := store.Range{
-		Scan: store.Scan{Kind: store.Comparisons, Field: store.Unsent}, From: unsent, To: unsent + "~",
-	}
 	for range maxPages {
-		found, err := r.Store.List(ctx, store.Query{Range: unsentOnes, Limit: DefaultPageSize})
+		found, err := r.Store.List(ctx, store.Query{Range: beginningWith(store.Unsent, unsent), Limit: DefaultPageSize})
 		if err == nil && len(found) > 0 {
 			err = r.publish(ctx, found, publish)
 		}

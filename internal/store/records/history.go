@@ -142,15 +142,15 @@ func indexHistory(index *store.Index, r *backfill.Request) {
 		histories = append(histories, ResultHistory(result))
 	}
 	for _, h := range histories {
-		*index.Member(h.field) = path(h.group, age(r.ChangedAt()))
+		*index.Member(h.field) = path(h.group, Age(r.ChangedAt()))
 	}
 	if r.Phase != backfill.Ended {
 		index.ByUrgency = urgency(r)
 	}
 }
 
-// age writes a time so that the latest comes first, since the store lists in one direction only.
-func age(t time.Time) string { return fmt.Sprintf("%019d", math.MaxInt64/2-t.UnixMicro()) }
+// Age writes a time so that the latest comes first, since the store lists in one direction only.
+func Age(t time.Time) string { return fmt.Sprintf("%019d", math.MaxInt64/2-t.UnixMicro()) }
 
 // between returns the range of the changes at or after one time, and before another. Either may be zero. A history in
 // another order is returned whole.
@@ -160,10 +160,10 @@ func (h History) between(since, until time.Time) store.Range {
 		return in
 	}
 	if !since.IsZero() {
-		in.To = path(h.group, age(since.Add(-time.Microsecond)))
+		in.To = path(h.group, Age(since.Add(-time.Microsecond)))
 	}
 	if !until.IsZero() {
-		in.From = path(h.group, age(until.Add(-time.Microsecond)))
+		in.From = path(h.group, Age(until.Add(-time.Microsecond)))
 	}
 	return in
 }

@@ -68,7 +68,7 @@ func readTableToken(token string) (after events.TableStanding, _ error) {
 	return events.TableStanding{Standing: events.Standing(parts[0]), Stream: parts[1], Table: parts[2]}, nil
 }
 
-// NewTableList counts some standings.
+// NewTableList returns a list of these standings, with their counts and the streams' problems.
 func NewTableList(l *ledger.Ledger, all []events.TableStanding) events.TableList {
 	list := events.TableList{Standings: map[events.Standing]int{}, LastRun: l.LastRun, Tables: []events.TableStanding{}}
 	for _, s := range all {

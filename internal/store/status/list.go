@@ -14,8 +14,8 @@ import (
 
 // The sizes of a page of List.
 const (
-	DefaultListSize = 50
-	MaxListSize     = 200
+	DefaultListSize = ledger.DefaultPageSize
+	MaxListSize     = ledger.MaxPageSize
 	// maxListReads is after how many requests one call stops looking for those that fit.
 	maxListReads = 240
 	// maxReasonReads bounds the tables, sources and batches that one call reads to say why requests wait.

@@ -38,7 +38,7 @@ const (
 	columnsSQL = `
 		SELECT column_name, is_nullable, data_type FROM information_schema.columns WHERE %s
 		ORDER BY ordinal_position`
-	// Each server runs the comments that have a version of its own up to the one that it has. MariaDB's begin with M.
+	// A server runs the text of a /*!VERSION comment only if it is that version or later. /*M! is for MariaDB alone.
 	indexesSQL = `
 		SELECT index_name, index_name = 'PRIMARY', non_unique = 0, column_name, '',
 			sub_part IS NOT NULL /*!80000 OR is_visible = 'NO' */ /*M!100600 OR ignored = 'YES' */

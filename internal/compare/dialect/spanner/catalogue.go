@@ -7,6 +7,7 @@ import (
 
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/dialect"
+	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/schema"
 )
 
@@ -22,7 +23,7 @@ func (*conn) Tables(ctx context.Context, ask dialect.Catalogue) ([]compare.Table
 }
 
 func (*conn) Find(ctx context.Context, ask dialect.Catalogue, wanted compare.Table) ([]compare.Table, error) {
-	return relations(ctx, ask, dialect.NamedLike(wanted, quoteText))
+	return relations(ctx, ask, dialect.NamedLike(wanted, destination.QuoteText))
 }
 
 func relations(ctx context.Context, ask dialect.Catalogue, where string) ([]compare.Table, error) {
@@ -56,7 +57,8 @@ const (
 const maxOperators = 900
 
 func (*conn) Describe(ctx context.Context, ask dialect.Catalogue, found compare.Table) (t dialect.Table, err error) {
-	isTable := "table_schema = " + quoteText(found.Schema) + " AND table_name = " + quoteText(found.Name)
+	isTable := "table_schema = " + destination.QuoteText(found.Schema) + " AND table_name = " +
+		destination.QuoteText(found.Name)
 	results, err := ask.Each(ctx, isTable, columnsSQL, indexesSQL)
 	if err != nil {
 		return t, err
@@ -64,9 +66,9 @@ func (*conn) Describe(ctx context.Context, ask dialect.Catalogue, found compare.
 	if len(results[0]) == 0 {
 		return t, compare.ErrNoTable
 	}
-	t.From, t.MaxOperators = backquote(found.Name)+" AS "+dialect.Alias, maxOperators
+	t.From, t.MaxOperators = destination.QuoteName(found.Name)+" AS "+dialect.Alias, maxOperators
 	if found.Schema != "" {
-		t.From = backquote(found.Schema) + "." + t.From
+		t.From = destination.QuoteName(found.Schema) + "." + t.From
 	}
 	for _, row := range results[0] {
 		t.Columns = append(t.Columns, column(row))
@@ -75,12 +77,9 @@ func (*conn) Describe(ctx context.Context, ask dialect.Catalogue, found compare.
 	return t, nil
 }
 
-// backquote is for the catalogue's names, which have only letters, digits and underscores.
-func backquote(name string) string { return "`" + name + "`" }
-
 // column takes a row of columnsSQL.
 func column(row []string) dialect.Column {
-	quoted, typ := dialect.Alias+"."+backquote(row[0]), schema.Spanner.TypeOf(row[2])
+	quoted, typ := dialect.Alias+"."+destination.QuoteName(row[0]), schema.Spanner.TypeOf(row[2])
 	c := dialect.Column{
 		Column:   compare.Column{Name: row[0], Type: typ, Generated: row[3] == "ALWAYS"},
 		Nullable: row[1] == "YES", Operand: quoted, Value: quoted, Cursor: quoted,

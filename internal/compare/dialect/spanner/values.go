@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/backfiller/backfiller/internal/compare/dialect"
+	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/schema"
 )
 
@@ -53,13 +54,10 @@ func appendArray(dst []byte, element *spannerpb.Type, values []*structpb.Value) 
 	return append(dst, ']')
 }
 
-// quoteText relies on GoogleSQL's having all of Go's escapes.
-func quoteText(text string) string { return strconv.QuoteToASCII(text) }
-
 // literalOf returns how a kind's values are written. None of them calls a function, of which a statement may have few.
 func literalOf(kind schema.Kind) dialect.Literal {
 	typed := func(prefix string) dialect.Literal {
-		return func(text string) (string, bool) { return prefix + quoteText(text), utf8.ValidString(text) }
+		return func(text string) (string, bool) { return prefix + destination.QuoteText(text), utf8.ValidString(text) }
 	}
 	switch kind {
 	case schema.Integer, schema.Float32, schema.Float64:
@@ -84,7 +82,7 @@ func literalOf(kind schema.Kind) dialect.Literal {
 // timestampLiteral always gives an offset. Without one, Spanner would take the time for Los Angeles'.
 func timestampLiteral(text string) (string, bool) {
 	t, _, ok := schema.ParseTime(text)
-	return "TIMESTAMP " + quoteText(t.UTC().Format("2006-01-02T15:04:05.999999999Z")), ok
+	return "TIMESTAMP " + destination.QuoteText(t.UTC().Format("2006-01-02T15:04:05.999999999Z")), ok
 }
 
 func bytesLiteral(text string) (string, bool) {
