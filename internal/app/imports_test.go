@@ -13,7 +13,7 @@ const module = "github.com/backfiller/backfiller/"
 
 // layers lists the deployed packages. Each may import only those of earlier layers.
 var layers = [][]string{
-	{"events", "internal/store", "internal/app/logging", "internal/memory", "internal/times"},
+	{"events", "internal/store", "internal/app/logging", "internal/memory", "internal/times", "internal/prose"},
 	{"internal/schema", "internal/store/firestore"},
 	{"internal/filter"},
 	{"internal/destination"},

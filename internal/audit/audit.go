@@ -85,7 +85,8 @@ type stream struct {
 }
 
 // Run does what is due, and returns how the tables then stand. Its error is about its own work: a table without a
-// verdict is none. If the context ends, it saves what it can.
+// verdict is none. If the context ends, it saves what it can, and that is an error only before the streams have been
+// surveyed.
 func Run(ctx context.Context, c Config) ([]events.TableStanding, error) {
 	t := &task{
 		Config: c, ledger: &ledger.Ledger{Store: c.Store.Store}, saver: ledger.Saver{Store: c.Store.Store},
@@ -100,7 +101,10 @@ func Run(ctx context.Context, c Config) ([]events.TableStanding, error) {
 		hasSurveyed = true
 		return t.work(ctx)
 	})
-	hasWorked := len(t.errs) == 0 && (err == nil || hasSurveyed && ctx.Err() != nil) // A long scan outlasts its run.
+	if hasSurveyed && ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) { // A long scan outlasts its run.
+		err = nil
+	}
+	hasWorked := len(t.errs) == 0 && err == nil
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
 	standings := t.ledger.Standings(t.now())

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -196,16 +197,27 @@ func TestARecoveryEndsTheBackOffOfAStreamThatWasDown(t *testing.T) {
 func TestARunHasWorkedIfItsTimeRunsOutButNotIfAStreamCannotBeRead(t *testing.T) {
 	const worked = `"kind":"audit"`
 	f := start(t, `sourceUrlEnv: A, tables: [{match: "*", every: 7d}]`)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	f.config.Finished = func(events.Comparison) { cancel() }
-	if _, err := audit.Run(ctx, f.config); err == nil || !strings.Contains(f.log.String(), worked) {
+	runOutOfTime := func() error {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		f.log.Reset()
+		f.config.Finished = func(events.Comparison) { cancel() }
+		_, err := audit.Run(ctx, f.config)
+		if ctx.Err() == nil {
+			t.Error("the run compared no table")
+		}
+		return err
+	}
+	if err := runOutOfTime(); err != nil || !strings.Contains(f.log.String(), worked) {
 		t.Errorf("a run that was ended gave %v, and logged %s", err, &f.log)
 	}
 
-	f.log.Reset()
-	f.config.Policy.Streams[0].Name += "-misspelt"
-	if _, err := audit.Run(t.Context(), f.config); err == nil || strings.Contains(f.log.String(), worked) {
-		t.Errorf("a run without its stream gave %v, and logged %s", err, &f.log)
+	misspelt := *f.config.Policy.Streams[0]
+	misspelt.Name += "-misspelt"
+	f.config.Policy.Streams = append(f.config.Policy.Streams, &misspelt)
+	err := runOutOfTime()
+	if !strings.Contains(fmt.Sprint(err), "-misspelt") || errors.Is(err, context.Canceled) ||
+		strings.Contains(f.log.String(), worked) {
+		t.Errorf("a run that was ended without one of its streams gave %v, and logged %s", err, &f.log)
 	}
 }

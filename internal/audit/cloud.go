@@ -123,7 +123,7 @@ type reporter struct {
 
 func (reporter) Opened(*runner.Table) {}
 
-func (r reporter) Warn(t *runner.Table, text string) {
+func (r reporter) Warning(t *runner.Table, text string) {
 	if t == nil {
 		r.log.Warn(text)
 	}

@@ -35,13 +35,13 @@ func Connect(ctx context.Context, d Deployment) (_ *Cloud, err error) {
 			err = errors.Join(err, c.Close())
 		}
 	}()
-	datastream, err := gcp.NewDatastream(ctx, d.Store.Now, gcp.ClientOptions(s.DatastreamEmulator)...)
+	catalog, err := client.OpenCatalog(ctx, d.Store.Now, s.DatastreamEmulator)
 	if err != nil {
 		return nil, err
 	}
-	c.clients = append(c.clients, datastream)
+	c.clients = append(c.clients, catalog)
 	c.runner = runner.Config{
-		Catalog:  &client.Catalog{Datastream: datastream, Pace: client.Pace(s.DatastreamEmulator)},
+		Catalog:  catalog,
 		BigQuery: gcp.NewBigQuery(ctx, s.BigQueryEmulator), Overrides: s.VerifyTables, Now: d.Store.Now, DryRun: d.ReadOnly,
 		// The day's budget is what bounds a query.
 		BigQueryOptions: bqreader.Options{BillingProject: s.Project, MaxBytes: 1 << 60},

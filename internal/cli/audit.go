@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -19,7 +18,9 @@ import (
 	"github.com/backfiller/backfiller/internal/app/logging"
 	"github.com/backfiller/backfiller/internal/audit"
 	"github.com/backfiller/backfiller/internal/audit/policy"
+	"github.com/backfiller/backfiller/internal/cli/describe"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 func (p *program) auditCommand() *cobra.Command {
@@ -100,40 +101,30 @@ func (p *program) auditDeployment(
 	project, noProject := p.home()
 	eventsTopic, _ := p.topic(f.eventsTopic) // It fails only without a project, which is checked below.
 	d.RequestsTopic, _ = p.topic(p.requestsTopic)
-	_, halfLocal := p.pubSubOptions()
+	_, halfLocal := pubSubHost()
 	_, realDatastream := emulatorHost(datastreamEmulatorVariable, "Datastream")
 	_, realBigQuery := emulatorHost(bigQueryEmulatorVariable, "BigQuery")
 	_, realMonitoring := emulatorHost(monitoringEmulatorVariable, "Cloud Monitoring")
 	if err := cmp.Or(noProject, halfLocal, realDatastream, realBigQuery, realMonitoring); err != nil {
 		return d, err
 	}
-	d.Settings, err = config.Load(append(workerEnvironment(), "GOOGLE_CLOUD_PROJECT="+project,
-		"BACKFILLER_EVENTS_TOPIC="+eventsTopic))
+	shared := environ(retentionVariable, apiQuotaVariable, apiBudgetVariable, maxFilterBytesVariable, verifyTablesVariable,
+		pubSubEmulatorVariable, datastreamEmulatorVariable, bigQueryEmulatorVariable, monitoringEmulatorVariable)
+	d.Settings, err = config.Load(append(shared, "GOOGLE_CLOUD_PROJECT="+project, "BACKFILLER_EVENTS_TOPIC="+eventsTopic))
 	if err != nil {
-		return d, misuse("%w", err)
+		return d, asMisuse(err)
 	}
 	d.Log = p.auditLog(project)
 	d.Store, err = p.reader(ctx)
 	return d, err
 }
 
-// workerEnvironment returns the variables that mean the same to an audit as to the worker.
-func workerEnvironment() (environ []string) {
-	for _, name := range []string{
-		"BACKFILLER_RETENTION", "BACKFILLER_API_QUOTA", "BACKFILLER_API_BUDGET", maxFilterBytesVariable, verifyTablesVariable,
-		pubSubEmulatorVariable, datastreamEmulatorVariable, bigQueryEmulatorVariable, monitoringEmulatorVariable,
-	} {
-		environ = append(environ, name+"="+os.Getenv(name))
-	}
-	return environ
-}
-
 // auditLog writes for Cloud Logging in a Cloud Run job, and otherwise only what a person should read.
 func (p *program) auditLog(project string) *slog.Logger {
 	if os.Getenv("CLOUD_RUN_JOB") != "" {
-		return logging.New(p.err, project)
+		return logging.New(p.Err, project)
 	}
-	return slog.New(slog.NewTextHandler(p.err, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	return slog.New(slog.NewTextHandler(p.Err, &slog.HandlerOptions{Level: slog.LevelWarn}))
 }
 
 type auditRunFlags struct {
@@ -182,16 +173,15 @@ func (p *program) auditRun(ctx context.Context, f auditRunFlags) error {
 		Lease: f.lease, Version: version(), Random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), Log: a.Log,
 		Finished: func(c events.Comparison) {
 			run.Comparisons = append(run.Comparisons, c)
-			if !p.json {
-				p.sayAudited(c)
+			if !p.JSON {
+				p.Say("%s", describe.Comparison(p.Console, c))
 			}
 		},
 	})
-	if timedOut := context.Cause(limited); ctx.Err() == nil && timedOut != nil && errors.Is(err, timedOut) {
-		p.note("The time is up. The next run goes on from here.")
-		err = nil
+	if ctx.Err() == nil && limited.Err() != nil {
+		p.Note("The time is up. The next run goes on from here.")
 	}
-	return cmp.Or(err, f.checkTables(standings), p.reportRun(run, standings))
+	return cmp.Or(err, ctx.Err(), f.checkTables(standings), p.reportRun(run, standings))
 }
 
 func (f auditRunFlags) demand() func(string) bool {
@@ -231,19 +221,16 @@ type auditSummary struct {
 func (p *program) reportRun(run auditSummary, standings []events.TableStanding) error {
 	for _, s := range standings {
 		run.Standings[s.Standing]++
-		if !s.DueAt.IsZero() && !s.DueAt.After(p.now()) {
+		if !s.DueAt.IsZero() && !s.DueAt.After(p.Now()) {
 			run.Waiting++
 		}
 	}
-	return p.result(run, func() {
+	return p.Result(run, func() {
 		var waiting string
 		if run.Waiting > 0 {
-			waiting = fmt.Sprintf("A later run goes on with %s: audit report says why.", count(run.Waiting, "table"))
+			waiting = fmt.Sprintf("A later run goes on with %s: audit report says why.", prose.Count(run.Waiting, "table"))
 		}
-		p.say("%s", words(" ", count(len(run.Comparisons), "comparison")+" ended.", standingsText(run.Standings), waiting))
+		p.Say("%s",
+			prose.Join(" ", prose.Count(len(run.Comparisons), "comparison")+" ended.", standingsText(run.Standings), waiting))
 	})
-}
-
-func (p *program) sayAudited(c events.Comparison) {
-	p.say("%s: %s", p.paint(bold, safe(c.Table)), p.paint(verdictStyles[c.Result], safeLines(headline(c))))
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/internal/audit"
+	"github.com/backfiller/backfiller/internal/cli/console"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/prose"
 	"github.com/backfiller/backfiller/internal/store/ledger"
 )
 
@@ -31,9 +34,9 @@ func (p *program) auditPlan(ctx context.Context, f auditFlags) error {
 	}
 	known, err := ledger.Read(ctx, a.Store.Store)
 	if err != nil {
-		p.note("Warning: every table is taken for new, since the store cannot be read: %s", safeLines(err.Error()))
+		p.Warn("every table is taken for new, since the store cannot be read: %s", console.Lines(err.Error()))
 	}
-	plan, err := audit.NewPlan(ctx, a.policy, a.cloud, known, p.now())
+	plan, err := audit.NewPlan(ctx, a.policy, a.cloud, known, p.Now())
 	if err != nil {
 		return err
 	}
@@ -41,30 +44,30 @@ func (p *program) auditPlan(ctx context.Context, f auditFlags) error {
 	if len(plan.Misfits) > 0 {
 		outcome = exit(exitNotDone, "the policy does not fit its own bounds")
 	}
-	return cmp.Or(p.result(plan, func() { p.sayAuditPlan(plan) }), outcome)
+	return cmp.Or(p.Result(plan, func() { p.sayAuditPlan(plan) }), outcome)
 }
 
 func (p *program) sayAuditPlan(plan audit.Plan) {
 	for _, s := range plan.Streams {
-		p.say("%s", p.paint(bold, safe(s.Stream)))
+		p.Say("%s", p.Paint(console.Bold, s.Stream))
 		rows := [][]string{{"TABLE", "RULE", "EVERY", "DUE", "ROWS", "A SCAN BILLS", "NOTE"}}
 		for _, t := range s.Tables {
 			rows = append(rows, p.tablePlanRow(t))
 		}
-		p.table("  ", withoutEmptyColumns(rows))
-		p.say("  The source is read for %.1f hours in a cycle: %.1f a day, of the %.1f that it may be.\n",
+		p.List("  ", rows)
+		p.Say("  The source is read for %.1f hours in a cycle: %.1f a day, of the %.1f that it may be.\n",
 			s.CycleHours, s.HoursPerDay, s.OpenHours)
 	}
-	p.say("A cycle bills %s, with one recheck of each table. A day bills %s, of the %s that it may.",
-		costText(plan.CycleBytes), costText(plan.BytesPerDay), sizeText(plan.MaxBytesPerDay))
+	p.Say("A cycle bills %s, with one recheck of each table. A day bills %s, of the %s that it may.",
+		describe.Cost(plan.CycleBytes), describe.Cost(plan.BytesPerDay), prose.Size(plan.MaxBytesPerDay))
 	for _, warning := range plan.Warnings {
-		p.say("%s", p.paint(yellow, "Warning: "+safe(warning)))
+		p.Say("%s", p.Paint(console.Yellow, "Warning: "+warning))
 	}
 	for _, misfit := range plan.Misfits {
-		p.say("%s", p.paint(red, "It does not fit: "+safe(misfit)))
+		p.Say("%s", p.Paint(console.Red, "It does not fit: "+misfit))
 	}
 	if len(plan.Misfits) == 0 {
-		p.say("%s", p.paint(green, "It fits its hours and its budget."))
+		p.Say("%s", p.Paint(console.Green, "It fits its hours and its budget."))
 	}
 }
 
@@ -81,8 +84,8 @@ func (p *program) tablePlanRow(t audit.TablePlan) []string {
 		return []string{t.Table, rule, "", "", "", "", note}
 	}
 	due := "now"
-	if t.DueAt.After(p.now()) {
-		due = timestamp(t.DueAt)
+	if t.DueAt.After(p.Now()) {
+		due = prose.Time(t.DueAt)
 	}
-	return []string{t.Table, rule, t.Every, due, "~" + grouped(int(t.Rows)), sizeText(t.Bytes), t.Message}
+	return []string{t.Table, rule, t.Every, due, "~" + prose.Number(t.Rows), prose.Size(t.Bytes), t.Message}
 }

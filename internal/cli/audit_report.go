@@ -15,7 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/console"
+	"github.com/backfiller/backfiller/internal/cli/describe"
 	"github.com/backfiller/backfiller/internal/datastream"
+	"github.com/backfiller/backfiller/internal/prose"
 	"github.com/backfiller/backfiller/internal/store/ledger"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
@@ -55,16 +58,16 @@ type auditReport struct {
 }
 
 func (p *program) auditReport(ctx context.Context, f reportFlags) (err error) {
-	r := auditReport{At: p.now().UTC()}
+	r := auditReport{At: p.Now().UTC()}
 	if f.at != "" {
-		r.At, err = status.ParseMoment(f.at, p.now())
+		r.At, err = status.ParseMoment(f.at, p.Now())
 	}
 	switch {
 	case err != nil:
 		return misuse("--at: %w", err)
-	case r.At.After(p.now()):
-		return misuse("--at is %s, which is still to come", timestamp(r.At))
-	case f.csv && p.json:
+	case r.At.After(p.Now()):
+		return misuse("--at is %s, which is still to come", prose.Time(r.At))
+	case f.csv && p.JSON:
 		return misuse("give --csv or --json, not both")
 	}
 	reader, err := p.reader(ctx)
@@ -79,7 +82,7 @@ func (p *program) auditReport(ctx context.Context, f reportFlags) (err error) {
 	if f.csv {
 		return cmp.Or(p.printCSV(r, f.table != ""), r.exit())
 	}
-	return cmp.Or(p.result(r, func() { p.sayReport(r) }), r.exit())
+	return cmp.Or(p.Result(r, func() { p.sayReport(r) }), r.exit())
 }
 
 func (r *auditReport) read(ctx context.Context, reader status.Reader, f reportFlags) error {
@@ -128,13 +131,13 @@ func (r *auditReport) readHistory(ctx context.Context, reader status.Reader, t *
 func (r auditReport) exit() error {
 	switch rest := len(r.Tables) - r.Standings[events.StandingMatch] - r.Standings[events.StandingSkipped]; {
 	case r.Standings[events.StandingDiffer] > 0:
-		return exit(exitNotDone, "%d of %s differed", r.Standings[events.StandingDiffer], count(len(r.Tables), "table"))
+		return exit(exitNotDone, "%d of %s differed", r.Standings[events.StandingDiffer], prose.Count(len(r.Tables), "table"))
 	case len(r.Tables) == 0:
-		return exit(exitUndecided, "no audit had seen such a table by %s", timestamp(r.At))
+		return exit(exitUndecided, "no audit had seen such a table by %s", prose.Time(r.At))
 	case rest > 0:
-		return exit(exitUndecided, "%d of %s had no recent match", rest, count(len(r.Tables), "table"))
+		return exit(exitUndecided, "%d of %s had no recent match", rest, prose.Count(len(r.Tables), "table"))
 	case len(r.Problems) > 0:
-		return exit(exitUndecided, "the audit has a problem with %s", count(len(r.Problems), "stream"))
+		return exit(exitUndecided, "the audit has a problem with %s", prose.Count(len(r.Problems), "stream"))
 	}
 	return nil
 }
@@ -151,23 +154,18 @@ func (p *program) sayReport(r auditReport) {
 			status.StandingNote(s),
 		})
 	}
-	p.say("%s", words(" ", "At "+timestamp(r.At)+":", standingsText(r.Standings)))
+	p.Say("%s", prose.Join(" ", "At "+prose.Time(r.At)+":", standingsText(r.Standings)))
 	for _, problem := range r.Problems {
-		p.say("%s", p.paint(yellow, safe(path.Base(problem.Stream)+": "+problem.Message)))
+		p.Say("%s", p.Paint(console.Yellow, path.Base(problem.Stream)+": "+problem.Message))
 	}
-	p.section(rows)
+	p.Section(rows)
 	history := [][]string{{"ENDED", "COMPARISON", "TRIGGER", "SCOPE", "RESULT"}}
 	for _, c := range r.Comparisons {
-		history = append(history, []string{timestamp(c.FinishedAt), c.ID, string(c.Trigger), scopeOfResult(c), headline(c)})
+		history = append(history, []string{
+			prose.Time(c.FinishedAt), c.ID, string(c.Trigger), describe.Scope(c.Scope), describe.Headline(c),
+		})
 	}
-	p.section(history)
-}
-
-func scopeOfResult(c events.Comparison) string {
-	if c.Scope == nil {
-		return "all rows"
-	}
-	return scopeText(*c.Scope)
+	p.Section(history)
 }
 
 func standingsText(counts map[events.Standing]int) string {
@@ -175,11 +173,11 @@ func standingsText(counts map[events.Standing]int) string {
 	total := 0
 	for _, standing := range events.Standings() {
 		if n := counts[standing]; n > 0 {
-			texts = append(texts, grouped(n)+" "+status.StandingName(standing))
+			texts = append(texts, prose.Number(n)+" "+status.StandingName(standing))
 			total += n
 		}
 	}
-	return words(": ", count(total, "table"), strings.Join(texts, ", ")) + "."
+	return prose.Join(": ", prose.Count(total, "table"), strings.Join(texts, ", ")) + "."
 }
 
 func (p *program) printCSV(r auditReport, history bool) error {
@@ -188,8 +186,8 @@ func (p *program) printCSV(r auditReport, history bool) error {
 		"every", "reason", "message"}}
 	for _, s := range r.Tables {
 		rows = append(rows, []string{
-			timestamp(r.At), s.Stream, s.Table, string(s.Standing), string(s.Verdict),
-			timestampOrNone(s.ComparedAt), s.Comparison,
+			prose.Time(r.At), s.Stream, s.Table, string(s.Standing), string(s.Verdict),
+			prose.Time(s.ComparedAt), s.Comparison,
 			number(s.WrongRows), strconv.FormatBool(s.Overdue), s.Every, string(s.Reason), s.Message,
 		})
 	}
@@ -202,8 +200,9 @@ func (p *program) printCSV(r auditReport, history bool) error {
 	}
 	for _, c := range r.Comparisons {
 		rows = append(rows, []string{
-			c.ID, c.Stream, c.Table, c.Source, c.Destination, string(c.Trigger), scopeOfResult(c), timestamp(c.StartedAt),
-			timestamp(c.FinishedAt), string(c.Result), string(c.Reason), number(c.Rows), number(c.Changed), number(c.Missing),
+			c.ID, c.Stream, c.Table, c.Source, c.Destination, string(c.Trigger), describe.Scope(c.Scope),
+			prose.Time(c.StartedAt),
+			prose.Time(c.FinishedAt), string(c.Result), string(c.Reason), number(c.Rows), number(c.Changed), number(c.Missing),
 			number(c.Extra), number(c.Repaired), string(c.Evidence), number(c.BytesBilled), c.Version,
 		})
 	}
@@ -212,7 +211,7 @@ func (p *program) printCSV(r auditReport, history bool) error {
 			row[i] = spreadsheetText(cell)
 		}
 	}
-	if err := csv.NewWriter(p.out).WriteAll(rows); err != nil {
+	if err := csv.NewWriter(p.Out).WriteAll(rows); err != nil {
 		return fmt.Errorf("printing the report: %w", err)
 	}
 	return nil
@@ -220,16 +219,9 @@ func (p *program) printCSV(r auditReport, history bool) error {
 
 // spreadsheetText keeps a spreadsheet from taking a name for a formula.
 func spreadsheetText(cell string) string {
-	cell = safe(cell)
+	cell = console.Safe(cell)
 	if strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
 		return "'" + cell
 	}
 	return cell
-}
-
-func timestampOrNone(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return timestamp(t)
 }

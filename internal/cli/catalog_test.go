@@ -3,14 +3,14 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc/codes"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/cli/describe"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 )
 
@@ -128,27 +128,13 @@ func TestTheCatalogRefusesAHalfLocalEnvironment(t *testing.T) {
 	t.Setenv(datastreamEmulatorVariable, "")
 	// If the guard failed, the client would stop at this missing file, and look for no other credentials.
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", t.TempDir()+"/absent.json")
-	_, err := new(program).openCatalog(t.Context())
+	_, err := quietProgram(io.Discard).openCatalog(t.Context())
 	wantPrinted(t, fmt.Sprint(err), "would ask the real Datastream")
-}
-
-func TestCallsArePacedUnlessTheyGoToAnEmulator(t *testing.T) {
-	for host, want := range map[string]time.Duration{"": 18 * time.Second, "127.0.0.1:1": 0} {
-		pace := client.Pace(host)
-		now := time.Unix(1, 0)
-		var wait time.Duration
-		for range 100 {
-			wait = pace.ReserveN(now, 1).DelayFrom(now)
-		}
-		if wait != want {
-			t.Errorf("with the host %q, the 100th call waits %v, want %v", host, wait, want)
-		}
-	}
 }
 
 func TestAWarningSaysWhatToDo(t *testing.T) {
 	for warning, advice := range map[events.Warning]string{events.WarningColumnsUnknown: "backfiller doctor",
 		events.WarningBinaryColumn: "another column"} {
-		wantPrinted(t, standing(events.Request{Warnings: []events.Warning{warning}}), string(warning), advice)
+		wantPrinted(t, describe.Why(events.Request{Warnings: []events.Warning{warning}}), string(warning), advice)
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,7 +20,7 @@ func TestAHalfLocalEnvironmentIsRefused(t *testing.T) {
 			t.Setenv(name, "")
 		}
 		t.Setenv(only, "set")
-		if _, err := new(connection).pubSubOptions(); err == nil {
+		if _, err := pubSubHost(); err == nil {
 			t.Errorf("%s alone was accepted", only)
 		}
 	}
@@ -37,20 +38,6 @@ func TestALongWaitPollsSlowlyAndTimesOut(t *testing.T) {
 	})
 }
 
-func TestATerminalGetsABarThatIsRedrawnAndCleared(t *testing.T) {
-	var screen strings.Builder
-	now := time.Now()
-	m := (&program{console: console{err: &screen, errIsScreen: true}, now: func() time.Time { return now }}).meter()
-	m.show(1, 4, "a") // That part was done before, so it tells nothing of the pace.
-	now = now.Add(90 * time.Second)
-	m.show(2, 4, "b")
-	m.clear()
-	if want := "\r██████░░░░░░░░░░░░░░░░░░ 0s  a\x1b[K\r████████████░░░░░░░░░░░░ 1m30s, " +
-		"about 3m0s left  b\x1b[K\r\x1b[K"; screen.String() != want {
-		t.Errorf("drew %q, want %q", &screen, want)
-	}
-}
-
 func TestEveryCommandLineInTheManualHasRealFlags(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md") // The pattern is well formed.
 	shown := 0
@@ -62,7 +49,7 @@ func TestEveryCommandLineInTheManualHasRealFlags(t *testing.T) {
 		for _, line := range regexp.MustCompile("(?m)(?:^|`|[$|] )backfiller ([a-z][^`\n]*)").FindAllSubmatch(text, -1) {
 			shown++
 			words := strings.Fields(string(line[1]))
-			command, _, err := new(program).root().Find(words)
+			command, _, err := quietProgram(io.Discard).root().Find(words)
 			if err != nil {
 				t.Errorf("%s: %s: %v", page, line[1], err)
 				continue

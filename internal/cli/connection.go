@@ -10,24 +10,15 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/api/option"
 
+	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/selection"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/gcp"
 	"github.com/backfiller/backfiller/internal/store"
 	"github.com/backfiller/backfiller/internal/store/firestore"
 	"github.com/backfiller/backfiller/internal/store/sqlitestore"
 	"github.com/backfiller/backfiller/internal/store/status"
-)
-
-// The variables that point the command line at a local stack.
-const (
-	pubSubEmulatorVariable     = "PUBSUB_EMULATOR_HOST"
-	firestoreEmulatorVariable  = "FIRESTORE_EMULATOR_HOST"
-	datastreamEmulatorVariable = "DATASTREAM_EMULATOR_HOST"
-	bigQueryEmulatorVariable   = "BIGQUERY_EMULATOR_HOST"
-	monitoringEmulatorVariable = "MONITORING_EMULATOR_HOST"
-	localStoreVariable         = "BACKFILLER_LOCAL_STORE"
 )
 
 // connection says where a deployment is, and makes its clients. They are closed as the program ends.
@@ -72,17 +63,6 @@ func (c *connection) topic(name string) (string, error) {
 	return "projects/" + project + "/topics/" + name, err
 }
 
-// pubSubOptions refuses a half-local environment, in which a rehearsal would reach production, or
-// its answer be sought there.
-func (c *connection) pubSubOptions() ([]option.ClientOption, error) {
-	host := os.Getenv(pubSubEmulatorVariable)
-	if localStore := os.Getenv(localStoreVariable)+os.Getenv(firestoreEmulatorVariable) != ""; localStore != (host != "") {
-		return nil, misuse("only one of Pub/Sub and the store is local: set %s together with %s or %s, or none of them",
-			pubSubEmulatorVariable, localStoreVariable, firestoreEmulatorVariable)
-	}
-	return gcp.ClientOptions(host), nil
-}
-
 // sender is a run's one Pub/Sub client. It connects for the first message, so a command that sends
 // nothing needs no Pub/Sub.
 type sender struct {
@@ -98,11 +78,11 @@ func (s *sender) connect(ctx context.Context) (*gcp.Sender, error) {
 	if s.pubSub != nil {
 		return s.pubSub, nil
 	}
-	options, err := s.connection.pubSubOptions()
+	host, err := pubSubHost()
 	if err != nil {
 		return nil, err
 	}
-	s.pubSub, err = gcp.NewSender(context.WithoutCancel(ctx), options...)
+	s.pubSub, err = gcp.NewSender(context.WithoutCancel(ctx), gcp.ClientOptions(host)...)
 	if err != nil {
 		return nil, withLoginHint(err)
 	}
@@ -145,7 +125,7 @@ func (c *connection) openStore(ctx context.Context) (store.Store, error) {
 	}
 	project, err := c.home()
 	if err == nil && os.Getenv(firestoreEmulatorVariable) == "" {
-		_, err = c.pubSubOptions()
+		_, err = pubSubHost()
 	}
 	if err != nil {
 		return nil, err
@@ -174,7 +154,12 @@ func (c *connection) disconnect() {
 
 func (p *program) reader(ctx context.Context) (status.Reader, error) {
 	s, err := p.openStore(ctx)
-	return status.Reader{Store: s, Now: p.now, Log: p.log()}, err
+	return status.Reader{Store: s, Now: p.Now, Log: p.Log()}, err
+}
+
+func (p *program) client(ctx context.Context) (*client.Client, error) {
+	reader, err := p.reader(ctx)
+	return p.clientOf(reader), err
 }
 
 // clientOf returns a client that reads a store which is open already. All clients share one sender.
@@ -183,4 +168,29 @@ func (c *connection) clientOf(store status.Reader) *client.Client {
 		c.sender = &sender{connection: c}
 	}
 	return &client.Client{Sender: c.sender, RequestsTopic: c.requestsTopic, ControlTopic: c.controlTopic, Store: store}
+}
+
+func (p *program) openCatalog(ctx context.Context) (*client.Catalog, error) {
+	host, err := emulatorHost(datastreamEmulatorVariable, "Datastream")
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := client.OpenCatalog(ctx, p.Now, host)
+	if err != nil {
+		return nil, withLoginHint(err)
+	}
+	p.clients = append(p.clients, catalog)
+	return catalog, nil
+}
+
+var errNoStream = misuse("which stream? Give --stream, or set %s", defaultStreamVariable)
+
+// streamName completes and checks the name of a message's stream, as for a request.
+func (p *program) streamName(m events.Message) (string, error) {
+	m = p.defaults().Complete(events.Message{Stream: m.Stream, Location: m.Location, Table: selection.Unnamed, Full: true})
+	if m.Stream == "" {
+		return "", errNoStream
+	}
+	r, err := client.Read(m, p.Now(), 0)
+	return r.Ref.Stream, err
 }

@@ -16,6 +16,8 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/cli/console"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store"
 	"github.com/backfiller/backfiller/internal/store/memstore"
@@ -46,8 +48,8 @@ func (s *billedStore) Count(ctx context.Context, r store.Range) (int, error) {
 	return n, err
 }
 
-func (s *billedStore) reader() status.Reader {
-	return status.Reader{Store: s, Now: time.Now, Log: slog.New(slog.DiscardHandler)}
+func (s *billedStore) client() *client.Client {
+	return &client.Client{Store: status.Reader{Store: s, Now: time.Now, Log: slog.New(slog.DiscardHandler)}}
 }
 
 // put stores requests whose latest events have these data, the first of them the oldest.
@@ -78,7 +80,7 @@ func (s *billedStore) put(
 }
 
 func quietProgram(out io.Writer) *program {
-	return &program{console: console{out: out, err: out}, now: time.Now, flags: new(pflag.FlagSet)}
+	return &program{Console: &console.Console{Out: out, Err: out, Now: time.Now}, flags: new(pflag.FlagSet)}
 }
 
 func TestAListTakesAtMost500ReadsAndSaysIfThereMayBeMore(t *testing.T) {
@@ -95,14 +97,14 @@ func TestAListTakesAtMost500ReadsAndSaysIfThereMayBeMore(t *testing.T) {
 		q, err := flags.query(time.Now())
 		s.reads.Store(0)
 		if err == nil {
-			err = quietProgram(&said).list(t.Context(), s.reader(), &flags, q, status.DefaultListSize)
+			err = quietProgram(&said).list(t.Context(), s.client(), &flags, q, status.DefaultListSize)
 		}
 		if err != nil || s.reads.Load() > 500 || !strings.Contains(said.String(), "there may be more") {
 			t.Errorf("list %s: %d reads, %v, %s", flags.arguments(), s.reads.Load(), err, &said)
 		}
 	}
-	found, err := find(t.Context(), s.reader(), status.Query{Table: "t0", States: []events.State{events.StateRejected},
-		Since: time.Now().Add(-2 * time.Hour)}, maxFound)
+	found, err := s.client().Find(t.Context(), status.Query{Table: "t0", States: []events.State{events.StateRejected},
+		Since: time.Now().Add(-2 * time.Hour)}, client.MaxFound)
 	if want := stored/21 + 1; err != nil || len(found.Requests) != want || found.NextPageToken != "" {
 		t.Errorf("--all found %d of %d: %v", len(found.Requests), want, err)
 	}
@@ -131,7 +133,7 @@ func TestAWaitFor10000TablesCountsThemAndReadsThemOnce(t *testing.T) {
 		putParent(events.StateActive, backfill.Collecting)
 		var said strings.Builder
 		done := make(chan error)
-		go func() { done <- quietProgram(&said).waitForIDs(t.Context(), s.reader(), []string{"outage"}) }()
+		go func() { done <- quietProgram(&said).waitForIDs(t.Context(), s.client(), []string{"outage"}) }()
 		time.Sleep(waited)
 		synctest.Wait()
 		whileRunning := s.reads.Load()

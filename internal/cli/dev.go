@@ -18,8 +18,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/console"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/dev/local"
+	"github.com/backfiller/backfiller/internal/prose"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -71,9 +75,9 @@ It respects the BACKFILLER_ settings. Its queue is kept in a folder, and survive
 }
 
 func (p *program) dev(ctx context.Context, options local.Options) error {
-	options.Environ, options.Log = os.Environ(), p.log()
+	options.Environ, options.Log = os.Environ(), p.Log()
 	if err := options.Check(); err != nil {
-		return misuse("%w", err)
+		return asMisuse(err)
 	}
 	var introducing sync.Mutex // Work left by an earlier run has events at once.
 	introducing.Lock()
@@ -82,7 +86,7 @@ func (p *program) dev(ctx context.Context, options local.Options) error {
 	options.OnEvent = func(e events.Event) {
 		introducing.Lock()
 		defer introducing.Unlock()
-		_ = p.result(e, func() { p.sayEvent(e) }) // Losing the output must not stop the work.
+		_ = p.Result(e, func() { p.sayEvent(e) }) // Losing the output must not stop the work.
 	}
 	stack, err := local.Start(ctx, options)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -90,7 +94,7 @@ func (p *program) dev(ctx context.Context, options local.Options) error {
 	} else if err != nil {
 		return err
 	}
-	err = p.result(describeStack(stack), func() { p.introduce(stack, options) })
+	err = p.Result(describeStack(stack), func() { p.introduce(stack, options) })
 	introduced()
 	if err == nil {
 		<-ctx.Done()
@@ -129,16 +133,17 @@ func (p *program) introduce(s *local.Stack, options local.Options) {
 	if len(stack.Tables) > maxNamed {
 		tables += fmt.Sprintf(" and %d more", len(stack.Tables)-maxNamed)
 	}
-	p.say("%s Datastream, Pub/Sub and BigQuery are emulated.\n", p.paint(bold, "Backfiller is running on this machine."))
-	p.table("  ", [][]string{
+	p.Say("%s Datastream, Pub/Sub and BigQuery are emulated.\n",
+		p.Paint(console.Bold, "Backfiller is running on this machine."))
+	p.Table("  ", [][]string{
 		{"web page", stack.URL + "/"},
 		{"stream", local.Stream}, {"tables", tables},
 		{"source", stack.Source}, {"destination", stack.Destination},
 	})
 	if options.Audit {
-		p.say("\nAn audit compares each table every 15 seconds, and repairs it. Watch that on the web page.")
+		p.Say("\nAn audit compares each table every 15 seconds, and repairs it. Watch that on the web page.")
 	} else {
-		p.say("\nTo watch the copy heal itself on the web page, run: backfiller dev --audit")
+		p.Say("\nTo watch the copy heal itself on the web page, run: backfiller dev --audit")
 	}
 	heading := "Send a message, and ask after it:"
 	example := events.Message{
@@ -149,39 +154,39 @@ func (p *program) introduce(s *local.Stack, options local.Options) {
 		heading = "Send a message, with a condition that suits your table, and ask after it:"
 	}
 	data, _ := json.Marshal(example) // It holds only strings.
-	p.say("\n%s\n  curl %s/requests -d %s\n  curl %[2]s/requests/%[4]s", p.paint(bold, heading), s.URL,
+	p.Say("\n%s\n  curl %s/requests -d %s\n  curl %[2]s/requests/%[4]s", p.Paint(console.Bold, heading), s.URL,
 		status.ShellQuote(string(data)), example.ID)
 	for i, variable := range stack.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		stack.Env[i] = name + "=" + status.ShellQuote(value)
 	}
-	p.say("\n%s\n  export %s", p.paint(bold, "Or use the command line:"), strings.Join(stack.Env, " "))
+	p.Say("\n%s\n  export %s", p.Paint(console.Bold, "Or use the command line:"), strings.Join(stack.Env, " "))
 	if _, err := os.Stat(stack.Destination); err == nil { // The copy of a SQLite file starts empty.
-		p.say("  backfiller diff --source %s --table %s --repair", status.ShellQuote(stack.Source),
+		p.Say("  backfiller diff --source %s --table %s --repair", status.ShellQuote(stack.Source),
 			status.ShellQuote(example.Table))
 	}
-	p.say("  backfiller submit --table %s --where 'id = 42' --verify --wait", status.ShellQuote(example.Table))
-	p.say("\n%s\n  CLOUDSDK_API_ENDPOINT_OVERRIDES_DATASTREAM=%s CLOUDSDK_AUTH_DISABLE_CREDENTIALS=true "+
+	p.Say("  backfiller submit --table %s --where 'id = 42' --verify --wait", status.ShellQuote(example.Table))
+	p.Say("\n%s\n  CLOUDSDK_API_ENDPOINT_OVERRIDES_DATASTREAM=%s CLOUDSDK_AUTH_DISABLE_CREDENTIALS=true "+
 		"CLOUDSDK_CORE_CHECK_GCE_METADATA=false gcloud datastream objects list --project=%s --location=%s --stream=%s",
-		p.paint(bold, "Look at the emulator with gcloud:"), stack.DatastreamURL, local.Project,
+		p.Paint(console.Bold, "Look at the emulator with gcloud:"), stack.DatastreamURL, local.Project,
 		local.Location, local.StreamID)
-	p.say("\n%s", p.paint(bold, "Events (Ctrl-C stops; the queue is kept):"))
+	p.Say("\n%s", p.Paint(console.Bold, "Events (Ctrl-C stops; the queue is kept):"))
 }
 
 func (p *program) sayEvent(e events.Event) {
-	kind, colour, detail := strings.TrimPrefix(path.Ext(string(e.Type)), "."), yellow, ""
+	kind, colour, detail := strings.TrimPrefix(path.Ext(string(e.Type)), "."), console.Yellow, ""
 	if r := e.Request; r != nil {
-		colour, detail = styleOf(r.State), words("  ", tableOf(*r), parts(*r), verificationOf(*r), explain(*r))
-		if r.Verification != nil && !confirmed(*r) {
-			colour = yellow
+		colour, detail = describe.StateStyle(r.State), describe.Details(*r)
+		if r.Verification != nil && !client.IsConfirmed(*r) {
+			colour = console.Yellow
 		}
 	} else if c := e.Control; c != nil {
-		detail = words(": ", string(c.Reason), cmp.Or(c.Message, c.Note))
+		detail = prose.Join(": ", string(c.Reason), cmp.Or(c.Message, c.Note))
 	} else if b := e.Batch; b != nil {
-		detail = "the batch has ended: " + tallyWithResults(b.States, b.Verifications)
+		detail = "the batch has ended: " + describe.States(b.States, b.Verifications)
 	} else if c := e.Comparison; c != nil {
-		kind, colour, detail = string(c.Result), verdictStyles[c.Result], c.Table+": "+headline(*c)
+		kind, colour, detail = string(c.Result), describe.VerdictStyle(c.Result), c.Table+": "+describe.Headline(*c)
 	}
-	p.say("  %s  %s  %s", e.Time.Local().Format(time.TimeOnly), p.paint(colour, fmt.Sprintf("%-9s", safe(kind))),
-		safe(words("  ", e.Subject(), detail)))
+	p.Say("  %s  %s  %s", e.Time.Local().Format(time.TimeOnly), p.Paint(colour, fmt.Sprintf("%-9s", kind)),
+		prose.Join("  ", e.Subject(), detail))
 }

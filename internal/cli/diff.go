@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -15,55 +16,39 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/cli/importer"
+	"github.com/backfiller/backfiller/internal/cli/selection"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/compare"
+	"github.com/backfiller/backfiller/internal/compare/runner"
+	"github.com/backfiller/backfiller/internal/compare/sqlreader"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/filter"
 )
 
-const (
-	sourceURLVariable      = "BACKFILLER_SOURCE_URL"
-	destinationURLVariable = "BACKFILLER_DESTINATION_URL"
-)
-
 // diffFlags holds the flags of diff.
 type diffFlags struct {
-	// selection has those that submit has too.
-	selection
-	source, destination, destinationTable string
-	skipColumns, exclude                  []string
-	method                                compare.Method
-	readers                               int
-	dryRun                                bool
-	comparison                            string
-	earlier                               *compare.Earlier
-	settle, maxLag                        time.Duration
-	settleGiven                           bool
-	showValues, repair                    bool
-	maxRowsPerSecond                      uint
-	statementTimeout                      time.Duration
-	maxBytes                              byteSize
-	billingProject                        string
-	// overrides is the setting that names copies in BigQuery.
-	overrides string
-	waiting
+	// Flags has those that submit has too, and run those that go to the runner as they are.
+	selection.Flags
+	run runner.Config
 
-	// skipNames is skipColumns, taken apart.
-	skipNames []string
-	// keepsRows leaves every table open until the report is closed.
-	keepsRows bool
+	source, destination string
+	skipColumns         []string
+	comparison          string
+	settle              time.Duration
+	maxRowsPerSecond    uint
+	statementTimeout    time.Duration
+	waiting
 }
 
-func newDiffFlags() diffFlags {
-	f := diffFlags{
-		readers: 1, maxLag: compare.DefaultMaxLag, statementTimeout: 30 * time.Second, maxBytes: 100 * humanize.GiByte,
-	}
-	f.maxRepairPercent = defaultMaxRepairPercent
-	return f
+func newDiffFlags() *diffFlags {
+	d := &diffFlags{statementTimeout: 30 * time.Second}
+	d.run.Readers, d.run.Options.MaxLag = 1, compare.DefaultMaxLag
+	d.run.BigQueryOptions.MaxBytes = 100 * humanize.GiByte
+	return d
 }
 
 func (p *program) diffCommand() *cobra.Command {
-	f := newDiffFlags()
+	d := newDiffFlags()
 	c := &cobra.Command{
 		Use: "diff", GroupID: groupRepair, Args: cobra.NoArgs,
 		Short: "Find the rows in which a table and its copy differ, and repair them",
@@ -77,129 +62,141 @@ With --repair, it exits 4 if only extra rows are left.`,
   backfiller diff --table 'public.*' --column updated_at --last 1d --json > wrong.jsonl
   backfiller diff --table public.orders --destination postgres://reader@replica.internal/shop`,
 		RunE: func(c *cobra.Command, _ []string) error {
-			f.settleGiven = c.Flags().Changed("settle")
 			// They are not the flags' defaults, which the help would print with their passwords.
-			f.source = cmp.Or(f.source, os.Getenv(sourceURLVariable))
-			f.destination = cmp.Or(f.destination, os.Getenv(destinationURLVariable))
-			f.readEnvironment()
-			return p.diff(c.Context(), f)
+			d.source = cmp.Or(d.source, os.Getenv(sourceURLVariable))
+			d.destination = cmp.Or(d.destination, os.Getenv(destinationURLVariable))
+			return p.diff(c.Context(), d)
 		},
 	}
-	f.addFlags(c)
+	d.addFlags(c)
 	p.connectionFlags(c)
 	return c
 }
 
-func (f *diffFlags) readEnvironment() {
-	f.overrides = os.Getenv(verifyTablesVariable)
-	f.maxFilterBytes = os.Getenv(maxFilterBytesVariable)
-}
-
-func (f *diffFlags) addFlags(c *cobra.Command) {
+func (d *diffFlags) addFlags(c *cobra.Command) {
 	set := c.Flags()
 	set.SortFlags = false
-	set.StringVar(&f.source, "source", "",
+	set.StringVar(&d.source, "source", "",
 		"the source's postgres://, mysql://, mariadb:// or spanner:// `URL`, or a SQLite file [$"+sourceURLVariable+"]")
-	set.StringArrayVar(&f.tables, "table", nil, "`schema.table`, or a pattern with *; may be repeated")
-	set.StringArrayVar(&f.exclude, "exclude", nil, "`name` or pattern of tables to leave out; may be repeated")
-	f.addStreamFlags(c)
-	set.StringVar(&f.destination, "destination", "", "`URL` of a database that holds the copy, instead of BigQuery [$"+
+	set.StringArrayVar(&d.Tables, "table", nil, "`schema.table`, or a pattern with *; may be repeated")
+	set.StringArrayVar(&d.run.Exclude, "exclude", nil, "`name` or pattern of tables to leave out; may be repeated")
+	addStreamFlags(c, &d.Message)
+	set.StringVar(&d.destination, "destination", "", "`URL` of a database that holds the copy, instead of BigQuery [$"+
 		destinationURLVariable+"]")
-	set.StringVar(&f.destinationTable, "destination-table", "",
+	set.StringVar(&d.run.CopyName, "destination-table", "",
 		"the copy's `name`, if it cannot be derived: project.dataset.table, or schema.table in a database")
-	set.StringVar(&f.where, "where", "", "compare only the rows that meet this SQL condition")
-	f.addRangeFlags(c)
-	set.StringVar(&f.comparison, "comparison", "",
+	set.StringVar(&d.Where, "where", "", "compare only the rows that meet this SQL condition")
+	addRangeFlags(c, &d.Flags)
+	set.StringVar(&d.comparison, "comparison", "",
 		"compare only the rows that an audit's comparison with this `ID` left wrong")
-	set.StringArrayVar(&f.keyColumns, "key-columns", nil,
+	set.StringArrayVar(&d.KeyColumns, "key-columns", nil,
 		"comma-separated `names` of the columns that tell rows apart (default: the primary key)")
-	set.StringArrayVar(&f.skipColumns, "skip-columns", nil, "comma-separated `names` of columns not to compare")
-	set.DurationVar(&f.settle, "settle", 0,
+	set.StringArrayVar(&d.skipColumns, "skip-columns", nil, "comma-separated `names` of columns not to compare")
+	set.DurationVar(&d.settle, "settle", 0,
 		"how far the copy lags, in place of the stream's own evidence (default in a database: 10s)")
-	set.DurationVar(&f.maxLag, "max-lag", f.maxLag, "how long to wait for a stream, or a replica, that is behind")
-	set.BoolVar(&f.showValues, "show-values", false, "show the values that differ, and not only the keys")
-	set.BoolVar(&f.repair, "repair", false, "have the changed and missing rows read again, wait, and compare them again")
-	f.addLimitFlag(c)
-	set.BoolVar(&f.insist, "insist", false, "act even on what is probably a difference of representation")
-	set.StringVar(&f.deletes, "deletes", "", "`file` to write, with a BigQuery script that deletes the extra rows")
-	addPriorityFlag(c, &f.priority, "normal")
-	f.asker.addFlags(c)
-	set.Var(&f.labels, "label", "`KEY=VALUE`, returned in every event of the repair; may be repeated")
-	set.BoolVar(&f.force, "force", false, "skip the repair's cool-down")
-	set.BoolVar(&f.dryRun, "dry-run", false, "say what would be compared and what it would cost, and read no row")
-	set.IntVar(&f.readers, "readers", f.readers, "connections that scan the source at once")
-	set.StringVar((*string)(&f.method), "method", "",
+	set.DurationVar(&d.run.Options.MaxLag, "max-lag", d.run.Options.MaxLag,
+		"how long to wait for a stream, or a replica, that is behind")
+	set.BoolVar(&d.run.Options.KeepValues, "show-values", false, "show the values that differ, and not only the keys")
+	set.BoolVar(&d.run.Options.Repair, "repair", false,
+		"have the changed and missing rows read again, wait, and compare them again")
+	addLimitFlag(c, &d.Flags)
+	set.BoolVar(&d.Insist, "insist", false, "act even on what is probably a difference of representation")
+	set.StringVar(&d.Deletes, "deletes", "", "`file` to write, with a BigQuery script that deletes the extra rows")
+	addPriorityFlag(c, &d.Message, "normal")
+	addAskerFlags(c, &d.Message)
+	set.Var((*labels)(&d.Labels), "label", "`KEY=VALUE`, returned in every event of the repair; may be repeated")
+	set.BoolVar(&d.Force, "force", false, "skip the repair's cool-down")
+	set.BoolVar(&d.run.DryRun, "dry-run", false, "say what would be compared and what it would cost, and read no row")
+	set.IntVar(&d.run.Readers, "readers", d.run.Readers, "connections that scan the source at once")
+	set.StringVar((*string)(&d.run.Options.Method), "method", "",
 		"fetch `rows` or sums from the copy (default: sums above 100,000 rows)")
-	set.UintVar(&f.maxRowsPerSecond, "max-rows-per-second", 0,
+	set.UintVar(&d.maxRowsPerSecond, "max-rows-per-second", 0,
 		"read no more `rows` than this from the source (default: no limit)")
-	set.DurationVar(&f.statementTimeout, "statement-timeout", f.statementTimeout,
+	set.DurationVar(&d.statementTimeout, "statement-timeout", d.statementTimeout,
 		"how long a database may work on one statement")
-	set.Var(&f.maxBytes, "max-bytes", "the most that each query in BigQuery may bill")
-	set.StringVar(&f.billingProject, "billing-project", "",
+	set.Var((*byteSize)(&d.run.BigQueryOptions.MaxBytes), "max-bytes", "the most that each query in BigQuery may bill")
+	set.StringVar(&d.run.BigQueryOptions.BillingProject, "billing-project", "",
 		"project that runs and pays for those queries (default: the table's)")
-	f.addTimeout(c, 24*time.Hour)
+	d.addTimeout(c, 24*time.Hour)
 }
 
-// options checks the flags, and returns what they say about each comparison.
-func (f *diffFlags) options(now time.Time) (o compare.Options, err error) {
-	if err := errors.Join(f.check(), f.checkLimit(), f.sortNames()); err != nil {
-		return o, misuse("%w", err)
-	}
-	var rows events.Message
+// configure checks the flags, and completes the runner's configuration but for its clients. So a bad flag is refused
+// before the tables are read, and not hours later.
+func (p *program) configure(d *diffFlags) error {
+	o := &d.run.Options
 	var badKey, badSkip error
-	o.Key, badKey = columnNames(f.keyColumns)
-	o.Skip, badSkip = columnNames(f.skipColumns)
-	if err := errors.Join(badKey, badSkip, f.fillRange(&rows, overruled{})); err != nil {
-		return o, misuse("%w", err)
+	o.Key, badKey = columnNames(d.KeyColumns)
+	o.Skip, badSkip = columnNames(d.skipColumns)
+	settings, badSettings := workerSettings(environ(verifyTablesVariable, maxFilterBytesVariable)...)
+	if err := errors.Join(d.check(), d.Tidy(), badKey, badSkip, badSettings); err != nil {
+		return err
 	}
-	o.Where = f.where
-	o.Range = client.Pinned(rows.Range, now)
-	o.RangeColumns = rows.RangeColumns
-	o.KeepValues = f.showValues
-	o.Method, o.Earlier = f.method, f.earlier
-	o.Rules = compare.Rules{MaxLag: f.maxLag, Repair: f.repair, MaxPercent: f.maxRepairPercent, Insist: f.insist}
-	if f.settleGiven {
-		o.Settle = &f.settle
+	rows, err := d.Rows()
+	if err != nil {
+		return err
 	}
-	f.skipNames = o.Skip
-	return o, nil
+	o.Where, o.Range, o.RangeColumns = rows.Where, client.Pinned(rows.Range, p.Now()), rows.RangeColumns
+	o.MaxPercent, o.Insist = d.MaxRepairPercent, d.Insist
+	if p.flags.Changed("settle") {
+		o.Settle = &d.settle
+	}
+	d.run.Now, d.run.Seed, d.run.Overrides = p.Now, rand.Uint64, settings.VerifyTables
+	d.run.Repairs.MaxFilterBytes = settings.MaxFilterBytes
+	d.run.Repairs.Message = p.defaults().Complete(events.Message{
+		Batch: "diff-" + client.NewID(p.Now()), Priority: d.Priority, Labels: d.Labels, Force: d.Force,
+		Note: d.Note, RequestedBy: d.RequestedBy,
+	})
+	if o.Repair {
+		example := d.run.Repairs.Message
+		example.Stream, example.Table, example.Where = "projects/p/locations/l/streams/s", selection.Unnamed, "id = 1"
+		_, err = client.Read(example, p.Now(), settings.MaxFilterBytes)
+	}
+	return cmp.Or(err, d.emptyDeletes())
 }
 
-func (f *diffFlags) check() error {
+func (d *diffFlags) check() error {
 	switch {
-	case f.source == "":
+	case d.source == "":
 		return errors.New("which database is the source? Give --source, or set " + sourceURLVariable)
-	case len(f.tables) == 0:
+	case len(d.Tables) == 0:
 		return errors.New("which table? Give --table, with a name such as public.orders or a pattern such as 'public.*'")
-	case slices.ContainsFunc(f.tables, func(name string) bool { return strings.Contains(name, "://") }):
+	case slices.ContainsFunc(d.Tables, func(name string) bool { return strings.Contains(name, "://") }):
 		return errors.New("--table takes a table's name. A URL belongs in --source or --destination")
-	case f.destinationTable != "" && (len(distinct(f.tables)) > 1 || datastream.IsPattern(f.tables[0])):
+	case d.run.CopyName != "" && (len(selection.Distinct(d.Tables)) > 1 || datastream.IsPattern(d.Tables[0])):
 		return errors.New("--destination-table names the copy of one table. For several in BigQuery, set " +
 			verifyTablesVariable)
-	case f.readers < 1 || f.readers > compare.MaxReaders:
+	case d.run.Readers < 1 || d.run.Readers > compare.MaxReaders:
 		return fmt.Errorf("--readers must be from 1 to %d", compare.MaxReaders)
-	case f.method != compare.Automatic && f.method != compare.ByRows && f.method != compare.BySums:
+	case !slices.Contains([]compare.Method{compare.Automatic, compare.ByRows, compare.BySums}, d.run.Options.Method):
 		return errors.New("--method must be rows or sums")
-	case f.maxLag <= 0:
+	case d.run.Options.MaxLag <= 0:
 		return errors.New("--max-lag must be more than 0")
-	case f.maxBytes <= 0:
-		return errors.New("--max-bytes must be more than 0")
-	case f.statementTimeout < time.Millisecond:
+	case d.statementTimeout < time.Millisecond:
 		return errors.New("--statement-timeout must be 1ms or more")
-	case f.maxRowsPerSecond > math.MaxInt32:
+	case d.maxRowsPerSecond > math.MaxInt32:
 		return errors.New("--max-rows-per-second is too high: leave it out, for no limit")
-	case f.deletes == "-":
-		return errors.New("--deletes takes the name of a file, so that the script can be reviewed")
 	}
 	return nil
 }
 
-// names returns what --table said, after sortNames.
-func (f *diffFlags) names() []string {
-	if f.table != "" {
-		return []string{f.table}
+// emptyDeletes shows early whether the script can be written. It also leaves no earlier script to
+// be run by mistake, if this run fails.
+func (d *diffFlags) emptyDeletes() error {
+	// A file that cannot be found is not the same as any. A pipe's reader would take an empty script for the end.
+	out, _ := os.Stat(d.Deletes)
+	if d.Deletes == "" || d.run.DryRun || out != nil && out.Mode()&os.ModeNamedPipe != 0 {
+		return nil
 	}
-	return f.tables
+	for _, url := range []string{d.source, d.destination} {
+		path, _ := sqlreader.File(url)
+		if in, _ := os.Stat(path); os.SameFile(in, out) {
+			return misuse("--deletes would overwrite a database: name another file")
+		}
+	}
+	if err := os.WriteFile(d.Deletes, nil, 0o600); err != nil {
+		return misuse("--deletes: %w", err)
+	}
+	return nil
 }
 
 // columnNames reads lists of names, and takes off the double quotes that one may need there.

@@ -5,241 +5,203 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/app/config"
-	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/cli/console"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/cli/diffreport"
 	"github.com/backfiller/backfiller/internal/client"
-	"github.com/backfiller/backfiller/internal/compare/bqreader"
 	"github.com/backfiller/backfiller/internal/compare/runner"
 	"github.com/backfiller/backfiller/internal/compare/sqlreader"
 	"github.com/backfiller/backfiller/internal/datastream"
-	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
-// diffRun turns the flags of diff into a runner's configuration.
-type diffRun struct {
-	*program
-	diffFlags
-	config runner.Config
-	report *diffReport
-}
-
-func (p *program) diff(ctx context.Context, f diffFlags) error {
-	ctx, cancel := f.limit(ctx)
+func (p *program) diff(ctx context.Context, d *diffFlags) error {
+	ctx, cancel := d.limit(ctx)
 	defer cancel()
-	if f.comparison != "" {
-		if err := p.takeEarlier(ctx, &f); err != nil {
+	if d.comparison != "" {
+		if err := p.takeEarlier(ctx, d); err != nil {
 			return err
 		}
 	}
-	d, err := p.newDiffRun(f)
-	if err != nil {
-		return err
+	if err := p.configure(d); err != nil {
+		return asMisuse(err)
 	}
-	defer d.report.close()
-	if err := d.connect(ctx); err != nil {
+	report := diffreport.New(p.Console, &d.run, d.Deletes)
+	defer report.Close()
+	if err := p.connectDiff(ctx, d); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	tables, err := d.compare(ctx)
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	if d.dryRun {
-		return d.reportDryRun(ctx, tables)
-	}
-	if err := d.nothingToReport(ctx, tables); err != nil {
-		return err
-	}
-	return cmp.Or(d.report.finish(tables), context.Cause(ctx), d.report.exit(tables))
-}
-
-// newDiffRun checks the flags.
-func (p *program) newDiffRun(f diffFlags) (d *diffRun, err error) {
-	d = &diffRun{program: p, diffFlags: f}
-	d.report = newDiffReport(p, &d.diffFlags)
-	d.config = runner.Config{
-		CopyName: f.destinationTable, Now: p.now, Seed: rand.Uint64, Reporter: d.report,
-		Readers: f.readers, Exclude: f.exclude, DryRun: f.dryRun,
-		BigQueryOptions: bqreader.Options{BillingProject: f.billingProject, MaxBytes: int64(f.maxBytes)},
-	}
-	d.config.Options, err = d.options(p.now())
-	if err != nil {
-		return nil, err
-	}
-	d.config.Overrides, err = destination.ParseOverrides(f.overrides)
-	if err != nil {
-		return nil, misuse("%s: %w", verifyTablesVariable, err)
-	}
-	return d, cmp.Or(d.prepareRepairs(), d.emptyDeletes())
-}
-
-// prepareRepairs refuses bad flags before the tables are read, and not hours later.
-func (d *diffRun) prepareRepairs() (err error) {
-	if !d.repair {
-		return nil
-	}
-	r := &d.config.Repairs
-	r.Message = d.asker.signed(events.Message{
-		Batch: "diff-" + client.NewID(d.now()), Priority: events.Priority(d.priority), Labels: d.labels, Force: d.force,
-	})
-	d.report.batch = r.Message.Batch
-	r.MaxFilterBytes, err = d.filterLimit()
-	if err == nil {
-		example := r.Message
-		example.Stream, example.Table, example.Where = "projects/p/locations/l/streams/s", unnamed, "id = 1"
-		_, err = client.Read(example, d.now(), r.MaxFilterBytes)
-	}
-	if err != nil {
-		return misuse("%w", err)
-	}
-	return nil
-}
-
-// connect looks for no credentials if the copy is in a database, unless something names a deployment.
-func (d *diffRun) connect(ctx context.Context) error {
-	name, unnamed := d.fullStreamName(cmp.Or(d.project, d.deploymentProject))
-	needsStream := d.destination == "" || d.stream != "" || d.repair
+	tables, err := runner.New(d.run).Run(ctx, d.Names())
 	switch {
-	case needsStream && unnamed != nil && d.stream+os.Getenv(defaultStreamVariable) == "" && !d.repair:
+	case err != nil:
+		return cmp.Or(context.Cause(ctx), err)
+	case d.run.DryRun:
+		return cmp.Or(context.Cause(ctx), report.FinishDryRun(tables), dryRunExit(tables))
+	}
+	if err := nothingToReport(ctx, d, tables); err != nil {
+		return err
+	}
+	summary, err := report.Finish(tables)
+	return cmp.Or(err, context.Cause(ctx), diffExit(d, summary))
+}
+
+// connectDiff looks for no credentials if the copy is in a database, unless something names a deployment.
+func (p *program) connectDiff(ctx context.Context, d *diffFlags) error {
+	name, unnamed := p.streamName(d.Message)
+	repairs := d.run.Options.Repair
+	needsStream := d.destination == "" || d.Stream != "" || repairs
+	switch {
+	case needsStream && errors.Is(unnamed, errNoStream) && !repairs:
 		return misuse("where is the copy? Give --stream for its table in BigQuery, or --destination for another database")
 	case needsStream && unnamed != nil:
-		return misuse("%w", unnamed)
-	case unnamed != nil && d.deploymentProject == "" && !d.flags.Changed("project") && !emulatedStore():
-		return nil
+		return unnamed
 	}
-	d.config.Stream.Name = name
+	d.run.Stream.Name = name
 	if needsStream {
-		if err := d.connectGoogle(ctx); err != nil {
+		if err := p.connectGoogle(ctx, d); err != nil {
 			return err
 		}
 	}
-	return d.connectStore(ctx)
+	if unnamed == nil || p.deploymentProject != "" || p.flags.Changed("project") || emulatedStore() {
+		if err := p.connectStore(ctx, d); err != nil {
+			return err
+		}
+	}
+	return p.openDatabases(ctx, d)
 }
 
-func (d *diffRun) connectGoogle(ctx context.Context) (err error) {
-	d.config.Catalog, err = d.openCatalog(ctx)
+func (p *program) connectGoogle(ctx context.Context, d *diffFlags) (err error) {
+	d.run.Catalog, err = p.openCatalog(ctx)
 	if err != nil || d.destination != "" {
 		return err
 	}
+	ctx = context.WithoutCancel(ctx)
 	host, err := emulatorHost(bigQueryEmulatorVariable, "BigQuery")
-	d.config.BigQuery = gcp.NewBigQuery(context.WithoutCancel(ctx), host)
-	d.config.Metrics = d.metrics(ctx)
-	return err
-}
-
-// metrics fails only when it is called, since many runs need no metrics.
-func (p *program) metrics(ctx context.Context) func(context.Context, string) (datastream.Metrics, error) {
-	host, err := emulatorHost(monitoringEmulatorVariable, "Cloud Monitoring")
-	if err != nil {
-		return func(context.Context, string) (datastream.Metrics, error) { return datastream.Metrics{}, err }
+	d.run.BigQuery = gcp.NewBigQuery(ctx, host)
+	// Many runs need no metrics, so those fail only when they are asked for.
+	host, halfLocal := emulatorHost(monitoringEmulatorVariable, "Cloud Monitoring")
+	d.run.Metrics = func(context.Context, string) (datastream.Metrics, error) { return datastream.Metrics{}, halfLocal }
+	if halfLocal == nil {
+		d.run.Metrics = gcp.NewMonitoring(ctx, p.Now, host).Metrics
 	}
-	return gcp.NewMonitoring(context.WithoutCancel(ctx), p.now, host).Metrics
+	return err
 }
 
 // connectStore goes on without a store, since a stream can be compared where Backfiller is not deployed.
-func (d *diffRun) connectStore(ctx context.Context) error {
-	store, err := d.reader(ctx)
+func (p *program) connectStore(ctx context.Context, d *diffFlags) error {
+	c, err := p.client(ctx)
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, client.ReadTimeout)
 		defer cancel()
-		_, err = store.Pauses(ctx)
+		_, err = c.Store.Pauses(ctx)
 	}
 	switch {
-	case err != nil && d.repair:
+	case err != nil && d.run.Options.Repair:
 		return err
 	case err != nil:
-		d.note("Warning: no pause will be respected, since Backfiller's store cannot be read: %s", safeLines(err.Error()))
+		p.Warn("no pause will be respected, since Backfiller's store cannot be read: %s", console.Lines(err.Error()))
 		return nil
 	}
-	d.config.Store = &store
-	d.config.Repairs.Client = d.clientOf(store)
-	return d.shareQuota()
-}
-
-// shareQuota counts the calls to Datastream against the deployment's quota. An emulator has none, unless one is set.
-func (d *diffRun) shareQuota() error {
-	const quota, budget = "BACKFILLER_API_QUOTA", "BACKFILLER_API_BUDGET"
-	if d.config.Catalog == nil || os.Getenv(datastreamEmulatorVariable) != "" && os.Getenv(quota) == "" {
+	d.run.Store, d.run.Repairs.Client = &c.Store, c
+	hasQuota := os.Getenv(datastreamEmulatorVariable) == "" || os.Getenv(apiQuotaVariable) != ""
+	if d.run.Catalog == nil || !hasQuota {
 		return nil
 	}
-	cfg, err := config.Load([]string{
-		"BACKFILLER_EVENTS_TOPIC=unused", quota + "=" + os.Getenv(quota), budget + "=" + os.Getenv(budget),
-	})
-	if err != nil {
-		return misuse("%w", err)
-	}
-	d.config.Catalog.Quota = &client.Quota{Store: *d.config.Store, Settings: cfg.Settings, OnFailure: func(err error) {
-		d.report.Warn(nil, "the calls to Datastream are not counted against the deployment's quota, "+
-			"since its store cannot be written: "+err.Error())
+	settings, err := workerSettings(environ(apiQuotaVariable, apiBudgetVariable)...)
+	d.run.Catalog.Quota = &client.Quota{Store: c.Store, Settings: settings, OnFailure: func(err error) {
+		d.warn("the calls to Datastream are not counted against the deployment's quota, " +
+			"since its store cannot be written: " + err.Error())
 	}}
-	return nil
-}
-
-// compare opens the databases, and takes every table to its end. Its error means that there is nothing to report.
-func (d *diffRun) compare(ctx context.Context) (tables []*runner.Table, err error) {
-	if d.config.Catalog != nil {
-		d.config.Stream, err = d.config.Catalog.Describe(ctx, d.config.Stream.Name)
-	}
-	if err == nil {
-		err = d.openDatabases(ctx)
-	}
-	r := runner.New(d.config)
-	if err == nil {
-		tables, err = r.Tables(ctx, d.names())
-	}
-	if _, refused := errors.AsType[*backfill.Refusal](err); refused || errors.Is(err, runner.ErrNoMatch) {
-		return nil, misuse("%w", err)
-	} else if err != nil {
-		return nil, err
-	}
-	d.report.during(len(tables), func() { r.Run(ctx, tables) })
-	return tables, nil
-}
-
-func (d *diffRun) openDatabases(ctx context.Context) (err error) {
-	options := sqlreader.Options{
-		Connections:      d.readers,
-		StatementTimeout: d.statementTimeout, Now: d.now, Warn: func(text string) { d.report.Warn(nil, text) },
-	}
-	if d.destination != "" {
-		d.config.CopyDatabase, err = d.openDatabase(ctx, "--destination", d.destination, options)
-		if err != nil {
-			return err
-		}
-		d.report.copyDatabase = d.config.CopyDatabase.String()
-	}
-	options.MaxRowsPerSecond = int(d.maxRowsPerSecond)
-	d.config.Source, err = d.openDatabase(ctx, "--source", d.source, options)
 	return err
 }
 
-func (p *program) openDatabase(
-	ctx context.Context, flag, url string, o sqlreader.Options,
-) (*sqlreader.Database, error) {
-	db, err := sqlreader.Open(ctx, url, o)
-	switch {
-	case errors.Is(err, sqlreader.ErrURL):
-		return nil, misuse("%s: %w", flag, err)
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", flag, err)
+func (p *program) openDatabases(ctx context.Context, d *diffFlags) (err error) {
+	options := sqlreader.Options{
+		Connections: d.run.Readers, StatementTimeout: d.statementTimeout, Now: p.Now, Warn: d.warn,
 	}
-	p.clients = append(p.clients, db)
-	return db, nil
+	if d.destination != "" {
+		d.run.CopyDatabase, err = sqlreader.Open(ctx, d.destination, options)
+		if err != nil {
+			return fmt.Errorf("--destination: %w", err)
+		}
+		p.clients = append(p.clients, d.run.CopyDatabase)
+	}
+	options.MaxRowsPerSecond = int(d.maxRowsPerSecond)
+	d.run.Source, err = sqlreader.Open(ctx, d.source, options)
+	if err != nil {
+		return fmt.Errorf("--source: %w", err)
+	}
+	p.clients = append(p.clients, d.run.Source)
+	return nil
 }
+
+// warn may be called from any goroutine.
+func (d *diffFlags) warn(text string) { d.run.Reporter.Warning(nil, text) }
 
 // nothingToReport returns the one error of a run in which no table got anywhere: the command line
 // fits none of those that it names, or the run was cut short.
-func (d *diffRun) nothingToReport(ctx context.Context, tables []*runner.Table) error {
-	if slices.ContainsFunc(tables, func(t *runner.Table) bool { return !isHeldBack(t) }) {
+func nothingToReport(ctx context.Context, d *diffFlags, tables []*runner.Table) error {
+	if slices.ContainsFunc(tables, func(t *runner.Table) bool { return !diffreport.IsHeldBack(t) }) {
 		return nil
 	}
-	if ctx.Err() != nil || slices.ContainsFunc(d.names(), datastream.IsPattern) {
+	if ctx.Err() != nil || slices.ContainsFunc(d.Names(), datastream.IsPattern) {
 		return context.Cause(ctx)
 	}
-	return misuse("%s", advised(tables[0].Result()).Message)
+	return misuse("%s", describe.Advised(tables[0].Result()).Message)
+}
+
+func dryRunExit(tables []*runner.Table) error {
+	if slices.ContainsFunc(tables, (*runner.Table).IsDone) {
+		return exit(exitUndecided, "not every table could be compared")
+	}
+	return nil
+}
+
+// diffExit returns the error that gives the exit code. A wrong row outranks a table without a verdict,
+// but 4 promises that all else is well.
+func diffExit(d *diffFlags, all diffreport.Summary) error {
+	var incomplete []events.Comparison
+	var unconfirmed int64
+	var representation bool
+	for _, t := range all.Tables {
+		if t.Reason == events.ComparisonRepairNotSent {
+			return exit(exitServiceError, "%s\nIt is safe to run diff again", t.Message)
+		}
+		if t.Reason != "" {
+			incomplete = append(incomplete, t)
+		}
+		unconfirmed += t.Unconfirmed
+		representation = representation || len(t.Representation) > 0
+	}
+	repairable := all.Repairable() - unconfirmed
+	wrong := prose.Count(repairable+all.Extra, "wrong row")
+	extra := prose.Count(all.Extra, "extra row") + ", which a backfill cannot remove"
+	if d.Deletes == "" && d.destination == "" { // A script is only for BigQuery.
+		extra += ". --deletes FILE writes a script that does"
+	}
+	switch {
+	case slices.ContainsFunc(all.Tables, func(t events.Comparison) bool { return t.Estimated }):
+		return exit(exitNotDone, "found about %s, which are too many to list or repair by key", wrong)
+	case repairable > 0 && all.Batch != "":
+		return exit(exitNotDone, "the repair leaves %s", wrong)
+	case repairable > 0 && (d.run.Options.Repair || representation):
+		return exit(exitNotDone, "found %s, and repaired none", wrong)
+	case repairable > 0:
+		return exit(exitNotDone, "found %s. --repair has the changed and missing ones read again", wrong)
+	case all.Extra > 0 && !d.run.Options.Repair:
+		return exit(exitNotDone, "found %s", extra)
+	case len(incomplete) > 0 && len(all.Tables) == 1:
+		return exit(exitUndecided, "cannot tell whether %s matches its copy: %s", incomplete[0].Table, incomplete[0].Message)
+	case len(incomplete) > 0:
+		return exit(exitUndecided, "cannot tell whether %d of the %d tables match their copies",
+			len(incomplete), len(all.Tables))
+	case all.Extra > 0:
+		return exit(exitTargetOnly, "all matches but for %s", extra)
+	}
+	return nil
 }

@@ -15,6 +15,7 @@ import (
 	pb "cloud.google.com/go/datastream/apiv1/datastreampb"
 	"google.golang.org/grpc/codes"
 
+	"github.com/backfiller/backfiller/internal/cli/console"
 	"github.com/backfiller/backfiller/internal/dev/bigquery"
 	"github.com/backfiller/backfiller/internal/dev/emulator"
 	"github.com/backfiller/backfiller/internal/dev/local"
@@ -62,7 +63,7 @@ func (l *listener) Write(data []byte) (int, error) {
 // diff checks the exit code, and that the output has each wanted text. It returns both outputs together.
 func (s diffStack) diff(ctx context.Context, out *listener, flags string, code exitCode, want ...string) string {
 	s.t.Helper()
-	p := &program{console: console{out: out, err: out}, now: time.Now}
+	p := &program{Console: &console.Console{Out: out, Err: out, Now: time.Now}}
 	if got := p.run(ctx, strings.Fields("diff "+flags)); got != code {
 		s.t.Errorf("diff %s exits %d, want %d:\n%s", flags, got, code, out)
 	}
@@ -166,7 +167,7 @@ func TestWhatWasFoundOutlastsARepairThatCannotBeChecked(t *testing.T) {
 
 func TestATableIsFinishedWhileAnotherIsHeld(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
-	p := &program{console: console{out: io.Discard, err: io.Discard}, now: time.Now}
+	p := &program{Console: &console.Console{Out: io.Discard, Err: io.Discard, Now: time.Now}}
 	if code := p.run(t.Context(),
 		strings.Fields("pause --table public.customers --requested-by on-call")); code != exitDone {
 		t.Fatalf("pause exits %d", code)

@@ -9,12 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backfiller/backfiller/internal/cli/console"
 	"github.com/backfiller/backfiller/internal/cli/doctor"
-	"github.com/backfiller/backfiller/internal/destination"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 func (p *program) doctorCommand() *cobra.Command {
-	d := doctor.Deployment{Now: p.now}
+	d := doctor.Deployment{Now: p.Now}
 	c := &cobra.Command{
 		Use: "doctor", GroupID: groupOperate, Args: cobra.NoArgs,
 		Short: "Check a deployment, and say how to fix it",
@@ -52,11 +53,11 @@ func (p *program) doctor(ctx context.Context, d doctor.Deployment) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := p.result(report, func() { p.sayDiagnosis(report) }); err != nil || report.Passed() {
+	if err := p.Result(report, func() { p.sayDiagnosis(report) }); err != nil || report.Passed() {
 		return err
 	}
 	if n := report.Count(doctor.Problem); n > 0 {
-		return exit(exitNotDone, "found %s", count(n, "problem"))
+		return exit(exitNotDone, "found %s", prose.Count(n, "problem"))
 	}
 	return exit(exitNotDone, "nothing could be checked")
 }
@@ -76,31 +77,9 @@ func (p *program) nameDeployment(d *doctor.Deployment) (err error) {
 	if len(d.StreamProjects) == 0 {
 		d.StreamProjects = []string{cmp.Or(p.project, d.Project)}
 	}
-	if len(d.VerifyStreams) > 0 {
-		d.VerifyTables, err = namedCopies()
-	}
+	settings, err := workerSettings(environ(verifyTablesVariable)...)
+	d.VerifyTables = settings.VerifyTables
 	return err
-}
-
-// namedCopies reads the worker's setting for the BigQuery tables whose names cannot be derived.
-func namedCopies() (destination.Overrides, error) {
-	const variable = "BACKFILLER_VERIFY_TABLES"
-	overrides, err := destination.ParseOverrides(os.Getenv(variable))
-	if err != nil {
-		return nil, misuse("%s: %w", variable, err)
-	}
-	return overrides, nil
-}
-
-// anyEmulator reports whether any service is local. The checks then reach no other, and look for
-// no credentials.
-func anyEmulator() bool {
-	return emulatedStore() ||
-		os.Getenv(pubSubEmulatorVariable)+os.Getenv(datastreamEmulatorVariable)+os.Getenv(bigQueryEmulatorVariable) != ""
-}
-
-func emulatedStore() bool {
-	return os.Getenv(localStoreVariable)+os.Getenv(firestoreEmulatorVariable) != ""
 }
 
 func (p *program) reachDeployment(ctx context.Context, d *doctor.Deployment) (err error) {
@@ -124,19 +103,21 @@ func (p *program) reachDeployment(ctx context.Context, d *doctor.Deployment) (er
 }
 
 func (p *program) sayDiagnosis(report doctor.Report) {
-	styles := map[doctor.Level]style{doctor.OK: green, doctor.Warning: yellow, doctor.Problem: red, doctor.Unchecked: dim}
+	styles := map[doctor.Level]console.Style{
+		doctor.OK: console.Green, doctor.Warning: console.Yellow, doctor.Problem: console.Red, doctor.Unchecked: console.Dim,
+	}
 	var heading doctor.Check
 	for _, f := range report.Findings {
 		if f.Check != heading {
 			heading = f.Check
-			p.say("%s", p.paint(bold, string(heading)))
+			p.Say("%s", p.Paint(console.Bold, string(heading)))
 		}
-		p.say("  %s  %s", p.paint(styles[f.Level], fmt.Sprintf("%-15s", f.Level)), f.Summary)
+		p.Say("  %s  %s", p.Paint(styles[f.Level], fmt.Sprintf("%-15s", f.Level)), f.Summary)
 		if f.Fix != "" {
-			p.say("  %15s  %s", "", f.Fix)
+			p.Say("  %15s  %s", "", f.Fix)
 		}
 	}
-	p.say("\n%d ok, %s, %s, %d not checked", report.Count(doctor.OK),
-		count(report.Count(doctor.Warning), "warning"), count(report.Count(doctor.Problem), "problem"),
+	p.Say("\n%d ok, %s, %s, %d not checked", report.Count(doctor.OK),
+		prose.Count(report.Count(doctor.Warning), "warning"), prose.Count(report.Count(doctor.Problem), "problem"),
 		report.Count(doctor.Unchecked))
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/backfiller/backfiller/internal/cli/console"
 	"github.com/backfiller/backfiller/internal/cli/doctor"
 	"github.com/backfiller/backfiller/internal/dev/local"
 )
@@ -31,7 +32,7 @@ func startCheckedStack(t *testing.T) *local.Stack {
 func runCheck(t *testing.T, want exitCode, input string, args ...string) (stdout, stderr string) {
 	t.Helper()
 	var out, errs strings.Builder
-	p := &program{console: console{in: strings.NewReader(input), out: &out, err: &errs}, now: time.Now}
+	p := &program{Console: &console.Console{In: strings.NewReader(input), Out: &out, Err: &errs, Now: time.Now}}
 	if code := p.run(t.Context(), args); code != want {
 		t.Fatalf("%q ended with %d, want %d:\n%s%s", args, code, want, &out, &errs)
 	}

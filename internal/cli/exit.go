@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/compare/runner"
+	"github.com/backfiller/backfiller/internal/compare/sqlreader"
 )
 
 // exitCode is promised to scripts: see docs/cli.md.
@@ -36,6 +39,14 @@ func exit(code exitCode, format string, args ...any) error {
 
 func misuse(format string, args ...any) error { return exit(exitMisuse, format, args...) }
 
+// asMisuse takes an error, unless it is nil, for a mistake in the command line or its input.
+func asMisuse(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitError{exitMisuse, err}
+}
+
 // withExitCode takes a command's error for trouble with a service or a file, unless it has a code.
 func withExitCode(err error) error {
 	if _, known := exitCodeOf(err); !known {
@@ -48,13 +59,15 @@ func exitCodeOf(err error) (code exitCode, known bool) {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.code, true
 	}
+	_, notDone := errors.AsType[client.NotDoneError](err)
+	_, refused := errors.AsType[*backfill.Refusal](err)
 	switch {
 	case err == nil:
 		return exitDone, true
-	case errors.Is(err, client.ErrIDTaken):
+	case notDone:
 		return exitNotDone, true
 	default:
-		return exitMisuse, false
+		return exitMisuse, refused || errors.Is(err, runner.ErrNoMatch) || errors.Is(err, sqlreader.ErrURL)
 	}
 }
 

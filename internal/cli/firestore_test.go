@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/backfiller/backfiller/internal/backfill"
+	"github.com/backfiller/backfiller/internal/cli/console"
 	"github.com/backfiller/backfiller/internal/store/records"
 	"github.com/backfiller/backfiller/internal/test/testenv"
 )
@@ -16,7 +17,7 @@ func TestStatusReadsFirestore(t *testing.T) {
 	t.Setenv(firestoreEmulatorVariable, testenv.Firestore(t))
 	t.Setenv(localStoreVariable, "")
 	var out strings.Builder
-	p := &program{console: console{out: &out, err: t.Output()}, now: time.Now}
+	p := &program{Console: &console.Console{Out: &out, Err: t.Output(), Now: time.Now}}
 	defer p.disconnect()
 	root := p.root()
 	p.deploymentProject = "operations"
@@ -25,7 +26,7 @@ func TestStatusReadsFirestore(t *testing.T) {
 		t.Fatal(err)
 	}
 	pause := func() error {
-		tx := records.Begin(t.Context(), s, new(records.Cache), p.log())
+		tx := records.Begin(t.Context(), s, new(records.Cache), p.Log())
 		if pauses := tx.Pauses(); pauses != nil {
 			pauses.All = []backfill.Pause{{ID: "upgrade", Since: time.Now()}}
 		}

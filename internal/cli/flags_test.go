@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -9,6 +10,8 @@ import (
 	"unicode"
 
 	"github.com/spf13/pflag"
+
+	"github.com/backfiller/backfiller/internal/cli/console"
 )
 
 // runOffline runs a command line whose store is a file that does not exist, so that it stops before
@@ -17,7 +20,7 @@ func runOffline(t *testing.T, args ...string) (code exitCode, stdout, stderr str
 	t.Helper()
 	t.Setenv(localStoreVariable, filepath.Join(t.TempDir(), "absent.db"))
 	var out, errs strings.Builder
-	p := &program{console: console{in: strings.NewReader(""), out: &out, err: &errs}, now: time.Now}
+	p := &program{Console: &console.Console{In: strings.NewReader(""), Out: &out, Err: &errs, Now: time.Now}}
 	code = p.run(t.Context(), args)
 	return code, out.String(), errs.String()
 }
@@ -28,7 +31,7 @@ func TestNoRepeatedFlagLosesAValue(t *testing.T) {
 		"float64": {"1", "2"}, "size": {"1GB", "2GB"},
 		"time": {"2026-01-01T00:00:00Z", "2027-01-01T00:00:00Z"},
 	}
-	for _, command := range new(program).root().Commands() {
+	for _, command := range quietProgram(io.Discard).root().Commands() {
 		command.Flags().VisitAll(func(f *pflag.Flag) {
 			if gathers(f) {
 				return
@@ -169,15 +172,5 @@ func TestNoOutputHoldsControlOrDirectionCharacters(t *testing.T) {
 	var plan struct{ Requests []planned }
 	if err := json.Unmarshal([]byte(printed), &plan); err != nil || plan.Requests[0].Filters[0] != filter {
 		t.Errorf("the escapes changed the filter: %s, %v", printed, err)
-	}
-}
-
-func TestEveryLineIsEscapedButKeepsItsColour(t *testing.T) {
-	var screen strings.Builder
-	c := console{out: &screen, err: &screen, colour: true}
-	c.say("%s %s", c.paint(red, "a"), "\x1b[2J\u202e")
-	c.note("%s", "\u009b")
-	if want := "\x1b[31ma\x1b[0m \\x1b[2J\\u202e\n\\u009b\n"; screen.String() != want {
-		t.Errorf("got %q, want %q", &screen, want)
 	}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/csv"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -11,7 +12,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/app/config"
+	"github.com/backfiller/backfiller/internal/cli/selection"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 // duration makes one of pflag's durations read as the settings do, with days, and never negative.
@@ -42,7 +46,7 @@ func (b *optionalBool) Set(text string) error {
 type byteSize int64
 
 func (b *byteSize) Type() string   { return "size" }
-func (b *byteSize) String() string { return humanize.IBytes(uint64(max(0, *b))) }
+func (b *byteSize) String() string { return prose.Size(int64(*b)) }
 
 func (b *byteSize) Set(text string) error {
 	n, err := humanize.ParseBytes(text)
@@ -53,49 +57,58 @@ func (b *byteSize) Set(text string) error {
 	return nil
 }
 
-// instant is a flag that takes a time, spelt as in a message.
-type instant struct{ at time.Time }
-
-func (i *instant) Type() string { return "time" }
-
-func (i *instant) String() string {
-	if i.at.IsZero() {
-		return ""
-	}
-	return timestamp(i.at)
+// instant is a flag that takes a time, written as in a message. Given a clock, it also takes a duration from now.
+type instant struct {
+	at  *time.Time
+	now func() time.Time
 }
 
-func (i *instant) Set(text string) (err error) {
-	i.at, err = time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
-	if err != nil {
+func (i instant) Type() string   { return "time" }
+func (i instant) String() string { return prose.Time(*i.at) }
+
+func (i instant) Set(text string) error {
+	if away, ok := config.ParseDuration(text); ok && away > 0 && i.now != nil {
+		*i.at = i.now().Add(away).UTC()
+		return nil
+	}
+	at, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
+	switch {
+	case err != nil && i.now != nil:
+		return errors.New("give a duration such as 2h or 1d, or a time with its offset, such as 2026-12-24T18:00:00Z")
+	case err != nil:
 		return errors.New("give a time with its offset, such as 2026-12-24T18:00:00Z or 2026-12-24T19:00:00+01:00")
 	}
+	*i.at = at.UTC()
 	return nil
 }
 
-// moment is an instant, or a duration away from now.
-type moment struct {
-	instant
-	away time.Duration
-	// text is the value as it was given.
-	text string
-}
+// bound is a flag that takes a number, or else text.
+type bound events.Value
 
-func (m *moment) Set(text string) error {
-	if away, ok := config.ParseDuration(text); ok && away > 0 {
-		m.away = away
-	} else if m.instant.Set(text) != nil {
-		return errors.New("give a duration such as 2h or 1d, or a time with its offset, such as 2026-12-24T18:00:00Z")
+func (b *bound) Type() string   { return "string" }
+func (b *bound) String() string { return events.Value(*b).String() }
+
+func (b *bound) Set(text string) error {
+	*b = bound(events.Text(text))
+	var number json.Number
+	if json.Unmarshal([]byte(text), &number) == nil && number.String() == text {
+		*b = bound(events.Number(number))
 	}
-	m.text = text
 	return nil
 }
 
-func (m *moment) after(now time.Time) time.Time {
-	if m.away > 0 {
-		return now.Add(m.away)
-	}
-	return m.at
+// inputFile is a flag whose name gives its file's format.
+type inputFile struct {
+	into   *selection.Flags
+	format selection.Format
+}
+
+func (f inputFile) Type() string   { return "string" }
+func (f inputFile) String() string { return "" }
+
+func (f inputFile) Set(path string) error {
+	f.into.File, f.into.Format = path, f.format
+	return nil
 }
 
 // labels gathers KEY=VALUE pairs. It reads what pflag's own map does, but that would let a second

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/backfiller/backfiller/internal/cli/console"
 )
 
 // interrupter is an output that presses Ctrl-C once it has shown a text.
@@ -36,7 +38,7 @@ func TestAnInterruptSaysOnlyWhatIsTrueOfItsCommand(t *testing.T) {
 			ctx, interrupt := context.WithCancel(t.Context())
 			defer interrupt()
 			screen := &interrupter{after: c.after, interrupt: interrupt}
-			p := &program{console: console{out: screen, err: screen}, now: time.Now}
+			p := &program{Console: &console.Console{Out: screen, Err: screen, Now: time.Now}}
 			if code := p.run(ctx, c.args); code != exitInterrupted || !strings.HasSuffix(screen.String(), c.ending) {
 				t.Errorf("exit code %d after:\n%s", code, screen)
 			}

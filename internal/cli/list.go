@@ -10,6 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/prose"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
@@ -26,21 +29,21 @@ func (p *program) listCommand() *cobra.Command {
   backfiller list --table public.orders --limit 10
   backfiller list --batch outage --state rejected,expired --all --json`,
 		RunE: func(c *cobra.Command, _ []string) error {
-			q, err := s.query(p.now())
+			q, err := s.query(p.Now())
 			if err != nil {
 				return err
-			} else if limit < 1 || limit > maxFound {
-				return misuse("--limit must be from 1 to %d", maxFound)
+			} else if limit < 1 || limit > client.MaxFound {
+				return misuse("--limit must be from 1 to %d", client.MaxFound)
 			}
 			q.PageToken = token
 			if all {
-				limit = maxFound
+				limit = client.MaxFound
 			}
-			reader, err := p.reader(c.Context())
+			cl, err := p.client(c.Context())
 			if err != nil {
 				return err
 			}
-			return p.list(c.Context(), reader, &s, q, limit)
+			return p.list(c.Context(), cl, &s, q, limit)
 		},
 	}
 	s.addFlags(c)
@@ -55,23 +58,23 @@ func (p *program) listCommand() *cobra.Command {
 	return c
 }
 
-func (p *program) list(ctx context.Context, reader status.Reader, s *search, q status.Query, limit int) error {
-	found, err := find(ctx, reader, q, limit)
+func (p *program) list(ctx context.Context, c *client.Client, s *search, q status.Query, limit int) error {
+	found, err := c.Find(ctx, q, limit)
 	if errors.Is(err, status.ErrPageToken) {
 		return misuse("--page-token: %w", status.ErrPageToken)
 	} else if err != nil {
 		return err
 	}
-	err = p.result(found, func() { p.sayList(found.Requests) })
+	err = p.Result(found, func() { p.sayList(found.Requests) })
 	if found.NextPageToken == "" {
-		p.note("%s.", count(len(found.Requests), "request"))
+		p.Note("%s.", prose.Count(len(found.Requests), "request"))
 	} else {
-		p.note("%s so far, and there may be more%s. --all reads to the end. For the next page: %s",
-			count(len(found.Requests), "request"), before(found.SearchedTo),
+		p.Note("%s so far, and there may be more%s. --all reads to the end. For the next page: %s",
+			prose.Count(len(found.Requests), "request"), before(found.SearchedTo),
 			p.commandLine("list", append(s.arguments(), "--page-token", found.NextPageToken)...))
 	}
 	if (s.batch != "" || !q.Since.IsZero()) && slices.ContainsFunc(found.Requests, awaitsRetry) {
-		p.note("To retry what is left undone: %s", p.commandLine("retry", s.arguments()...))
+		p.Note("To retry what is left undone: %s", p.commandLine("retry", s.arguments()...))
 	}
 	return err
 }
@@ -80,7 +83,7 @@ func before(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return " from before " + timestamp(t)
+	return " from before " + prose.Time(t)
 }
 
 // awaitsRetry leaves out a cancelled request, which somebody meant to end.
@@ -94,24 +97,23 @@ func (p *program) sayList(requests []events.ListedRequest) {
 	for _, r := range requests {
 		retried := ""
 		if r.Retry != nil {
-			retried = "as " + words(" by ", r.Retry.ID, r.Retry.RequestedBy) + ": " + string(r.Retry.State)
+			retried = "as " + prose.Join(" by ", r.Retry.ID, r.Retry.RequestedBy) + ": " + string(r.Retry.State)
 		} else if r.Retryable() {
 			retried = "no"
 		}
-		verification := tally(r.Verifications)
+		verification := prose.Tally(r.Verifications)
 		if v := r.Verification; v != nil {
-			verification = words(": ", string(v.Result), string(v.Reason))
+			verification = prose.Join(": ", string(v.Result), string(v.Reason))
 		}
 		by := r.RequestedBy
 		if r.CancelledBy != "" {
-			by = words(", ", by, "cancelled by "+r.CancelledBy)
+			by = prose.Join(", ", by, "cancelled by "+r.CancelledBy)
 		}
 		rows = append(rows, []string{
-			timestamp(r.ChangedAt), tableOf(r.Request), r.ID, words(" ", string(r.State), parts(r.Request)), string(r.Reason),
-			verification, retried, string(r.Priority), by, shorten(cmp.Or(r.CancelNote, r.Note), maxNoteShown),
+			prose.Time(r.ChangedAt), describe.Table(r.Request), r.ID,
+			prose.Join(" ", string(r.State), describe.Parts(r.Request)), string(r.Reason),
+			verification, retried, string(r.Priority), by, prose.Shorten(cmp.Or(r.CancelNote, r.Note), maxNoteShown),
 		})
 	}
-	if len(requests) > 0 {
-		p.table("", withoutEmptyColumns(rows))
-	}
+	p.List("", rows)
 }

@@ -3,21 +3,19 @@ package cli
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/describe"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
 // control holds the flags of pause and resume.
 type control struct {
-	place
 	waiting
-	asker   asker
 	message events.Message
 }
 
@@ -56,86 +54,66 @@ func (p *program) resumeCommand() *cobra.Command {
 
 func (f *control) addFlags(c *cobra.Command, p *program) {
 	c.Flags().SortFlags = false
-	f.place.addFlags(c)
+	addStreamFlags(c, &f.message)
+	c.Flags().StringVar(&f.message.Table, "table", "", "schema.table, as Datastream shows it")
+	addObjectFlag(c, &f.message)
 	c.Flags().StringVar(&f.message.Source, "source", "", "connection profile's ID or full name")
 	c.Flags().StringVar(&f.message.ID, "id", "", "name of the pause (default: its scope)")
-	f.asker.addFlags(c)
+	addAskerFlags(c, &f.message)
 	f.addTimeout(c, controlTimeout)
 	p.connectionFlags(c)
 }
 
 // confirmation follows up the event that answered a pause or a resume.
-type confirmation func(context.Context, status.Reader, *control, events.Control) error
+type confirmation func(context.Context, *client.Client, *control, events.Control) error
 
 func (p *program) control(ctx context.Context, f *control, confirm confirmation) error {
 	ctx, cancel := f.limit(ctx)
 	defer cancel()
-	reader, err := p.reader(ctx)
+	c, err := p.client(ctx)
 	if err != nil {
 		return err
 	}
-	m, project := f.asker.signed(f.message), cmp.Or(p.project, p.deploymentProject)
-	f.fill(&m, project)
+	defaults := p.defaults()
+	m := defaults.Complete(f.message)
 	if m.Source != "" && m.Location != "" && !strings.Contains(m.Source, "/") {
-		m.Project = project
+		m.Project = defaults.Project
 	}
-	ids, err := p.sendChecked(ctx, p.controlTopic, m)
+	answer, err := c.Control(ctx, m)
 	if err != nil {
 		return err
 	}
-	var answer []events.Event
-	err = client.Poll(ctx, func() (stored bool, err error) {
-		answer, stored, err = reader.Receipt(ctx, ids[0])
-		return stored, err
-	})
-	switch {
-	case err != nil:
-		return err
-	case len(answer) == 0:
-		return exit(exitNotDone, "a later pause or resume overtook this %s, so it changed nothing. See backfiller status",
-			m.Action)
-	case answer[0].Type == events.TypeControlRejected:
-		return exit(exitNotDone, "the %s was rejected: %s: %s", m.Action, answer[0].Control.Reason, answer[0].Control.Message)
-	default:
-		return confirm(ctx, reader, f, *answer[0].Control)
-	}
+	return confirm(ctx, c, f, answer)
 }
 
-func (p *program) confirmPause(ctx context.Context, reader status.Reader, f *control, answer events.Control) error {
+func (p *program) confirmPause(ctx context.Context, c *client.Client, f *control, answer events.Control) error {
 	if answer.Message != "" {
-		p.note("Warning: %s", safe(answer.Message))
+		p.Warn("%s", answer.Message)
 	}
-	m := p.meter()
-	var pause events.Pause
-	err := client.Poll(ctx, func() (bool, error) {
-		inForce, err := reader.Pauses(ctx)
-		i := slices.IndexFunc(inForce.Pauses, func(p events.Pause) bool { return p.ID == answer.ID })
-		if i < 0 {
-			return err == nil, cmp.Or(err, exit(exitNotDone, "someone has already lifted the pause %q", answer.ID))
+	m := p.Meter()
+	pause, err := c.AwaitPause(ctx, answer.ID, func(pause events.Pause) bool {
+		done := pause.Drained || !f.wait && !f.message.Stop
+		if !done {
+			m.Show(0, 1, "The pause is in force. Waiting for the running jobs to end.")
 		}
-		pause = inForce.Pauses[i]
-		if pause.Drained || !f.wait && !f.message.Stop {
-			return true, nil
-		}
-		m.show(0, 1, "The pause is in force. Waiting for the running jobs to end.")
-		return false, nil
+		return done
 	})
-	m.clear()
+	m.Clear()
 	if err != nil {
 		return err
 	}
-	return p.result(pause, func() {
+	return p.Result(pause, func() {
 		jobs := "Jobs that were running go on."
 		if pause.Drained {
 			jobs = "No job of Backfiller's is running there."
 		}
-		p.say("Paused %s. %s", safe(scopeOf(pause.Scope)), jobs)
-		p.note("To lift it: backfiller resume --id %s", status.ShellQuote(pause.ID))
+		p.Say("Paused %s. %s", describe.PauseScope(pause.Scope), jobs)
+		p.Note("To lift it: backfiller resume --id %s", status.ShellQuote(pause.ID))
 	})
 }
 
-func (p *program) confirmResume(ctx context.Context, reader status.Reader, _ *control, answer events.Control) error {
-	remaining, err := reader.Pauses(ctx)
+func (p *program) confirmResume(ctx context.Context, c *client.Client, _ *control, answer events.Control) error {
+	remaining, err := c.Store.Pauses(ctx)
 	if err != nil {
 		return err
 	}
@@ -144,16 +122,16 @@ func (p *program) confirmResume(ctx context.Context, reader status.Reader, _ *co
 	if !lifted {
 		outcome = exit(exitNotDone, "no pause with this ID or scope was in force")
 	}
-	return cmp.Or(p.result(struct {
+	return cmp.Or(p.Result(struct {
 		ID        string         `json:"id"`
 		Lifted    bool           `json:"lifted"`
 		Remaining []events.Pause `json:"remaining"`
 	}{answer.ID, lifted, remaining.Pauses}, func() {
 		if lifted {
-			p.say("Resumed %s.", safe(scopeOf(answer.Scope)))
+			p.Say("Resumed %s.", describe.PauseScope(answer.Scope))
 		}
 		if len(remaining.Pauses) > 0 {
-			p.say("Still in force:")
+			p.Say("Still in force:")
 			p.sayPauses(remaining.Pauses)
 		}
 	}), outcome)

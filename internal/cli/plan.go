@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/console"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/cli/selection"
 	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 func (p *program) planCommand() *cobra.Command {
-	var s selection
+	var f submitFlags
 	var check bool
 	c := &cobra.Command{
 		Use: "plan [OBJECT]", GroupID: groupRepair, Args: cobra.MaximumNArgs(1),
@@ -27,41 +30,21 @@ With --check it asks Datastream for each table's columns, and prints the filters
   backfiller plan --dvt report.csv
   backfiller plan --check --stream shop --location us-central1 --table public.orders --keys keys.csv`,
 		RunE: func(c *cobra.Command, args []string) error {
-			adjust := standIn
-			if check {
-				adjust = func(*events.Message) {}
-			}
-			sub, err := p.submission(c.Context(), &s, args, adjust)
+			s, err := p.readSubmission(c.Context(), f, args, !check)
 			if err != nil {
 				return err
 			}
-			return p.plan(c.Context(), sub, check)
+			return p.plan(c.Context(), s, check)
 		},
 	}
 	c.Flags().BoolVar(&check, "check", false,
 		"ask Datastream for the tables and their columns, and write the filters for them")
-	s.addFlags(c)
-	new(waiting).addFlags(c, true) // So that a submit line runs as it is.
-	addRetryFlag(c, new(bool))
-	p.addVerifyFlag(c, "")
-	p.connectionFlags(c)
+	p.addSubmitFlags(c, &f) // So that a submit line runs as it is.
 	for _, unused := range []string{"wait", "retry", "verify", "timeout", "requests-topic", "control-topic", "database",
 		"deployment-project"} {
 		c.Flags().Lookup(unused).Hidden = true
 	}
 	return c
-}
-
-// unnamed stands for any name that a plan was not given.
-const unnamed = "unnamed"
-
-func standIn(m *events.Message) {
-	if !namesTable(*m) {
-		m.Table = unnamed
-	}
-	if m.RetryOf == "" && !strings.Contains(m.Stream+m.Object, "/") {
-		m.Stream, m.Location, m.Project = cmp.Or(m.Stream, unnamed), cmp.Or(m.Location, unnamed), cmp.Or(m.Project, unnamed)
-	}
 }
 
 // planned is one request in the output of plan --json.
@@ -81,29 +64,71 @@ type planned struct {
 	Warnings []events.Warning `json:"warnings,omitempty"`
 }
 
-func (p *program) plan(ctx context.Context, sub *submission, check bool) error {
+func (p *program) plan(ctx context.Context, s *selection.Submission, check bool) error {
 	var outcome error
 	if check {
-		unlearnt, err := p.checkSubmission(ctx, sub)
+		checker, err := p.check(ctx, s)
 		if err != nil {
 			return err
 		}
-		outcome = cmp.Or(unlearnt, sub.rejections())
+		outcome = cmp.Or(checker.Undiscovered, rejections(s.Requests))
 	}
 	all := []planned{}
-	for _, r := range sub.Requests {
-		all = append(all, p.planRequest(r, len(sub.Requests) > 1))
+	for _, r := range s.Requests {
+		all = append(all, p.planRequest(r, len(s.Requests) > 1))
 	}
-	p.note("%s", sizeOf(sub.Requests))
-	if !check && slices.ContainsFunc(sub.Requests, func(r client.Request) bool { return !r.Message.Full }) {
-		p.note("Names and types were not checked, and the worker may write them differently. " +
+	p.Note("%s", sizeOf(s.Requests))
+	if !check && slices.ContainsFunc(s.Requests, func(r client.Request) bool { return !r.Message.Full }) {
+		p.Note("Names and types were not checked, and the worker may write them differently. " +
 			"--check asks Datastream for the columns.")
 	}
-	return cmp.Or(p.result(struct {
-		Requests   []planned    `json:"requests"`
-		TargetOnly []targetOnly `json:"targetOnly,omitempty"`
-		Warnings   []string     `json:"warnings,omitempty"`
-	}{all, sub.targetOnly, sub.warnings}, func() {}), outcome, p.listTargetOnly(sub))
+	return cmp.Or(p.Result(struct {
+		Requests   []planned              `json:"requests"`
+		TargetOnly []selection.TargetOnly `json:"targetOnly,omitempty"`
+		Warnings   []string               `json:"warnings,omitempty"`
+	}{all, s.TargetOnly, s.Warnings}, nil), outcome, p.listTargetOnly(s))
+}
+
+func (p *program) check(ctx context.Context, s *selection.Submission) (c *client.Checker, err error) {
+	c = new(client.Checker)
+	c.Settings, err = workerSettings(environ(discoverVariable, verifyTablesVariable)...)
+	if err != nil {
+		return nil, err
+	}
+	c.Settings.MaxFilterBytes = s.MaxFilterBytes
+	c.Catalog, err = p.openCatalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m := p.Meter()
+	err = c.Check(ctx, &s.Submission, func(done, total int, table string) {
+		if p.ErrIsScreen {
+			m.Show(done, total, "Checking "+table)
+		}
+	})
+	m.Clear()
+	if err != nil {
+		return nil, err
+	}
+	unnamed, err := s.NameCopies(ctx, c)
+	for _, why := range unnamed {
+		p.Warn("the script has a name for you to complete: %s", why)
+	}
+	return c, err
+}
+
+// rejections returns an error if the worker would reject any request.
+func rejections(requests []client.Request) error {
+	rejected := 0
+	for _, r := range requests {
+		if r.Refusal != nil {
+			rejected++
+		}
+	}
+	if rejected == 0 {
+		return nil
+	}
+	return misuse("the worker would reject %d of %s", rejected, prose.Count(len(requests), "request"))
 }
 
 // planRequest prints a request's notes, and its filters unless they go into JSON.
@@ -112,17 +137,15 @@ func (p *program) planRequest(r client.Request, oneOfSeveral bool) planned {
 		Object: r.Message.Object, Tables: r.Message.Tables, RetryOf: r.Message.RetryOf, Keys: r.Keys(), Full: r.Message.Full,
 		Filters: []string{}, Warnings: r.Warnings,
 	}
-	if r.Message.Table != unnamed {
+	if r.Message.Table != selection.Unnamed {
 		one.Table = r.Message.Table
 	}
-	note := func(text string) {
-		p.note("%s",
-			safe(words(": ", cmp.Or(one.Table, one.Object, one.RetryOf, tableOf(events.Request{Tables: one.Tables})), text)))
-	}
+	name := cmp.Or(one.Table, one.Object, one.RetryOf, describe.Table(events.Request{Tables: one.Tables}))
+	note := func(text string) { p.Note("%s", prose.Join(": ", name, text)) }
 	switch {
 	case r.Refusal != nil:
 		one.Reason, one.Message = r.Refusal.Reason, r.Refusal.Message
-		note(explain(events.Request{Reason: one.Reason, Message: one.Message}))
+		note(describe.Why(events.Request{Reason: one.Reason, Message: one.Message}))
 	case r.Plan.NeedsColumns:
 		one.NeedsColumns = true
 		note("the filter is well formed, but can be written only for its columns' types. --check prints it.")
@@ -131,16 +154,17 @@ func (p *program) planRequest(r client.Request, oneOfSeveral bool) planned {
 	case one.Full:
 		note("the whole table, with no filter")
 	case len(one.Tables) > 0:
-		note(count(r.Parts(), "part") + " for each table. --check lists the tables, and the column that each would use.")
+		note(prose.Count(r.Parts(), "part") +
+			" for each table. --check lists the tables, and the column that each would use.")
 	case oneOfSeveral && !r.Matched:
-		note(count(r.Parts(), "part"))
+		note(prose.Count(r.Parts(), "part"))
 	}
 	if len(r.Warnings) > 0 {
-		note(explain(events.Request{Warnings: r.Warnings}))
+		note(describe.Why(events.Request{Warnings: r.Warnings}))
 	}
 	for i := 0; i < r.Parts() && !one.Full; i++ {
 		switch {
-		case p.json:
+		case p.JSON:
 			one.Filters = append(one.Filters, r.Plan.Part(i))
 		case r.Matched:
 			p.sayFilter(one.Table + ": " + r.Plan.Part(i))
@@ -153,9 +177,8 @@ func (p *program) planRequest(r client.Request, oneOfSeveral bool) planned {
 
 // sayFilter prints a filter exactly, unless it would break its line or act on a terminal.
 func (p *program) sayFilter(filter string) {
-	shown := safe(filter)
-	if shown != filter {
-		p.note("Warning: the next filter holds control characters, shown as escapes. --json gives it exactly.")
+	if console.Safe(filter) != filter {
+		p.Warn("the next filter holds control characters, shown as escapes. --json gives it exactly.")
 	}
-	p.say("%s", shown)
+	p.Say("%s", filter)
 }

@@ -16,9 +16,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/console"
 	"github.com/backfiller/backfiller/internal/cli/probe"
 	"github.com/backfiller/backfiller/internal/engine"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 type probeOptions struct {
@@ -91,14 +93,11 @@ func (o *probeOptions) complete() error {
 			return err
 		}
 	}
-	if err := o.Check(); err != nil {
-		return misuse("%w", err)
-	}
-	return nil
+	return asMisuse(o.Check())
 }
 
 // completeKey sets all of the Key but its client.
-func (o *probeOptions) completeKey() (err error) {
+func (o *probeOptions) completeKey() error {
 	const leastBilled = 10 << 20
 	if anyEmulator() && os.Getenv(bigQueryEmulatorVariable) == "" {
 		return misuse(
@@ -119,7 +118,8 @@ func (o *probeOptions) completeKey() (err error) {
 	}
 	streamProject, _, _ := strings.Cut(strings.TrimPrefix(o.Table.Stream, "projects/"), "/")
 	o.Key = &probe.Key{Row: row, Project: cmp.Or(o.project, streamProject), MaxBytes: int64(o.maxBytes)}
-	o.Key.Tables, err = namedCopies()
+	settings, err := workerSettings(environ(verifyTablesVariable)...)
+	o.Key.Tables = settings.VerifyTables
 	return err
 }
 
@@ -127,7 +127,7 @@ func (p *program) probe(ctx context.Context, o probeOptions) error {
 	if err := o.complete(); err != nil {
 		return err
 	}
-	if !p.json {
+	if !p.JSON {
 		o.Found = p.sayProbed
 	}
 	if o.source != "" {
@@ -143,58 +143,54 @@ func (p *program) probe(ctx context.Context, o probeOptions) error {
 		return err
 	}
 	defer prober.Close()
-	p.note("%s", prober.Warning())
+	for line := range strings.SplitSeq(prober.Warning(), "\n") {
+		p.Note("%s", line)
+	}
 	if host != "" {
-		p.note("This is an emulator, so the answers say nothing about Datastream itself.")
+		p.Note("This is an emulator, so the answers say nothing about Datastream itself.")
 	}
 	if !o.yes && !p.agreesToProbe(ctx) {
 		return misuse("nothing was started: answer yes, or give --yes")
 	}
 	report, halt := prober.Run(ctx)
 	if report.Queries > 0 {
-		p.note("BigQuery billed %s for the queries that ended.", humanize.IBytes(uint64(report.BytesBilled)))
+		p.Note("BigQuery billed %s for the queries that ended.", prose.Size(report.BytesBilled))
 	}
-	if err := p.result(report, func() { p.sayProbedSettings(report.Settings) }); err != nil || halt == nil {
+	if err := p.Result(report, func() { p.sayProbedSettings(report.Settings) }); err != nil || halt == nil {
 		return err
 	}
 	if !errors.Is(halt, probe.ErrJobMayRun) {
-		p.note("The probe leaves no job of its own running.")
+		p.Note("The probe leaves no job of its own running.")
 	} else if ctx.Err() != nil { // After an interrupt the returned error is not shown.
-		p.note("%s", safeLines(halt.Error()))
+		p.Note("%s", console.Lines(halt.Error()))
 	}
 	return exit(exitNotDone, "the probe ended early: %w", halt)
 }
 
 func (p *program) agreesToProbe(ctx context.Context) bool {
-	_, _ = fmt.Fprint(p.err, "Go on? [y/N] ")
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(io.LimitReader(p.in, 100)).ReadString('\n') // No answer is a no.
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-		return false
-	case line := <-answer:
-		return line == "y" || line == "yes"
-	}
+	_, _ = fmt.Fprint(p.Err, "Go on? [y/N] ")
+	line, _ := interruptible(ctx, func() (string, error) { // No answer is a no.
+		return bufio.NewReader(io.LimitReader(p.In, 100)).ReadString('\n')
+	})
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return answer == "y" || answer == "yes"
 }
 
 func (p *program) sayProbed(f probe.Finding) {
-	p.say("%-17s %s %s", f.Question, p.paint(bold, fmt.Sprintf("%-22s", f.Answer)), safe(f.Detail))
+	p.Say("%-17s %s %s", f.Question, p.Paint(console.Bold, fmt.Sprintf("%-22s", f.Answer)), f.Detail)
 	for _, t := range f.Types {
-		p.say("%17s %-30q %s", "", t.Type, cmp.Or(t.RecognisedAs, "not recognised"))
+		p.Say("%17s %-30q %s", "", t.Type, cmp.Or(t.RecognisedAs, "not recognised"))
 	}
 	if f.Advice != "" {
-		p.say("%17s %s", "", p.paint(yellow, f.Advice))
+		p.Say("%17s %s", "", p.Paint(console.Yellow, f.Advice))
 	}
 }
 
 func (p *program) sayProbedSettings(settings []probe.Setting) {
 	if len(settings) > 0 {
-		p.say("\n%s", p.paint(bold, "Settings to use, in deploy/settings.yaml:"))
+		p.Say("\n%s", p.Paint(console.Bold, "Settings to use, in deploy/settings.yaml:"))
 	}
 	for _, s := range settings {
-		p.say("%s: %q", s.Name, s.Value)
+		p.Say("%s: %q", s.Name, s.Value)
 	}
 }

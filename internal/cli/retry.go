@@ -3,19 +3,21 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/cli/selection"
 	"github.com/backfiller/backfiller/internal/client"
-	"github.com/backfiller/backfiller/internal/store/records"
-	"github.com/backfiller/backfiller/internal/store/status"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 func (p *program) retryCommand() *cobra.Command {
 	var s search
-	var r retrier
+	var m events.Message
 	var w waiting
 	c := &cobra.Command{
 		Use: "retry {ID... | --batch BATCH | --since WHEN}", GroupID: groupRepair,
@@ -26,7 +28,7 @@ whose retry is running or has completed. So it is safe to run again.`,
   backfiller retry --batch outage --note "the source is back"
   backfiller retry nightly-42/3 --priority high`,
 		RunE: func(c *cobra.Command, ids []string) error {
-			q, err := s.query(p.now())
+			q, err := s.query(p.Now())
 			switch {
 			case err != nil:
 				return err
@@ -35,156 +37,99 @@ whose retry is running or has completed. So it is safe to run again.`,
 			case len(ids) == 0 && q.Batch == "" && q.Since.IsZero():
 				return misuse("say what to retry: give request IDs, --batch, or --since, as in --since 12h")
 			}
-			r.verify = p.verify.value
-			if _, err := checked(r.message(r.id, client.NewID(p.now()))); err != nil {
+			r := client.Retry{Named: ids, Query: q, Message: p.retryMessage(m)}
+			r.Message.ID = m.ID
+			example := r.Message
+			example.RetryOf = selection.Unnamed
+			if err := client.Check(example); err != nil {
 				return err
 			}
-			p.allowForVerifying(&w)
-			ctx, cancel := w.limit(c.Context())
-			defer cancel()
-			r.reader, err = p.reader(ctx)
-			if err != nil {
-				return err
-			}
-			return p.retry(ctx, &r, ids, q, w.wait)
+			return p.retry(c.Context(), r, w)
 		},
 	}
 	s.addFlags(c)
-	c.Flags().StringVar(&r.id, "id", "",
+	c.Flags().StringVar(&m.ID, "id", "",
 		"ID of the retry, or batch of several: a rerun then only attaches (default: ID/retry-1, and so on)")
-	addPriorityFlag(c, &r.priority, "the request's own")
-	r.asker.addFlags(c)
+	addPriorityFlag(c, &m, "the request's own")
+	addAskerFlags(c, &m)
 	p.addVerifyFlag(c, verifyUsage("the request's own"))
 	w.addFlags(c, true)
 	p.connectionFlags(c)
 	return c
 }
 
-func (p *program) retry(ctx context.Context, r *retrier, named []string, q status.Query, wait bool) error {
-	ids, err := r.choose(ctx, named, q)
+// retryMessage keeps those of some flags that apply to a retry.
+func (p *program) retryMessage(flags events.Message) events.Message {
+	return p.defaults().Complete(events.Message{
+		Priority: flags.Priority, Note: flags.Note, RequestedBy: flags.RequestedBy, Verify: p.verify.value,
+	})
+}
+
+func (p *program) retry(ctx context.Context, r client.Retry, w waiting) error {
+	ctx, cancel := p.limitWait(ctx, w)
+	defer cancel()
+	c, err := p.client(ctx)
 	if err != nil {
 		return err
 	}
-	done, err := p.sendRetries(ctx, r, ids, len(named) == 1 && slices.Equal(ids, named))
-	if err != nil {
+	done, err := c.Retry(ctx, r)
+	if err := p.noteRetries(r, done, err); err != nil {
 		return err
 	}
-	var missed error
-	result := submitted{Batch: done.sent.Batch, Requests: done.retries.Requests(), NotRetried: done.refused}
-	for i, refused := range done.refused {
-		// A search by time finds other people's rejections too, which are no part of this work.
-		if slices.Contains(named, refused.ID) || wait && (len(named) > 0 || q.Batch != "") {
-			missed = exit(exitNotDone, "%s could not be retried", count(len(done.refused), "request"))
-		}
-		if i < maxListed {
-			p.note("Not retried: %s", safe(words("  ", refused.ID, tableOf(refused.Request), refused.Why)))
-		}
-	}
-	if more := len(done.refused) - maxListed; more > 0 {
-		p.note("Not retried: %d more, which --json lists", more)
-	}
+	missed := p.noteNotRetried(r, done.Refused, w.wait)
+	result := submitted{Batch: done.Sent.Batch, Requests: done.Tracked.Requests(), NotRetried: done.Refused}
 	switch {
-	case len(done.retries) == 0:
-		p.note("There is nothing to retry.")
-	case wait:
-		err := p.follow(ctx, r.reader, done.retries, result, nil)
+	case len(done.Tracked) == 0:
+		p.Note("There is nothing to retry.")
+	case w.wait:
+		err := p.follow(ctx, c, done.Tracked, result, nil)
 		if code, _ := exitCodeOf(err); code == exitUnconfirmed { // That would say that everything completed.
 			return cmp.Or(missed, err)
 		}
 		return cmp.Or(err, missed)
-	case len(done.sent.Requests) > 0:
-		p.note("To follow it: %s", p.commandLine("wait", p.withVerify(waitArguments(done.sent)...)...))
+	case len(done.Sent.Requests) > 0:
+		p.Note("To follow it: %s", p.commandLine("wait", p.withVerify(waitArguments(&done.Sent)...)...))
 	}
-	return cmp.Or(p.result(result, func() {
-		for _, w := range done.retries {
-			w.State = cmp.Or(w.State, "sent")
-			p.say("%s", standing(w.Request))
+	return cmp.Or(p.Result(result, func() {
+		for _, retry := range result.Requests {
+			retry.State = cmp.Or(retry.State, "sent")
+			p.Say("%s", describe.Request(retry, nil))
 		}
 	}), missed)
 }
 
-// choose returns the IDs of the requests to retry: those that are named, or else those that a query
-// finds. A name that stands for a batch gives way to its requests that did not complete.
-func (r *retrier) choose(ctx context.Context, named []string, q status.Query) (ids []string, err error) {
-	if q.Batch != "" {
-		ids, found, err := r.inBatch(ctx, q)
-		if err == nil && !found {
-			err = unknownBatch(q.Batch)
-		}
-		return ids, err
+// noteRetries says what a retry attached to and sent, or adds advice to its error.
+func (p *program) noteRetries(r client.Retry, done client.Retries, err error) error {
+	if n := len(done.Earlier); n > 0 {
+		p.Note("Attached to the retries that %s already had.", prose.Count(n, "request"))
 	}
-	var batches []string
-	if len(named) > 0 {
-		ids, batches, err = r.sortNamed(ctx, named)
-	} else {
-		if len(q.States) == 0 { // Somebody meant to end a cancelled request.
-			q.States = status.StatesOf(records.Failed)
-		}
-		r.sparesCancelled = !slices.Contains(q.States, events.StateCancelled)
-		ids, batches, err = r.search(ctx, q)
+	unused := inVain{}
+	for _, earlier := range done.Earlier {
+		unused.count(events.Message{Verify: r.Message.Verify}, earlier)
 	}
-	if err != nil {
-		return nil, err
+	p.warnOf(unused)
+	switch {
+	case errors.Is(err, client.ErrTooMany):
+		return misuse("%w. Narrow it with --since, --table or --batch", err)
+	case err == nil && len(done.Sent.Requests) > 0:
+		p.noteSent(&done.Sent, r.Message)
 	}
-	for _, batch := range batches {
-		members, found, err := r.inBatch(ctx, status.Query{Batch: batch, States: q.States})
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, members...)
-		if !found {
-			ids = append(ids, batch)
-		}
-	}
-	return ids, nil
+	return withAdvice(err, "It is safe to run this again")
 }
 
-// sortNamed tells the IDs of single requests from those that may name a batch.
-func (r *retrier) sortNamed(ctx context.Context, named []string) (ids, batches []string, err error) {
-	stored, err := r.reader.Details(ctx, named)
-	for _, id := range named {
-		if d, known := stored[id]; known && !d.HasTables() {
-			ids = append(ids, id)
-		} else {
-			batches = append(batches, id)
+// noteNotRetried returns an error if any of the requests was part of what was asked for. A search by time finds other
+// people's rejections too.
+func (p *program) noteNotRetried(r client.Retry, refused []client.NotRetried, waits bool) (missed error) {
+	for i, request := range refused {
+		if slices.Contains(r.Named, request.ID) || waits && (len(r.Named) > 0 || r.Query.Batch != "") {
+			missed = exit(exitNotDone, "%s could not be retried", prose.Count(len(refused), "request"))
+		}
+		if i < describe.MaxListed {
+			p.Note("Not retried: %s", prose.Join("  ", request.ID, describe.Table(request.Request), request.Why))
 		}
 	}
-	return ids, batches, err
-}
-
-func (r *retrier) search(ctx context.Context, q status.Query) (ids, batches []string, err error) {
-	found, err := find(ctx, r.reader, q, maxFound)
-	if err == nil && found.NextPageToken != "" {
-		err = misuse(
-			"too many requests changed in that time, so nothing was sent. Narrow it with --since, --table or --batch")
+	if more := len(refused) - describe.MaxListed; more > 0 {
+		p.Note("Not retried: %d more, which --json lists", more)
 	}
-	for _, listed := range slices.Backward(found.Requests) {
-		switch {
-		case !listed.EndedBadly():
-		case listed.HasTables():
-			batches = append(batches, listed.ID)
-		default:
-			ids = append(ids, listed.ID)
-		}
-	}
-	return ids, batches, err
-}
-
-func (r *retrier) inBatch(ctx context.Context, q status.Query) (ids []string, found bool, err error) {
-	batch, found, err := r.reader.Batch(ctx, q.Batch)
-	if err != nil || !found {
-		return nil, false, err
-	}
-	members, err := failuresOf(ctx, r.reader, batch, q)
-	if narrowed := !q.Since.IsZero() || q.Stream+q.Table != "" || len(q.Labels) > 0; narrowed {
-		// It would stand for the failures that the query left out.
-		members = slices.DeleteFunc(members, events.Request.HasTables)
-	}
-	return client.IDs(members), true, err
-}
-
-// notRetried is a request that cannot be retried. It has no state if its ID is unknown.
-type notRetried struct {
-	events.Request
-	Why string `json:"why"`
+	return missed
 }

@@ -1,7 +1,7 @@
 // Package cli is the backfiller command line.
 //
-// A command gets its flags' defaults, its clients and its output from a program. It returns an
-// error made by exit to choose its exit code.
+// It has the flags and the text. What a command does is in package client, compare/runner or audit, or in a package
+// below this one. A command gets its clients and its console from a program, and chooses its exit code by its error.
 package cli
 
 import (
@@ -11,19 +11,19 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/backfiller/backfiller/internal/cli/console"
 	"github.com/backfiller/backfiller/internal/dburl"
+	"github.com/backfiller/backfiller/internal/store/status"
 )
 
 // program is what the commands share.
 type program struct {
-	console
+	*console.Console
 	connection
-	now func() time.Time
 	// flags are those of the command that runs.
 	flags *pflag.FlagSet
 	// verify is --verify, if that command has it.
@@ -58,7 +58,7 @@ func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), ending...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	p := &program{console: newConsole(), now: time.Now}
+	p := &program{Console: console.New()}
 	return int(p.run(ctx, os.Args[1:]))
 }
 
@@ -81,7 +81,7 @@ func (p *program) run(ctx context.Context, line []string) exitCode {
 		return exitDone
 	}
 	// The parser stops at the first bad flag, which may come before --json.
-	p.json = p.json || slices.Contains(line, "--json") || slices.Contains(line, "--json=true")
+	p.JSON = p.JSON || slices.Contains(line, "--json") || slices.Contains(line, "--json=true")
 	code, known := exitCodeOf(err)
 	message := dburl.Redact(err.Error(), append(databaseURLs(line), p.secrets...)...)
 	switch {
@@ -92,7 +92,7 @@ func (p *program) run(ctx context.Context, line []string) exitCode {
 	case known:
 		return p.fail(code, message)
 	default: // Only cobra's own errors have no code. It indents its suggestions with tabs.
-		defer p.note("See %s --help.", command.CommandPath())
+		defer p.Note("See %s --help.", command.CommandPath())
 		return p.fail(code, strings.ReplaceAll(message, "\t", "  "))
 	}
 }
@@ -124,11 +124,11 @@ type failure struct {
 // fail reports an error, and returns its code. With --json the error also goes to standard output,
 // unless a result is there already: scripts read that output as one JSON value.
 func (p *program) fail(code exitCode, message string) exitCode {
-	p.note("backfiller: %s", safeLines(message))
-	if !p.hasResult {
+	p.Note("backfiller: %s", console.Lines(message))
+	if !p.HasResult {
 		var f failure
 		f.Error.ExitCode, f.Error.Message = code, strings.TrimSpace(message)
-		_ = p.result(f, func() {}) // Standard error and the exit code have told of it.
+		_ = p.Result(f, nil) // Standard error and the exit code have told of it.
 	}
 	return code
 }
@@ -145,10 +145,10 @@ func (p *program) root() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetOut(p.out)
+	root.SetOut(p.Out)
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetVersionTemplate("backfiller {{.Version}}\n")
-	root.PersistentFlags().BoolVar(&p.json, "json", false, "print JSON on standard output")
+	root.PersistentFlags().BoolVar(&p.JSON, "json", false, "print JSON on standard output")
 	root.AddGroup(
 		&cobra.Group{ID: groupRepair, Title: "Repair:"},
 		&cobra.Group{ID: groupOperate, Title: "Operate:"},
@@ -187,5 +187,34 @@ func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	if c, _, err := root.Find([]string{"completion"}); err == nil {
 		c.RunE = func(*cobra.Command, []string) error { return misuse("name a shell: bash, zsh, fish or powershell") }
+	}
+}
+
+// commandLine writes a command to paste into a shell. It finds the same deployment as this run did.
+func (p *program) commandLine(command string, args ...string) string {
+	line := []string{command}
+	for _, flag := range []string{"project", "deployment-project", "database", "requests-topic"} {
+		if f := p.flags.Lookup(flag); f != nil && f.Changed &&
+			(flag != "requests-topic" || command == "retry" || command == "submit") {
+			line = append(line, "--"+flag, f.Value.String())
+		}
+	}
+	return status.CommandLine(append(line, args...))
+}
+
+// interruptible gives up on a read of standard input, which nothing can interrupt, when the context ends.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return none, ctx.Err()
+	case err := <-done:
+		return value, err
 	}
 }

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -13,14 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/records"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
-
-// maxFound bounds the requests that one command looks for in the history.
-const maxFound = 100_000
 
 // stateGroups are the words that --state takes for several states.
 var stateGroups = map[string]records.Outcome{"failures": records.Failed, "unfinished": records.Unfinished}
@@ -101,26 +95,4 @@ func (s *search) arguments() (args []string) {
 		args = append(args, "--label", key+"="+s.labels[key])
 	}
 	return args
-}
-
-// find reads pages of the history until it has limit requests. Its cost follows the limit, so it
-// may stop with fewer, and a token, if few of the requests that it reads fit the query.
-func find(ctx context.Context, reader status.Reader, q status.Query, limit int) (events.RequestList, error) {
-	all := events.RequestList{Requests: []events.ListedRequest{}}
-	for asked := 0; asked < limit && len(all.Requests) < limit; asked += status.DefaultListSize {
-		q.PageSize = limit - len(all.Requests)
-		ctx, cancel := context.WithTimeout(ctx, client.ReadTimeout)
-		page, err := reader.List(ctx, q)
-		cancel()
-		if err != nil {
-			return all, fmt.Errorf("listing requests: %w", err)
-		}
-		all.Requests = append(all.Requests, page.Requests...)
-		all.NextPageToken, all.SearchedTo = page.NextPageToken, page.SearchedTo
-		q.PageToken = page.NextPageToken
-		if q.PageToken == "" {
-			break
-		}
-	}
-	return all, nil
 }

@@ -3,22 +3,21 @@ package cli
 import (
 	"cmp"
 	"context"
-	"path"
+	"reflect"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/store/records"
-	"github.com/backfiller/backfiller/internal/store/status"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 const (
 	maxLimit = 1000
-	// maxSampled bounds the requests of a batch that are read to show a few.
-	maxSampled = 10 * status.PageSize
+	// maxNoteShown is how many characters of a note a list shows.
+	maxNoteShown = 60
 )
 
 func (p *program) statusCommand() *cobra.Command {
@@ -39,18 +38,18 @@ func (p *program) statusCommand() *cobra.Command {
 			} else if limit < 1 || limit > maxLimit {
 				return misuse("--limit must be from 1 to %d", maxLimit)
 			}
-			reader, err := p.reader(c.Context())
+			cl, err := p.client(c.Context())
 			if err != nil {
 				return err
 			}
 			return p.show(c.Context(), watch, func(ctx context.Context) (view, error) {
 				switch {
 				case batch != "":
-					return batchStatus(ctx, reader, batch)
+					return p.batchStatus(ctx, cl, batch)
 				case len(ids) > 0:
-					return requestStatus(ctx, reader, ids[0])
+					return p.requestStatus(ctx, cl, ids[0])
 				default:
-					return overview(ctx, reader, limit)
+					return p.overview(ctx, cl.Store, limit)
 				}
 			})
 		},
@@ -62,125 +61,70 @@ func (p *program) statusCommand() *cobra.Command {
 	return c
 }
 
-func batchStatus(ctx context.Context, reader status.Reader, id string) (view, error) {
-	report, found, err := readBatch(ctx, reader, id)
+// view is one answer of status.
+type view struct {
+	// value is for --json, and say for a person.
+	value   any
+	say     func()
+	warning string
+	// final is true if it will not change again.
+	final bool
+}
+
+// show prints what read returns. To watch is to do so again and again: in place on a terminal, and
+// otherwise after each change. Ctrl-C is a proper end to that.
+func (p *program) show(ctx context.Context, watch bool, read func(context.Context) (view, error)) error {
+	var shown view
+	step := func() (done bool, err error) {
+		ctx, cancel := context.WithTimeout(ctx, client.ReadTimeout)
+		defer cancel()
+		v, err := read(ctx)
+		switch {
+		case err != nil:
+			_, decided := exitCodeOf(err)
+			return decided, err
+		case watch && p.OutIsScreen && !p.JSON:
+			err = p.Redraw(v.final, func() { _ = p.sayView(v) }) // Only JSON can fail.
+		case !reflect.DeepEqual(v.value, shown.value) || v.warning != shown.warning:
+			if shown.say != nil && !p.JSON {
+				p.Say("\n--- %s", prose.Time(p.Now()))
+			}
+			err = p.sayView(v)
+		}
+		shown = v
+		return v.final, err
+	}
+	if !watch {
+		_, err := step()
+		return err
+	}
+	if err := client.Poll(ctx, step); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (p *program) sayView(v view) error {
+	if v.warning != "" {
+		p.Warn("%s", v.warning)
+	}
+	return p.Result(v.value, v.say)
+}
+
+func (p *program) batchStatus(ctx context.Context, c *client.Client, id string) (view, error) {
+	report, found, err := c.SampleBatch(ctx, id, describe.MaxListed)
 	if err != nil || !found {
-		return view{}, cmp.Or(err, unknownBatch(id))
+		return view{}, cmp.Or(err, client.UnknownBatch(id))
 	}
-	return view{value: report, final: report.Final, say: func(p *program) { p.sayBatch(report) }}, nil
+	return view{value: report, final: report.Final, say: func() { p.sayBatch(report) }}, nil
 }
 
-// readBatch returns a batch's counts, and some of its requests that have not completed or are not confirmed.
-func readBatch(ctx context.Context, reader status.Reader, id string) (report batchReport, found bool, err error) {
-	report.Batch, found, err = reader.Batch(ctx, id)
-	if missing := report.Total - report.States[events.StateCompleted]; err == nil && missing > 0 {
-		states := slices.DeleteFunc(status.States(), func(s events.State) bool { return s == events.StateCompleted })
-		report.NotCompleted, err = reader.Members(ctx, status.Query{Batch: id, States: states},
-			min(missing, maxListed), maxSampled)
-	}
-	if err == nil {
-		err = report.readRetries(ctx, reader, report.NotCompleted)
-	}
-	if results := report.Verifications; err == nil &&
-		(len(results) > 1 || len(results) == 1 && results[events.VerificationConfirmed] == 0) {
-		var completed []events.Request
-		completed, err = reader.Members(ctx, completedIn(id), maxSampled, maxSampled)
-		completed = slices.DeleteFunc(completed, func(r events.Request) bool { return r.Verification == nil || confirmed(r) })
-		report.Unconfirmed = completed[:min(len(completed), maxListed)]
-	}
-	return report, found, err
-}
-
-func unknownBatch(id string) error {
-	return exit(exitNotDone, "no request is in the batch %q: they may be on their way, or past their retention", id)
-}
-
-func (p *program) sayBatch(report batchReport) {
+func (p *program) sayBatch(report client.BatchReport) {
 	p.sayTally(report.Batch)
 	for _, r := range slices.Concat(report.Unconfirmed, report.NotCompleted) {
-		p.say("  %s", standingWithRetry(r, report.Retried))
+		p.Say("  %s", describe.Request(r, report.Retried))
 	}
 	if more := report.Total - report.States[events.StateCompleted] - len(report.NotCompleted); more > 0 {
-		p.say("  and %d more: %s", more, p.commandLine("list", "--batch", report.ID))
-	}
-}
-
-func overview(ctx context.Context, reader status.Reader, limit int) (view, error) {
-	o, err := reader.Overview(ctx, limit)
-	if err != nil {
-		return view{}, err
-	}
-	failed, err := reader.Count(ctx, records.Failed, reader.Now().Add(-status.RecentTime))
-	return view{value: struct {
-		status.Overview
-		RecentFailures int `json:"recentFailures"`
-	}{o, failed}, say: func(p *program) {
-		p.sayOverview(o)
-		if failed == 0 {
-			p.say("\nNo failures in the last day.")
-		} else {
-			p.say("\n%s in the last day, retried or not: %s", count(failed, "failure"),
-				p.commandLine("list", "--state", "failures", "--since", "1d"))
-		}
-	}, warning: tickWarning(o, reader.Now())}, err
-}
-
-func tickWarning(o status.Overview, now time.Time) string {
-	if len(o.Requests) > 0 && now.Sub(o.LastTick) > status.TickOverdue {
-		return "Warning: no tick has arrived lately, so nothing moves this work on. Check the Cloud Scheduler job."
-	}
-	return ""
-}
-
-func (p *program) sayOverview(o status.Overview) {
-	tables, running := [][]string{{"TABLE", "STREAM", "JOB", "QUEUED"}}, 0
-	for _, t := range o.Tables {
-		job := words(": ", "none", string(t.Reason))
-		if !t.RunningSince.IsZero() {
-			job, running = "started "+p.ago(t.RunningSince), running+1
-		}
-		tables = append(tables, []string{t.Table, path.Base(t.Stream), job, strconv.Itoa(t.Queued)})
-	}
-	requests := [][]string{{"REQUEST", "TABLE", "STATE", "PARTS", "WHY", "PRIORITY", "BY", "NOTE"}}
-	for _, r := range o.Requests {
-		progress := strconv.Itoa(r.Progress.Done) + "/" + strconv.Itoa(r.Progress.Total)
-		if len(r.Tables) > 0 {
-			progress = parts(r)
-		}
-		requests = append(requests, []string{
-			r.ID, tableOf(r), string(r.State), progress, cmp.Or(string(r.Reason), currentPart(r)), string(r.Priority),
-			r.RequestedBy, shorten(r.Note, maxNoteShown),
-		})
-	}
-	unfinished, tick := count(len(o.Requests), "unfinished request"), "no tick yet"
-	if o.Truncated {
-		unfinished = "at least " + unfinished + " (--limit shows more)"
-	}
-	if !o.LastTick.IsZero() {
-		tick = "a tick " + p.ago(o.LastTick)
-	}
-	p.say("%s running, %s, %s; %s.", count(running, "job"), unfinished, count(len(o.Pauses), "pause"), tick)
-	p.section(tables)
-	p.section(requests)
-	p.sayPauses(o.Pauses)
-}
-
-func (p *program) sayPauses(pauses []events.Pause) {
-	rows := [][]string{{"PAUSE", "COVERS", "SINCE", "JOBS", "BY", "NOTE"}}
-	for _, pause := range pauses {
-		jobs := "still running"
-		if pause.Drained {
-			jobs = "drained"
-		}
-		rows = append(rows, []string{pause.ID, scopeOf(pause.Scope), p.ago(pause.Since), jobs, pause.RequestedBy, pause.Note})
-	}
-	p.section(rows)
-}
-
-// section prints a table, unless it has only its heading.
-func (p *program) section(rows [][]string) {
-	if len(rows) > 1 {
-		p.say("")
-		p.table("", withoutEmptyColumns(rows))
+		p.Say("  and %d more: %s", more, p.commandLine("list", "--batch", report.ID))
 	}
 }

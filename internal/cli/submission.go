@@ -3,102 +3,48 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/cli/selection"
 	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/prose"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
-// maxListed bounds the lines of any list meant for a person.
-const maxListed = 20
-
-// submission is all that one command line asks for.
-type submission struct {
-	client.Submission
-	selection  selection
-	targetOnly []targetOnly
-	warnings   []string
-	// unusedFlags are warnings about the command line, which stay out of the result.
-	unusedFlags []string
-}
-
-// submission reads and checks the input, and writes any script of deletes. adjust sees each message
-// before it is checked.
-func (p *program) submission(
-	ctx context.Context, s *selection, args []string, adjust func(*events.Message),
-) (*submission, error) {
-	sub := new(submission)
-	sub.Submission = client.Submission{ID: cmp.Or(s.id, client.NewID(p.now())), Batch: s.batch, Now: p.now()}
-	done := make(chan error, 1)
-	go func() { done <- sub.prepare(p, s, args, adjust) }() // Nothing can interrupt a read of standard input.
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case err := <-done:
-		if err != nil {
-			return nil, misuse("%w", err)
-		}
+// readSubmission takes a stream object from the arguments, as gcloud does.
+func (p *program) readSubmission(
+	ctx context.Context, f submitFlags, args []string, offline bool,
+) (*selection.Submission, error) {
+	if len(args) > 0 && (f.Object != "" || len(f.Tables) > 0) {
+		return nil, misuse("the argument %q would be a stream object, but a flag names the table. "+
+			"A file goes after --keys, --diff, --dvt, --reladiff or --messages", args[0])
+	} else if len(args) > 0 {
+		f.Object = args[0]
 	}
-	for _, warning := range slices.Concat(sub.warnings, sub.unusedFlags) {
-		p.note("Warning: %s", safe(warning))
-	}
-	return sub, nil
-}
-
-func (sub *submission) prepare(p *program, s *selection, args []string, adjust func(*events.Message)) (err error) {
-	sub.MaxFilterBytes, err = s.filterLimit()
-	if err := errors.Join(err, s.takeObject(args), s.sortNames(), s.checkDeletes(), s.checkLimit()); err != nil {
-		return err
-	}
-	in, err := s.read(p.in)
+	settings, err := workerSettings(maxFilterBytesVariable + "=" + f.maxFilterBytes)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	sub.selection = *s
-	sub.targetOnly, sub.warnings = in.targetOnly, in.warnings
-	unused := overruled{}
-	for i, m := range in.messages {
-		err := s.fill(&m, cmp.Or(p.project, p.deploymentProject), sub.Now, unused)
-		if err == nil {
-			fillVerify(&m, p.verify.value, unused)
-			adjust(&m)
-			err = sub.add(m)
-		}
-		switch {
-		case err != nil && s.file != "":
-			return fmt.Errorf("message %d: %w", i+1, err)
-		case err != nil && len(in.messages) > 1:
-			return fmt.Errorf("%s: %w", m.Table, err)
-		case err != nil:
-			return err
-		}
+	f.Verify = p.verify.value
+	s, err := interruptible(ctx, func() (*selection.Submission, error) {
+		return selection.Read(selection.Input{
+			Flags: f.Flags, Defaults: p.defaults(), Stdin: p.In, Now: p.Now(), MaxFilterBytes: settings.MaxFilterBytes,
+			Offline: offline,
+		})
+	})
+	if err != nil {
+		return nil, asMisuse(err)
 	}
-	if err := sub.Name(); err != nil {
-		return err
+	for _, warning := range slices.Concat(s.Warnings, s.UnusedFlags) {
+		p.Warn("%s", warning)
 	}
-	sub.unusedFlags = unused.warnings()
-	if s.id != "" && s.file != "" && !slices.ContainsFunc(sub.Requests, sub.namedAfter) {
-		sub.unusedFlags = append(sub.unusedFlags, "--id has no effect: every message of the file has its own.")
-	}
-	return sub.writeDeletes()
-}
-
-func (sub *submission) add(m events.Message) error {
-	if !namesTable(m) {
-		return errors.New("table is missing: give --table, or an object")
-	}
-	return sub.Add(m)
-}
-
-// namedAfter reports whether the submission's ID shows in a request's ID or batch.
-func (sub *submission) namedAfter(r client.Request) bool {
-	return r.Message.ID == sub.ID || r.Message.Batch == sub.ID || strings.HasPrefix(r.Message.ID, sub.ID+"/")
+	return s, nil
 }
 
 // sizeOf is such as "2 requests, 150,000 keys, 40 parts". It leaves out the parts unless all are known.
@@ -108,49 +54,42 @@ func sizeOf(requests []client.Request) string {
 		keys += r.Keys()
 		parts += r.Parts()
 	}
-	size := count(len(requests), "request")
+	size := prose.Count(len(requests), "request")
 	if keys > 0 {
-		size += ", " + count(keys, "key")
+		size += ", " + prose.Count(keys, "key")
 	}
 	if !slices.ContainsFunc(requests, client.Request.Uncut) {
-		size += ", " + count(parts, "part")
+		size += ", " + prose.Count(parts, "part")
 	}
 	return size
 }
 
-// noteSent says what was sent, and what of it an earlier run had stored. It does not warn of the
-// flags in except.
-func (p *program) noteSent(s *client.Submission, except ...string) {
-	p.note("Sent %s.", sizeOf(s.Requests))
+// noteSent says what was sent, and what of it an earlier run had stored. given has the flags.
+func (p *program) noteSent(s *client.Submission, given events.Message) {
+	p.Note("Sent %s.", sizeOf(s.Requests))
 	attached := 0
-	unused := overruled{}
+	unused := inVain{}
 	for _, r := range s.Requests {
 		if d, held := s.Stored(r.Message.ID); held {
 			attached++
-			unused.countAttached(r.Message, d)
+			r.Message.ObservedAt = given.ObservedAt // A report's own time is no flag.
+			unused.count(r.Message, d)
 		}
 	}
 	if attached > 0 {
-		p.note("Attached to %s stored by an earlier run. To read the rows again, use a new ID.",
-			count(attached, "request"))
+		p.Note("Attached to %s stored by an earlier run. To read the rows again, use a new ID.",
+			prose.Count(attached, "request"))
 	}
-	for _, flag := range except {
-		delete(unused, flag)
-	}
-	p.warnOfAttached(unused)
+	p.warnOf(unused)
 }
 
-func (p *program) warnOfAttached(unused overruled) {
-	for _, flag := range slices.Sorted(maps.Keys(unused)) {
-		p.note("Warning: --%s has no effect on %s stored by an earlier run: a rerun changes nothing of a request.",
-			flag, count(unused[flag], "request"))
-	}
-}
+// inVain counts, for each flag, the requests that did not take it because they were stored already.
+type inVain map[string]int
 
-// countAttached counts what a message asks for in vain, because its request is stored already.
-// A request's status shows its batch, labels, priority, note and verify, so those count only if they are new.
-func (o overruled) countAttached(m events.Message, stored status.Detail) {
-	for flag, inVain := range map[string]bool{
+// count goes by a request's status. That shows its batch, labels, priority, note and verify, so those count only if
+// they are new.
+func (unused inVain) count(m events.Message, stored status.Detail) {
+	for flag, isNew := range map[string]bool{
 		"force":       m.Force,
 		"observed-at": !m.ObservedAt.IsZero(),
 		"expires-at":  !m.ExpiresAt.IsZero(),
@@ -160,9 +99,16 @@ func (o overruled) countAttached(m events.Message, stored status.Detail) {
 		"verify":      m.Verify != nil && *m.Verify != stored.Verify,
 		"label":       len(m.Labels) > 0 && !maps.Equal(m.Labels, stored.Labels),
 	} {
-		if inVain {
-			o[flag]++
+		if isNew {
+			unused[flag]++
 		}
+	}
+}
+
+func (p *program) warnOf(unused inVain) {
+	for _, flag := range slices.Sorted(maps.Keys(unused)) {
+		p.Warn("--%s has no effect on %s stored by an earlier run: a rerun changes nothing of a request.",
+			flag, prose.Count(unused[flag], "request"))
 	}
 }
 
@@ -173,4 +119,41 @@ func waitArguments(s *client.Submission) []string {
 		return []string{"--batch", s.Batch, "--expect", strconv.Itoa(len(s.Requests))}
 	}
 	return status.IDArguments(s.IDs()...)
+}
+
+// listTargetOnly names the rows that no backfill can repair, and returns the error that says so.
+func (p *program) listTargetOnly(s *selection.Submission) error {
+	total, scripted := 0, 0
+	for _, t := range s.TargetOnly {
+		p.Note("Only in the target: %s", prose.Join(" ", t.Table, "("+strings.Join(t.Keys.Columns, ", ")+")"))
+		for _, key := range t.Keys.Values[:min(len(t.Keys.Values), describe.MaxListed)] {
+			text, _ := json.Marshal(key) // The importer made these values.
+			p.Note("  %s", text)
+		}
+		if more := len(t.Keys.Values) - describe.MaxListed; more > 0 {
+			p.Note("  and %d more: --json lists them all", more)
+		}
+		total += len(t.Keys.Values)
+		if t.Withheld == "" {
+			scripted++
+		} else if s.Flags.Deletes != "" {
+			p.Note("  %s", t.Withheld)
+		}
+	}
+	switch script := s.Flags.Deletes; {
+	case total == 0 && script != "":
+		p.Note("No row is only in the target, so %s deletes nothing.", script)
+		return nil
+	case total == 0:
+		return nil
+	case script != "" && scripted == 0:
+		p.Note("So %s deletes nothing.", script)
+	case script != "":
+		p.Note("Wrote a script that deletes them to %s. Review it and follow its steps: Backfiller never runs it.",
+			script)
+	default:
+		p.Note("--deletes FILE writes a BigQuery script that deletes them, for you to review and run.")
+	}
+	return exit(exitTargetOnly, "found %s only in the target, which a backfill cannot remove: delete such rows there",
+		prose.Count(total, "row"))
 }

@@ -2,122 +2,98 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"maps"
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/cli/console"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/cli/selection"
 	"github.com/backfiller/backfiller/internal/client"
+	"github.com/backfiller/backfiller/internal/prose"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
-// failures is the part of a wait's result that says what went wrong.
-type failures struct {
-	// Failed has the requests that ended without completing. It is nil unless they were waited for.
-	Failed []events.Request `json:"failed,omitzero"`
-	// Retried tells what has become of those since.
-	Retried      status.Retried `json:"retried,omitempty"`
-	RetryCommand string         `json:"retryCommand,omitempty"`
+// nextSteps is the part of a wait's result that says what to run.
+type nextSteps struct {
+	RetryCommand string `json:"retryCommand,omitempty"`
+	// ResubmitCommand is set if a result is partial, and the command line says which rows were asked for.
+	ResubmitCommand string `json:"resubmitCommand,omitempty"`
 }
 
-func (f *failures) readRetries(ctx context.Context, reader status.Reader, requests []events.Request) error {
-	retried, err := reader.Retried(ctx, requests...)
-	if f.Retried == nil {
-		f.Retried = status.Retried{}
+func (p *program) resubmitCommand(from *selection.Submission, partial []events.Request) string {
+	args := from.Again(partial)
+	if args == nil {
+		return ""
 	}
-	maps.Copy(f.Retried, retried)
-	return err
+	return p.commandLine("submit", append(args, "--force", "--verify", "--wait")...)
 }
 
-// verdict returns the error that ends a wait, unless no request was missed.
-func (f failures) verdict(missed, total int) error {
-	if missed == 0 {
-		return nil
+// conclude says what the verifications mean and what to run next, and returns the error that ends a wait.
+func (p *program) conclude(o client.Outcome, next nextSteps, missed, total int) error {
+	for _, v := range o.Findings {
+		p.Note("%s", prose.Join(": ", string(v.Result), v.Message))
 	}
-	advice := ""
-	if slices.ContainsFunc(f.Failed, func(r events.Request) bool { return r.State == events.StateRejected }) {
+	if found := slices.Concat(o.Having(events.VerificationPartial), o.Having(events.VerificationEmpty)); len(found) > 0 {
+		p.Note("To see the filter to try at the source: %s", p.commandLine("status", status.IDArguments(found[0].ID)...))
+	}
+	if next.ResubmitCommand != "" {
+		p.Note("To read the rows again: %s", next.ResubmitCommand)
+	}
+	if n := len(o.Having("")); n > 0 {
+		p.Note("No verification was asked for when %s first arrived, and none can be added. "+
+			"Submit the rows again with --verify and a new ID.", prose.Count(n, "request"))
+	}
+	switch {
+	case missed > 0:
+		return exit(exitNotDone, "%d of %s did not complete%s", missed, prose.Count(total, "request"), retryAdvice(o, next))
+	case o.MustVerify && o.Confirmed < o.Completed:
+		return exit(exitUnconfirmed, "%d of %s completed without being confirmed in the destination",
+			o.Completed-o.Confirmed, prose.Count(o.Completed, "request"))
+	}
+	return nil
+}
+
+func retryAdvice(o client.Outcome, next nextSteps) (advice string) {
+	if slices.ContainsFunc(o.Failed, func(r events.Request) bool { return r.State == events.StateRejected }) {
 		advice = "\nA rejected request never ran, and cannot be retried: correct it, and submit it again."
 	}
-	if len(f.Retried) > 0 {
+	if len(o.Retried) > 0 {
 		states := map[events.State]int{}
-		for _, retry := range f.Retried {
+		for _, retry := range o.Retried {
 			states[retry.State]++
 		}
-		advice += "\nRetried since: " + tally(states) + "."
+		advice += "\nRetried since: " + prose.Tally(states) + "."
 	}
-	if f.RetryCommand != "" {
-		advice += "\nTo retry what is left undone: " + f.RetryCommand
+	if next.RetryCommand != "" {
+		advice += "\nTo retry what is left undone: " + next.RetryCommand
 	}
-	return exit(exitNotDone, "%d of %s did not complete%s", missed, count(total, "request"), advice)
+	return advice
 }
 
-// follow waits for requests, and prints the result with their outcomes. It returns nil if all completed
-// and, with --verify, are confirmed. from is the submission that submit made, and nil for other commands.
-func (p *program) follow(
-	ctx context.Context, reader status.Reader, all client.Tracked, result submitted, from *submission,
-) error {
-	outcome := p.await(ctx, reader, all)
-	result.Requests, result.Failed = all.Requests(), []events.Request{}
-	var others, toRetry []events.Request
-	for _, w := range all {
-		var failed []events.Request
-		if w.Members.ID != "" && ctx.Err() == nil {
-			var err error
-			failed, err = failuresOf(ctx, reader, w.Members, status.Query{})
-			outcome = cmp.Or(outcome, err, result.addBatch(ctx, reader, &w.Members, p.verify.isTrue()))
-		}
-		if w.Members.ID != "" {
-			result.Batches = append(result.Batches, w.Members)
-		} else {
-			result.addRequest(w.Request, p.verify.isTrue())
-		}
-		if len(failed) == 0 && w.EndedBadly() {
-			failed = []events.Request{w.Request}
-		} else if !slices.Contains(client.IDs(failed), w.ID) {
-			others = append(others, w.Request)
-		}
-		if ctx.Err() == nil {
-			outcome = cmp.Or(outcome, result.readRetries(ctx, reader, failed))
-		}
-		result.Failed = append(result.Failed, failed...)
-		if slices.ContainsFunc(failed, result.Retried.NeedsRetry) {
-			toRetry = append(toRetry, w.Request)
-		}
+// sayOutcome prints first the requests that did not fail, and last those that did.
+func (p *program) sayOutcome(result submitted, others []events.Request, states map[events.State]int, total int) {
+	shown := map[string]bool{}
+	for _, r := range others {
+		p.Say("%s", describe.Request(r, nil))
+		shown[r.ID] = true
 	}
-	if len(toRetry) > 0 {
-		result.RetryCommand = p.commandLine("retry", p.withVerify(retryArguments(toRetry)...)...)
+	if total > 1 {
+		results := client.Results(result.Requests)
+		for _, batch := range result.Batches {
+			for kind, n := range batch.Verifications {
+				results[kind] += n
+			}
+		}
+		p.Say("%s: %s", prose.Count(total, "request"), describe.States(states, results))
 	}
-	if from != nil {
-		result.ResubmitCommand = p.resubmitCommand(from, result.having(events.VerificationPartial))
-	}
-	states, total := statesOfTables(all)
-	return cmp.Or(p.result(result, func() {
-		for _, r := range others {
-			p.say("%s", standing(r))
-		}
-		if total > 1 {
-			p.say("%s: %s", count(total, "request"), tallyWithResults(states, result.results()))
-		}
-		shown := map[string]bool{}
-		for _, r := range others {
-			shown[r.ID] = true
-		}
-		p.sayRequests("", yellow,
-			slices.DeleteFunc(slices.Clone(result.Unconfirmed), func(r events.Request) bool { return shown[r.ID] }), nil)
-		p.sayRequests("", red, result.Failed, result.Retried)
-	}), outcome, result.verdict(max(len(result.Failed), total-states[events.StateCompleted]), total),
-		p.concludeVerifying(result.verifications))
+	unconfirmed := slices.DeleteFunc(slices.Clone(result.Unconfirmed), func(r events.Request) bool { return shown[r.ID] })
+	p.sayRequests("", console.Yellow, unconfirmed, nil)
+	p.sayRequests("", console.Red, result.Failed, result.Retried)
 }
 
-// results counts the verifications of the requests and of their tables.
-func (s submitted) results() map[events.VerificationResult]int {
-	results := countResults(s.Requests)
-	for _, batch := range s.Batches {
-		for result, n := range batch.Verifications {
-			results[result] += n
-		}
-	}
-	return results
+func (p *program) sayTally(batch events.Batch) {
+	p.Say("batch %s: %s", batch.ID,
+		cmp.Or(describe.States(statesWithUnseen(batch, 0), batch.Verifications), "no requests"))
 }
 
 // retryArguments names a few requests one by one, and many by their batch if they share one.
@@ -133,11 +109,11 @@ func retryArguments(requests []events.Request) []string {
 // maxRequestsShown is far more than a screen holds, so that a log keeps all but a flood.
 const maxRequestsShown = 200
 
-func (p *program) sayRequests(indent string, s style, requests []events.Request, retried status.Retried) {
+func (p *program) sayRequests(indent string, s console.Style, requests []events.Request, retried status.Retried) {
 	for _, r := range requests[:min(len(requests), maxRequestsShown)] {
-		p.say("%s%s", indent, p.paint(s, standingWithRetry(r, retried)))
+		p.Say("%s%s", indent, p.Paint(s, describe.Request(r, retried)))
 	}
 	if more := len(requests) - maxRequestsShown; more > 0 {
-		p.say("%sand %d more, which --json lists", indent, more)
+		p.Say("%sand %d more, which --json lists", indent, more)
 	}
 }

@@ -3,20 +3,17 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
-	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/prose"
 	"github.com/backfiller/backfiller/internal/schema"
 )
 
@@ -28,7 +25,7 @@ const (
 )
 
 func (p *program) tablesCommand() *cobra.Command {
-	var at place
+	var at events.Message
 	var discoveries int
 	c := &cobra.Command{
 		Use: "tables [NAME...]", GroupID: groupOperate,
@@ -41,29 +38,18 @@ Datastream reads each table's columns from your source, so only the first tables
 			if discoveries < 0 || discoveries > maxDiscoveries {
 				return misuse("--discover must be from 0 to %d", maxDiscoveries)
 			}
-			stream, err := at.fullStreamName(p.project)
+			stream, err := p.streamName(at)
 			if err != nil {
-				return misuse("%w", err)
+				return err
 			}
 			return p.tables(c.Context(), stream, names, discoveries)
 		},
 	}
-	at.addStreamFlags(c)
+	addStreamFlags(c, &at)
 	envFlag(c, &p.project, "project", "GOOGLE_CLOUD_PROJECT", "", "project of the stream, if that is given by ID")
 	c.Flags().IntVar(&discoveries, "discover", defaultDiscoveries,
 		"most tables to ask for their columns; 0 leaves the source alone")
 	return c
-}
-
-// fullStreamName completes and checks the stream's name, as for a request.
-func (f *place) fullStreamName(project string) (string, error) {
-	m := events.Message{Table: unnamed, Full: true}
-	f.fill(&m, project)
-	if m.Stream == "" {
-		return "", errors.New("which stream? Give --stream, or set " + defaultStreamVariable)
-	}
-	r, err := client.Read(m, time.Time{}, 0)
-	return r.Ref.Stream, err
 }
 
 // listedTable is one table in the output of tables --json.
@@ -94,9 +80,7 @@ func (p *program) tables(ctx context.Context, streamName string, names []string,
 		return err
 	}
 	stream, err := catalog.Stream(ctx, streamName)
-	if _, refused := errors.AsType[*backfill.Refusal](err); refused {
-		return misuse("%w", err)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	all, err := catalog.Tables(ctx, stream)
@@ -105,11 +89,11 @@ func (p *program) tables(ctx context.Context, streamName string, names []string,
 	}
 	tables, unmatched := chooseTables(all, names)
 	if !stream.Database.TakesFilters() {
-		p.note("This kind of source takes no filter, and Datastream does not tell its columns.")
+		p.Note("This kind of source takes no filter, and Datastream does not tell its columns.")
 	} else if err := p.discoverColumns(ctx, catalog, tables, discoveries); err != nil {
 		return err
 	}
-	return cmp.Or(p.result(struct {
+	return cmp.Or(p.Result(struct {
 		Stream   string         `json:"stream"`
 		Database schema.Dialect `json:"database,omitzero"`
 		Tables   []listedTable  `json:"tables"`
@@ -121,10 +105,9 @@ func (p *program) tables(ctx context.Context, streamName string, names []string,
 func chooseTables(all []gcp.ListedTable, names []string) (chosen []listedTable, unmatched error) {
 	wanted := make([]bool, len(all))
 	for _, name := range names {
-		quoted := regexp.QuoteMeta(strings.ToValidUTF8(name, "\uFFFD"))
-		pattern, found := regexp.MustCompile("(?is)^"+strings.ReplaceAll(quoted, `\*`, ".*")+"$"), false
+		matches, found := datastream.Matcher(name), false
 		for i, t := range all {
-			if pattern.MatchString(t.Table) || pattern.MatchString(t.Name) {
+			if matches(t.Table) || matches(t.Name) {
 				wanted[i], found = true, true
 			}
 		}
@@ -167,16 +150,16 @@ func (p *program) discoverColumns(ctx context.Context, catalog *client.Catalog, 
 		if err != nil {
 			t.ColumnsUnknown, failures = err.Error(), failures+1
 		}
-		p.note("Warning: %s.", safe(t.ColumnsUnknown))
+		p.Warn("%s.", t.ColumnsUnknown)
 		if left := len(tables) - i - 1; failures == maxFailuresInARow && left > 0 {
-			p.note("Discovery failed %d times in a row, so the columns of %s were left out. To try those, name them.", failures,
-				count(left, "more table"))
+			p.Note("Discovery failed %d times in a row, so the columns of %s were left out. To try those, name them.", failures,
+				prose.Count(left, "more table"))
 			return nil
 		}
 	}
 	if left := len(tables) - limit; left > 0 {
-		p.note("The columns of %s were left out, to spare the source. Name the tables that you want, or raise --discover.",
-			count(left, "table"))
+		p.Note("The columns of %s were left out, to spare the source. Name the tables that you want, or raise --discover.",
+			prose.Count(left, "table"))
 	}
 	return nil
 }
@@ -199,14 +182,12 @@ func (p *program) sayTables(tables []listedTable) {
 	for _, t := range tables {
 		key, times := "?", "?"
 		if t.ColumnsUnknown == "" {
-			key, times = cmp.Or(words(", ", t.Key...), "-"), cmp.Or(words(", ", t.TimeColumns...), "-")
+			key, times = cmp.Or(prose.Join(", ", t.Key...), "-"), cmp.Or(prose.Join(", ", t.TimeColumns...), "-")
 		}
 		rows = append(rows, []string{t.Table, key, times, t.Job.String()})
 	}
-	if len(tables) > 0 {
-		p.table("", rows)
-	}
-	p.note("%s", count(len(tables), "table"))
+	p.List("", rows)
+	p.Note("%s", prose.Count(len(tables), "table"))
 }
 
 func (j listedJob) String() string {
@@ -218,7 +199,7 @@ func (j listedJob) String() string {
 		extent = "partial"
 	}
 	if !j.StartedAt.IsZero() {
-		when = "started " + timestamp(j.StartedAt)
+		when = "started " + prose.Time(j.StartedAt)
 	}
-	return words(", ", string(j.State), extent, when)
+	return prose.Join(", ", string(j.State), extent, when)
 }

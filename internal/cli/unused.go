@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 // warnOfUnusedFlags names the flags that were given, but that the rest of the command line leaves
@@ -37,7 +39,7 @@ func (p *program) warnOfUnusedFlags(c *cobra.Command, args []string) {
 		{is("submit") && !given("id") && !given("messages"), "retry", "without --id there is no earlier run"},
 		{is("submit", "retry") && value("wait") != "true", "timeout", "without --wait it bounds only the sending"},
 		{is("wait") && !p.verify.isTrue(), "verify", "it is settled when a request is sent whether it is verified"},
-		{is("submit") && value("observed-at") > timestamp(p.now()), "observed-at", "a time in the future counts as now"},
+		{is("submit") && value("observed-at") > prose.Time(p.Now()), "observed-at", "a time in the future counts as now"},
 		{!given("keys"), "keep-spaces", "only the cells of --keys are ever trimmed"},
 		{is("submit", "plan") && !given("diff"), "insist max-repair-percent", "it applies only to the output of diff"},
 		{is("diff") && value("repair") != "true", "priority note requested-by label force requests-topic",
@@ -53,7 +55,7 @@ func (p *program) warnOfUnusedFlags(c *cobra.Command, args []string) {
 	} {
 		for flag := range strings.FieldsSeq(rule.flags) {
 			if rule.applies && given(flag) {
-				p.note("Warning: --%s has no effect here: %s.", flag, rule.why)
+				p.Warn("--%s has no effect here: %s.", flag, rule.why)
 			}
 		}
 	}

@@ -23,9 +23,9 @@ func (p *program) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return p.result(struct {
+			return p.Result(struct {
 				Version string `json:"version"`
-			}{version()}, func() { p.say("backfiller %s", version()) })
+			}{version()}, func() { p.Say("backfiller %s", version()) })
 		},
 	}
 }

@@ -2,25 +2,26 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/backfiller/backfiller/internal/cli/console"
 )
 
 func TestWatchingRedrawsATerminalAndGivesAPipeEachChange(t *testing.T) {
 	for name, c := range map[string]struct {
-		console console
+		console console.Console
 		want    string
 	}{
-		"terminal": {console{outIsScreen: true}, "\x1b[H\x1b[Ja\n\x1b[H\x1b[Ja\n\x1b[H\x1b[Jb\n"},
-		"pipe":     {console{}, "a\n\n--- 2000-01-01T00:00:00Z\nb\n"},
-		"JSON":     {console{outIsScreen: true, json: true}, "\"a\"\n\"b\"\n"},
+		"terminal": {console.Console{OutIsScreen: true}, "\x1b[H\x1b[Ja\n\x1b[H\x1b[Ja\n\x1b[H\x1b[Jb\n"},
+		"pipe":     {console.Console{}, "a\n\n--- 2000-01-01T00:00:00Z\nb\n"},
+		"JSON":     {console.Console{OutIsScreen: true, JSON: true}, "\"a\"\n\"b\"\n"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var shown strings.Builder
 			p, looks := quietProgram(&shown), []string{"a", "a", "b"}
-			p.outIsScreen, p.json = c.console.outIsScreen, c.console.json
+			p.OutIsScreen, p.JSON = c.console.OutIsScreen, c.console.JSON
 			ctx, interrupt := context.WithCancel(t.Context())
 			defer interrupt()
 			err := p.show(ctx, true, func(context.Context) (view, error) {
@@ -29,18 +30,11 @@ func TestWatchingRedrawsATerminalAndGivesAPipeEachChange(t *testing.T) {
 				if len(looks) == 0 {
 					interrupt()
 				}
-				return view{value: text, say: func(p *program) { p.say("%s", text) }}, nil
+				return view{value: text, say: func() { p.Say("%s", text) }}, nil
 			})
 			if err != nil || shown.String() != c.want {
 				t.Errorf("%s: got %q, %v", name, &shown, err)
 			}
 		})
-	}
-}
-
-func TestAViewThatIsTooLargeKeepsItsFirstAndLastLines(t *testing.T) {
-	if got, want := fit([]string{"héadline", "b", "c", "d", "last"}, 5, 4),
-		[]string{"héad…", "b", "…", "last"}; !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
 	}
 }

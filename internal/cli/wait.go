@@ -9,6 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/app/config"
+	"github.com/backfiller/backfiller/internal/cli/console"
+	"github.com/backfiller/backfiller/internal/cli/describe"
+	"github.com/backfiller/backfiller/internal/cli/selection"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
@@ -39,6 +43,15 @@ func (w waiting) limit(ctx context.Context) (context.Context, context.CancelFunc
 	return context.WithTimeoutCause(ctx, w.timeout, timedOut)
 }
 
+// limitWait is for a wait that may include a verification. It lengthens the default timeout for that, which would
+// otherwise pass before any result but confirmed could come.
+func (p *program) limitWait(ctx context.Context, w waiting) (context.Context, context.CancelFunc) {
+	if p.verify.isTrue() && !p.flags.Changed("timeout") {
+		w.timeout += config.Defaults().VerifyWait
+	}
+	return w.limit(ctx)
+}
+
 func (p *program) waitCommand() *cobra.Command {
 	var w waiting
 	var batch string
@@ -55,17 +68,16 @@ An unknown ID is waited for, because its message may still be on its way.`,
 			if (len(ids) == 0) == (batch == "") || batch == "" && expect > 0 {
 				return misuse("give request IDs, or else --batch and perhaps --expect")
 			}
-			p.allowForVerifying(&w)
-			ctx, cancel := w.limit(c.Context())
+			ctx, cancel := p.limitWait(c.Context(), w)
 			defer cancel()
-			reader, err := p.reader(ctx)
+			cl, err := p.client(ctx)
 			if err != nil {
 				return err
 			}
 			if batch != "" {
-				return p.waitForBatch(ctx, reader, batch, int(expect))
+				return p.waitForBatch(ctx, cl, batch, int(expect))
 			}
-			return p.waitForIDs(ctx, reader, ids)
+			return p.waitForIDs(ctx, cl, ids)
 		},
 	}
 	c.Flags().StringVar(&batch, "batch", "", "batch to wait for")
@@ -76,73 +88,76 @@ An unknown ID is waited for, because its message may still be on its way.`,
 	return c
 }
 
-func (p *program) waitForIDs(ctx context.Context, reader status.Reader, ids []string) error {
-	p.pointOutBatch(ctx, reader, ids)
-	return p.follow(ctx, reader, client.Track(ids...), submitted{}, nil)
+func (p *program) waitForIDs(ctx context.Context, c *client.Client, ids []string) error {
+	p.pointOutBatch(ctx, c, ids)
+	return p.follow(ctx, c, client.Track(ids...), submitted{}, nil)
 }
 
-// await shows the progress of requests, and returns nil once all have ended.
-func (p *program) await(ctx context.Context, reader status.Reader, all client.Tracked) error {
-	m := p.meter()
-	defer m.clear()
-	return p.clientOf(reader).Await(ctx, all, func(all client.Tracked) {
-		var reason events.Reason
-		if i := slices.IndexFunc(all, func(t *client.Tracker) bool { return !t.Final }); i >= 0 {
-			reason, _ = p.verifyingIn(ctx, reader, all[i].Members) // The next refresh reports trouble with the store.
-		}
-		m.show(progressOf(all, reason))
+// pointOutBatch warns if a lone ID names only a batch, as --id does once submit has cut its input.
+// It cannot refuse, because a request with that ID may be on its way.
+func (p *program) pointOutBatch(ctx context.Context, c *client.Client, ids []string) {
+	if len(ids) == 1 && c.NamesOnlyABatch(ctx, ids[0]) {
+		p.Warn("no request has this ID, but a batch has. For the batch, give --batch %s", status.ShellQuote(ids[0]))
+	}
+}
+
+func (p *program) waitForBatch(ctx context.Context, c *client.Client, id string, expect int) error {
+	m := p.Meter()
+	batch, waitErr := c.AwaitBatch(ctx, id, max(1, expect), func(b events.Batch) {
+		m.Show(batchProgress(b, max(1, expect), p.verifyingIn(ctx, c, b)))
 	})
+	m.Clear()
+	if waitErr == nil && expect == 0 && batch.Size == 0 {
+		p.Warn("more of the batch may be on its way. --expect N rules that out.")
+	}
+	var result struct {
+		client.BatchReport
+		nextSteps
+	}
+	result.Batch, result.Outcome = batch, client.Outcome{Failed: []events.Request{}, MustVerify: p.verify.isTrue()}
+	failed, err := c.AddBatch(ctx, &result.Outcome, &result.Batch)
+	result.NotCompleted = failed[:min(len(failed), describe.MaxListed)]
+	if slices.ContainsFunc(failed, result.Retried.NeedsRetry) {
+		result.RetryCommand = p.commandLine("retry", p.withVerify("--batch", id)...)
+	}
+	printErr := p.Result(result, func() {
+		p.sayTally(result.Batch)
+		p.sayRequests("  ", console.Yellow, result.Unconfirmed, nil)
+		p.sayRequests("  ", console.Red, result.Failed, result.Retried)
+	})
+	missed := batch.Total - batch.States[events.StateCompleted]
+	return cmp.Or(printErr, err, waitErr, p.conclude(result.Outcome, result.nextSteps, missed, batch.Total))
 }
 
-// unseen is shown in place of a state.
-const unseen = "not seen yet"
-
-func statesOf(all client.Tracked) map[events.State]int {
-	states := map[events.State]int{}
-	for _, w := range all {
-		states[cmp.Or(w.State, unseen)]++
-	}
-	return states
-}
-
-// statesOfTables is like statesOf, but counts a message's tables in its place.
-func statesOfTables(all client.Tracked) (states map[events.State]int, total int) {
-	states = map[events.State]int{}
-	for _, w := range all {
-		own := map[events.State]int{cmp.Or(w.State, unseen): 1}
-		if w.Members.ID != "" {
-			own = statesWithUnseen(w.Members, 0)
+// follow waits for requests, and prints the result with their outcomes. It returns nil if all completed
+// and, with --verify, are confirmed. from is the submission that submit made, and nil for other commands.
+func (p *program) follow(
+	ctx context.Context, c *client.Client, all client.Tracked, result submitted, from *selection.Submission,
+) error {
+	waitErr := p.await(ctx, c, all)
+	result.Requests, result.Failed, result.MustVerify = all.Requests(), []events.Request{}, p.verify.isTrue()
+	var others, toRetry []events.Request
+	for _, t := range all {
+		failed, err := c.AddRequest(ctx, &result.Outcome, t)
+		waitErr = cmp.Or(waitErr, err)
+		if t.Members.ID != "" {
+			result.Batches = append(result.Batches, t.Members)
 		}
-		for state, n := range own {
-			states[state], total = states[state]+n, total+n
+		if !slices.Contains(client.IDs(failed), t.ID) {
+			others = append(others, t.Request)
+		}
+		if slices.ContainsFunc(failed, result.Retried.NeedsRetry) {
+			toRetry = append(toRetry, t.Request)
 		}
 	}
-	return states, total
-}
-
-func progressOf(all client.Tracked, membersReason events.Reason) (done, total int, text string) {
-	var reason events.Reason
-	var partsOnly events.Request
-	for _, w := range all {
-		size, finished := max(1, w.Progress.Total), w.Progress.Done
-		if w.Final {
-			finished = size
-		} else {
-			finished, reason = max(finished, ended(w.Members.States)), cmp.Or(reason, w.Reason, membersReason)
-		}
-		done, total = done+finished, total+size
-		if len(w.Tables) == 0 {
-			partsOnly.Progress.Done, partsOnly.Progress.Total = partsOnly.Progress.Done+finished, partsOnly.Progress.Total+size
-		}
+	if len(toRetry) > 0 {
+		result.RetryCommand = p.commandLine("retry", p.withVerify(retryArguments(toRetry)...)...)
 	}
-	states, _ := statesOfTables(all)
-	switch w := all[0]; {
-	case len(all) > 1:
-		text = tally(states)
-	case w.Members.ID != "":
-		text = words("  ", w.ID+": "+tally(states), tableOf(w.Request))
-	default:
-		text = words("  ", w.ID+": "+string(cmp.Or(w.State, unseen)), tableOf(w.Request))
+	if from != nil {
+		result.ResubmitCommand = p.resubmitCommand(from, result.Having(events.VerificationPartial))
 	}
-	return done, total, words("  ", text, parts(partsOnly), string(reason))
+	states, total := statesOfTables(all)
+	printErr := p.Result(result, func() { p.sayOutcome(result, others, states, total) })
+	missed := max(len(result.Failed), total-states[events.StateCompleted])
+	return cmp.Or(printErr, waitErr, p.conclude(result.Outcome, result.nextSteps, missed, total))
 }

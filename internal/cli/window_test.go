@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/backfiller/backfiller/internal/cli/console"
 )
 
 func TestARerunKeepsItsWindowOnlyWhileTheTwoOverlap(t *testing.T) {
@@ -12,7 +14,7 @@ func TestARerunKeepsItsWindowOnlyWhileTheTwoOverlap(t *testing.T) {
 	began := time.Now()
 	submit := func(after time.Duration, line string) (exitCode, string) {
 		var said strings.Builder
-		p := &program{console: console{out: &said, err: &said}, now: func() time.Time { return began.Add(after) }}
+		p := &program{Console: &console.Console{Out: &said, Err: &said, Now: func() time.Time { return began.Add(after) }}}
 		return p.run(t.Context(), strings.Fields("submit --wait --column updated_at "+line)), said.String()
 	}
 	const one, several = "--table public.orders --id one --last 3h",

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +12,7 @@ import (
 )
 
 // Attach fits a submission to what an earlier run stored under its IDs. If any of them stands for
-// other work it returns ErrIDTaken, and nothing may be sent: half of a batch would run beside the
+// other work it returns a [NotDoneError], and nothing may be sent: half of a batch would run beside the
 // remains of another. It returns the range whose bounds it took over from that run, if any.
 func (c *Client) Attach(ctx context.Context, s *Submission) (kept *events.Range, err error) {
 	ctx, cancel := context.WithTimeout(ctx, ReadTimeout)
@@ -51,8 +50,8 @@ func (c *Client) Attach(ctx context.Context, s *Submission) (kept *events.Range,
 func (c *Client) taken(d status.Detail) error {
 	table := cmp.Or(strings.Join(d.Tables, ","), d.Table, d.Object)
 	age := max(0, c.Store.Now().Sub(d.PublishedAt)).Round(time.Second)
-	return fmt.Errorf("the ID %q is %w by a request for another table or other rows, so nothing was sent. "+
-		"Use a new ID. That request is for %s, and was sent %s ago", d.ID, ErrIDTaken, table, age)
+	return notDone("the ID %q is taken by a request for another table or other rows, so nothing was sent. "+
+		"Use a new ID. That request is for %s, and was sent %s ago", d.ID, table, age)
 }
 
 // Stored returns the request that Attach found under an ID. A rejected one does not hold its ID, since

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -21,14 +22,28 @@ const (
 
 // Catalog asks Datastream about streams, tables and columns, in paced calls. It may be used from any goroutine.
 type Catalog struct {
-	Datastream *gcp.Datastream
-	Pace       *rate.Limiter
 	// Quota, unless it is nil, counts the calls against the deployment's.
 	Quota *Quota
+
+	datastream *gcp.Datastream
+	pace       *rate.Limiter
 }
 
-// Pace limits calls to Datastream itself. An emulator has no quota, so calls to one never wait.
-func Pace(emulatorHost string) *rate.Limiter {
+// OpenCatalog reaches an emulator or, given no host, Datastream itself. It makes no call. The catalog outlives the
+// context, and must be closed.
+func OpenCatalog(ctx context.Context, now func() time.Time, emulatorHost string) (*Catalog, error) {
+	api, err := gcp.NewDatastream(context.WithoutCancel(ctx), now, gcp.ClientOptions(emulatorHost)...)
+	if err != nil {
+		return nil, err
+	}
+	return &Catalog{datastream: api, pace: pace(emulatorHost)}, nil
+}
+
+// Close closes the catalog's client.
+func (c *Catalog) Close() error { return c.datastream.Close() }
+
+// pace limits calls to Datastream itself. An emulator has no quota, so calls to one never wait.
+func pace(emulatorHost string) *rate.Limiter {
 	if emulatorHost != "" {
 		return rate.NewLimiter(rate.Inf, 0)
 	}
@@ -37,7 +52,7 @@ func Pace(emulatorHost string) *rate.Limiter {
 
 // pay waits until one more call may be made.
 func (c *Catalog) pay(ctx context.Context) error {
-	if err := c.Pace.Wait(ctx); err != nil || c.Quota == nil {
+	if err := c.pace.Wait(ctx); err != nil || c.Quota == nil {
 		return err
 	}
 	return c.Quota.take(ctx)
@@ -54,7 +69,7 @@ func (c *Catalog) Describe(ctx context.Context, name string) (datastream.Descrip
 	if err := c.pay(ctx); err != nil {
 		return datastream.Description{}, err
 	}
-	stream, err := c.Datastream.Describe(ctx, name)
+	stream, err := c.datastream.Describe(ctx, name)
 	if err == nil {
 		return stream, nil
 	}
@@ -69,7 +84,7 @@ func (c *Catalog) Profile(ctx context.Context, name string) (datastream.Profile,
 	if err := c.pay(ctx); err != nil {
 		return datastream.Profile{}, err
 	}
-	profile, err := c.Datastream.Profile(ctx, name)
+	profile, err := c.datastream.Profile(ctx, name)
 	return profile, failedCall(err, "reading the source's connection profile", "datastream.connectionProfiles.get")
 }
 
@@ -78,7 +93,7 @@ func (c *Catalog) Table(ctx context.Context, stream datastream.Stream, ref datas
 	if err := c.pay(ctx); err != nil {
 		return datastream.Target{}, err
 	}
-	target, err := c.Datastream.Table(ctx, stream, ref, c.pay)
+	target, err := c.datastream.Table(ctx, stream, ref, c.pay)
 	if err == nil {
 		return target, nil
 	}
@@ -91,7 +106,7 @@ func (c *Catalog) Table(ctx context.Context, stream datastream.Stream, ref datas
 
 // Tables lists all the tables of a stream, with their latest jobs.
 func (c *Catalog) Tables(ctx context.Context, stream datastream.Stream) ([]gcp.ListedTable, error) {
-	tables, err := c.Datastream.Tables(ctx, stream, c.pay)
+	tables, err := c.datastream.Tables(ctx, stream, c.pay)
 	return tables, failedCall(err, "listing the tables of "+stream.Name, "datastream.objects.list")
 }
 
@@ -100,7 +115,7 @@ func (c *Catalog) Job(ctx context.Context, target datastream.Target) (datastream
 	if err := c.pay(ctx); err != nil {
 		return datastream.JobSnapshot{}, err
 	}
-	job, err := c.Datastream.Job(ctx, target.Object)
+	job, err := c.datastream.Job(ctx, target.Object)
 	return job, failedCall(err, "reading the job of "+target.Table, "datastream.objects.get")
 }
 
@@ -113,7 +128,7 @@ func (c *Catalog) Columns(ctx context.Context, target datastream.Target) ([]sche
 	if err := c.pay(ctx); err != nil {
 		return nil, err
 	}
-	columns, err := c.Datastream.Columns(ctx, target.Stream.Source, *table)
+	columns, err := c.datastream.Columns(ctx, target.Stream.Source, *table)
 	return columns, failedCall(err, "asking for the columns of "+target.Table, "datastream.connectionProfiles.discover")
 }
 

@@ -1,11 +1,14 @@
-// Package client cuts, sends and awaits requests. It reaches the worker as any publisher does: it
-// writes to Pub/Sub, and only reads the store.
+// Package client cuts, checks, sends, awaits, retries and cancels requests. It reaches the worker as any publisher
+// does: it writes to Pub/Sub, and only reads the store.
+//
+// What the worker would reject is never sent: the error is then its *backfill.Refusal.
 package client
 
 import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -25,8 +28,16 @@ type Sender interface {
 	Send(ctx context.Context, topic string, messages ...[]byte) ([]string, error)
 }
 
-// ErrIDTaken is wrapped by every error that says that a request's ID stands for other work.
-var ErrIDTaken = errors.New("taken")
+// NotDoneError says that the deployment answered, but that what it holds rules out what was asked for. To ask again
+// changes nothing.
+type NotDoneError struct{ error }
+
+func notDone(format string, args ...any) error { return NotDoneError{fmt.Errorf(format, args...)} }
+
+func isNotDone(err error) bool {
+	_, is := errors.AsType[NotDoneError](err)
+	return is
+}
 
 // ReadTimeout bounds one question to the store.
 const ReadTimeout = time.Minute

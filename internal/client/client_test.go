@@ -134,3 +134,17 @@ func TestKeysAreSentOnceEachInOneBatchWhileTheyAreStillBeingRead(t *testing.T) {
 		}
 	}
 }
+
+func TestCallsArePacedUnlessTheyGoToAnEmulator(t *testing.T) {
+	for host, want := range map[string]time.Duration{"": 18 * time.Second, "127.0.0.1:1": 0} {
+		limiter := pace(host)
+		now := time.Unix(1, 0)
+		var wait time.Duration
+		for range 100 {
+			wait = limiter.ReserveN(now, 1).DelayFrom(now)
+		}
+		if wait != want {
+			t.Errorf("with the host %q, the 100th call waits %v, want %v", host, wait, want)
+		}
+	}
+}

@@ -18,9 +18,9 @@ type Request struct {
 	Message events.Message
 	Ref     datastream.Ref
 	Rows    filter.Spec
-	// Plan is Rows compiled without the table's columns, until a dry run has compiled them again.
+	// Plan is Rows compiled without the table's columns, until a [Checker] has compiled them again.
 	Plan filter.Plan
-	// Only a dry run sets these. Matched is true for a table that it found for a message with tables.
+	// Only a [Checker] sets these. Matched is true for a table that it found for a message with tables.
 	Matched  bool
 	Warnings []events.Warning
 	Refusal  *backfill.Refusal
@@ -53,6 +53,18 @@ func read(m events.Message, now time.Time, maxFilterBytes int) (r Request, size 
 	m.Stream, m.Object = c.Ref.Stream, c.Ref.Object
 	m.Location, m.Project = "", ""
 	return Request{Message: m, Ref: c.Ref, Rows: c.Rows, Plan: c.Plan, digest: c.Digest()}, len(data), nil
+}
+
+// Check returns the worker's refusal of a message of any action, such as a cancel.
+func Check(m events.Message) error {
+	data, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	if c := message.Read(message.Delivery{ID: "unsent", Control: true, Data: data}, message.Options{}); c.Refusal != nil {
+		return c.Refusal
+	}
+	return nil
 }
 
 // Keys counts the request's keys.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -34,6 +35,17 @@ func (c *Client) Send(ctx context.Context, s *Submission) (Tracked, error) {
 		}
 	}
 	return sent, nil
+}
+
+// command publishes messages that are no backfills, if the worker's reader accepts them all.
+func (c *Client) command(ctx context.Context, topic string, messages ...events.Message) ([]string, error) {
+	for _, m := range messages {
+		if err := Check(m); err != nil {
+			return nil, err
+		}
+	}
+	ids, err := c.publish(ctx, topic, messages...)
+	return ids, cmp.Or(context.Cause(ctx), err)
 }
 
 func (c *Client) publish(ctx context.Context, topic string, messages ...events.Message) ([]string, error) {

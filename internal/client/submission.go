@@ -87,7 +87,7 @@ func (s *Submission) Name() error {
 	// A message with tables is a batch itself, and joins none.
 	joins := func(r Request) bool { return len(r.Message.Tables) == 0 }
 	if s.Batch == "" && len(s.Requests) > 1 && slices.ContainsFunc(s.Requests, joins) {
-		s.MakeBatch()
+		s.makeBatch()
 	}
 	var named []Request
 	digests := map[string]string{}
@@ -116,8 +116,8 @@ func (s *Submission) Name() error {
 	return nil
 }
 
-// MakeBatch makes a batch of the submission alone.
-func (s *Submission) MakeBatch() {
+// makeBatch makes a batch of the submission alone.
+func (s *Submission) makeBatch() {
 	s.Batch = s.ID
 	s.ownBatch = true
 }

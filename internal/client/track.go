@@ -2,8 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/backfiller/backfiller/events"
@@ -50,8 +48,8 @@ func (t *Tracker) update(d status.Detail) error {
 	switch {
 	case t.digest == "":
 	case !rejected && d.Digest != t.digest:
-		return fmt.Errorf("the ID %q is %w by a request for another table or other rows, so this one will not run. "+
-			"Use a new ID", t.ID, ErrIDTaken)
+		return notDone("the ID %q is taken by a request for another table or other rows, so this one will not run. "+
+			"Use a new ID", t.ID)
 	case rejected && d.MessageID != t.message && (d.Digest != t.digest || d.MessageID == t.earlierMessage):
 		return nil // That is an old rejection. Our message is judged anew when it arrives.
 	}
@@ -68,15 +66,14 @@ func (c *Client) Refresh(ctx context.Context, all Tracked) (ended bool, err erro
 	return ended && err == nil, err
 }
 
-// Await refreshes requests until all have ended. It calls progress, unless that is nil, after each
-// refresh but the last.
-func (c *Client) Await(ctx context.Context, all Tracked, progress func(Tracked)) error {
+// Await refreshes requests until all have ended. It calls progress after each refresh but the last.
+func (c *Client) Await(ctx context.Context, all Tracked, progress func()) error {
 	return Poll(ctx, func() (bool, error) {
 		ended, err := c.Refresh(ctx, all)
-		if !ended && err == nil && progress != nil {
-			progress(all)
+		if !ended && err == nil {
+			progress()
 		}
-		return ended || errors.Is(err, ErrIDTaken), err
+		return ended || isNotDone(err), err
 	})
 }
 

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 const maxRequestsNamed = 100
@@ -78,13 +77,14 @@ func (s State) addRows(r *events.Comparison) {
 	if t.Unwritable > 0 {
 		r.NotRepaired = append(r.NotRepaired, events.Cause{
 			Reason:  events.ComparisonKeyNotWritable,
-			Message: "no filter can select " + countRows(t.Unwritable) + " by the key, or by another indexed column",
+			Message: "no filter can select " + prose.Count(t.Unwritable, "row") + " by the key, or by another indexed column",
 		})
 	}
 	if t.Unhealed > 0 {
 		r.NotRepaired = append(r.NotRepaired, events.Cause{
-			Reason:  events.ComparisonUnhealed,
-			Message: "an earlier repair did not heal " + countRows(t.Unhealed) + ". Look for a value that Datastream changes",
+			Reason: events.ComparisonUnhealed,
+			Message: "an earlier repair did not heal " + prose.Count(t.Unhealed, "row") +
+				". Look for a value that Datastream changes",
 		})
 	}
 	if r.Extra == 0 {
@@ -116,13 +116,14 @@ func (s State) whyIncomplete() *events.Cause {
 		return new(Interrupted)
 	case s.Subject.KeepsOldRows && t.Extra > 0:
 		cause.Reason = events.ComparisonNoKey
-		cause.Message = "it has no primary key, and its copy has " + countRows(t.Extra) + " more, which updates may have " +
+		cause.Message = "it has no primary key, and its copy has " + prose.Count(t.Extra, "row") +
+			" more, which updates may have " +
 			"left behind. Only an append-only stream says which row an update has replaced"
 	case t.Undecided > 0:
-		cause.Message = countRows(t.Undecided) +
+		cause.Message = prose.Count(t.Undecided, "row") +
 			" changed during the run, and the copy was not seen to catch up. Compare again"
 	case s.Scan.NullKeys > 0:
-		cause.Message = countRows(s.Scan.NullKeys) + " with a NULL or a zero date in the key did not match, " +
+		cause.Message = prose.Count(s.Scan.NullKeys, "row") + " with a NULL or a zero date in the key did not match, " +
 			"and cannot be looked up. Give such rows a proper key"
 	case t.Changing > 0 && t.Changing >= s.Scan.Rows:
 		cause.Message = "every row kept changing, so none could be judged. Compare again at a quieter time"
@@ -133,11 +134,4 @@ func (s State) whyIncomplete() *events.Cause {
 		return nil
 	}
 	return &cause
-}
-
-func countRows(n int64) string {
-	if n == 1 {
-		return "1 row"
-	}
-	return humanize.Comma(n) + " rows"
 }

@@ -11,14 +11,15 @@ import (
 	"unicode"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/prose"
 	"github.com/backfiller/backfiller/internal/store/records"
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
 func formats() template.FuncMap {
 	return template.FuncMap{
-		"runs": runs, "plain": plain, "base": path.Base, "join": strings.Join, "number": number[int], "count": count,
-		"number64": number[int64], "size": size, "counted": counted,
+		"runs": runs, "plain": plain, "base": path.Base, "join": strings.Join, "number": prose.Number[int],
+		"count": prose.Count[int], "number64": prose.Number[int64], "size": prose.Size, "counted": counted,
 		"results": status.Verifications, "resultTone": toneOfResult, "why": why, "needsPerson": status.NeedsPerson,
 		"standingTone": toneOfStanding, "standingName": status.StandingName, "standingNote": status.StandingNote,
 		"verdictTone": toneOfVerdict, "trigger": explainTrigger, "evidence": explainEvidence, "stripInWords": stripInWords,
@@ -27,7 +28,7 @@ func formats() template.FuncMap {
 		"took":    func(from, to time.Time) string { return status.Elapsed(to.Sub(from)) },
 		"tone":    toneOf, "explain": explain, "statesOf": statesOf, "progress": progressOf, "slots": slots,
 		"utc":     func(layout string, t time.Time) string { return t.UTC().Format(layout) },
-		"rfc3339": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"rfc3339": prose.Time,
 	}
 }
 
@@ -56,21 +57,6 @@ func plain(text string) string {
 		b.WriteString(r.Text)
 	}
 	return b.String()
-}
-
-// number groups the digits of a count.
-func number[N int | int64](n N) string {
-	if n < 1000 {
-		return fmt.Sprint(n)
-	}
-	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
 }
 
 // tone is a class of the style sheet, which gives a colour.

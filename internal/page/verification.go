@@ -1,8 +1,6 @@
 package page
 
 import (
-	"github.com/dustin/go-humanize"
-
 	"github.com/backfiller/backfiller/events"
 )
 
@@ -21,5 +19,3 @@ func toneOfResult(result events.VerificationResult) tone {
 func counted(v events.Verification) bool {
 	return v.Result != events.VerificationUnchecked || v.Rows > 0 || v.MissingKeys > 0
 }
-
-func size(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }

@@ -112,12 +112,12 @@ func TestAStalledSlotMakesNoLateRowWrong(t *testing.T) {
 func newRunner(t *testing.T, stack *local.Stack, source database, now func() time.Time) *runner.Runner {
 	t.Helper()
 	ctx := context.WithoutCancel(t.Context())
-	datastream, err := gcp.NewDatastream(ctx, now, gcp.ClientOptions(stack.Datastream.Addr())...)
+	catalog, err := client.OpenCatalog(ctx, now, stack.Datastream.Addr())
 	must(t, err)
-	t.Cleanup(func() { datastream.Close() })
+	t.Cleanup(func() { catalog.Close() })
 	c := runner.Config{
 		BigQuery: gcp.NewBigQuery(ctx, stack.BigQuery.Addr()), BigQueryOptions: bqreader.Options{MaxBytes: 1 << 30},
-		Catalog: &client.Catalog{Datastream: datastream, Pace: client.Pace(stack.Datastream.Addr())},
+		Catalog: catalog,
 		Metrics: gcp.NewMonitoring(ctx, now, stack.Datastream.RESTAddr()).Metrics,
 		Options: compare.Options{Rules: compare.Rules{MaxPercent: 10}},
 		Now:     now, Seed: rand.New(rand.NewPCG(1, 1)).Uint64, Reporter: silent{},

@@ -62,6 +62,12 @@ func LoadReader(environ []string) (Config, error) {
 
 // Defaults returns the settings of an empty environment.
 func Defaults() backfill.Settings {
-	c, _ := Load([]string{"BACKFILLER_EVENTS_TOPIC=unused"}) // A test shows that the defaults load.
-	return c.Settings
+	settings, _ := LoadSettings(nil) // A test shows that the defaults load.
+	return settings
+}
+
+// LoadSettings is Load for a program that only has to decide as the worker would, and so needs no topic.
+func LoadSettings(environ []string) (backfill.Settings, error) {
+	c, err := Load(append([]string{"BACKFILLER_EVENTS_TOPIC=unused"}, environ...))
+	return c.Settings, err
 }

@@ -8,13 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare/bqreader"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/filter"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 // Key asks for the one experiment that copies a row: whether a backfill refreshes its source_timestamp.
@@ -62,7 +61,7 @@ That queries the source database, and writes the row to %q again.
 It also has Datastream ask the source for the table's columns, once.
 It will run up to %d BigQuery queries in %q. Each may scan the whole table, and bill up to %s:
 at $%.2f a TiB, that is about $%.2f at most. After the job it waits up to %v for the row.`,
-		p.target.Table, p.target.Stream.Name, p.copy.ID, queries, key.Project, humanize.IBytes(uint64(key.MaxBytes)),
+		p.target.Table, p.target.Stream.Name, p.copy.ID, queries, key.Project, prose.Size(key.MaxBytes),
 		bqreader.DollarsPerTiB, max(0.01, float64(queries)*bqreader.Dollars(key.MaxBytes)),
 		p.copy.MaxStaleness+lags[len(lags)-1])
 }

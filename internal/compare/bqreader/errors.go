@@ -8,13 +8,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/destination"
 	"github.com/backfiller/backfiller/internal/gcp"
+	"github.com/backfiller/backfiller/internal/prose"
 )
 
 // ErrOverMaxBytes is wrapped by the error of a query that would bill more than [Options.MaxBytes].
@@ -26,14 +25,12 @@ var errRowsHidden = compare.Errorf(events.ComparisonRowsHidden,
 		"changed. Compare as an account that sees the whole table, or skip the masked columns")
 
 func (r *Reader) overMaxBytes(needed int64) error {
-	would, may := size(needed), size(r.maxBytes())
+	would, may := prose.Size(needed), prose.Size(r.maxBytes())
 	if would == may {
-		would, may = humanize.Comma(needed)+" bytes", humanize.Comma(r.maxBytes())
+		would, may = prose.Number(needed)+" bytes", prose.Number(r.maxBytes())
 	}
 	return fmt.Errorf("%w: %s, and the cap is %s", ErrOverMaxBytes, would, may)
 }
-
-func size(bytes int64) string { return humanize.IBytes(uint64(max(0, bytes))) }
 
 func notFound(blocked *destination.Unverifiable, candidates []destination.TableID) error {
 	switch {
@@ -92,7 +89,7 @@ func (r *Reader) explainJob(job destination.Job, f *gcp.JobFailure) error {
 			needed, _ := strconv.ParseInt(match[1], 10, 64) // It has too few digits to overflow.
 			return r.overMaxBytes(needed)
 		}
-		return fmt.Errorf("%w: the cap is %s. BigQuery said: %s", ErrOverMaxBytes, size(r.maxBytes()), f.Message)
+		return fmt.Errorf("%w: the cap is %s. BigQuery said: %s", ErrOverMaxBytes, prose.Size(r.maxBytes()), f.Message)
 	case f.Reason == gcp.ReasonAccessDenied:
 		advice = r.accessAdvice()
 		reason = events.ComparisonPermissionDenied

@@ -82,7 +82,7 @@ func (r *Runner) ports(t *Table, source compare.Source, copied compare.Reader) c
 	p := compare.Ports{
 		Source: source, Copy: copied, Repairer: &repairer{Runner: r, table: t}, Now: r.Now,
 		Hold: func(ctx context.Context) error { return r.hold(ctx, t) },
-		Warn: func(text string) { r.Reporter.Warn(t, text) },
+		Warn: func(text string) { r.Reporter.Warning(t, text) },
 	}
 	if r.Hold != nil {
 		p.Hold, p.Yield = r.Hold, r.Yield

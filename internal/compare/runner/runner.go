@@ -59,6 +59,8 @@ type Config struct {
 // Reporter is told how the tables get on. Its methods are called from any goroutine, but for one table
 // they are called one after another, and may read that table.
 type Reporter interface {
+	// Listed comes first, with all the tables of the run.
+	Listed([]*Table)
 	// Opened comes before any row is read.
 	Opened(*Table)
 	// Stepping comes before each step, and Stepped after it, with the state from before it.
@@ -69,7 +71,7 @@ type Reporter interface {
 
 	// These may read only the table's Target. A warning may be for no table.
 	Held(*Table, events.Pause)
-	Warn(t *Table, text string)
+	Warning(t *Table, text string)
 	RequestFailed(*Table, events.Request)
 }
 
@@ -95,13 +97,26 @@ func New(c Config) *Runner {
 		Config: c, large: make(slots, largeSlots), small: make(slots, max(smallSlots, c.Readers)),
 		polls: make(slots, smallSlots),
 	}
-	r.watcher = newWatcher(c)
+	r.watcher = newWatcher(&r.Config)
 	r.pauses = newShared[[]events.Pause](c.Now)
 	return r
 }
 
-// Run returns once every table has been finished. If the context ends first, the rest are finished as they stand.
-func (r *Runner) Run(ctx context.Context, tables []*Table) {
+// Run reads the stream, if there is a Catalog, and compares the tables with these names and patterns. It returns them
+// once all have been finished. If the context ends first, the rest are finished as they stand. An error means that no
+// table was begun.
+func (r *Runner) Run(ctx context.Context, names []string) (tables []*Table, err error) {
+	if r.Catalog != nil {
+		r.Stream, err = r.Catalog.Describe(ctx, r.Stream.Name)
+		if err != nil {
+			return nil, err
+		}
+	}
+	tables, err = r.Tables(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	r.Reporter.Listed(tables)
 	if len(tables) > maxLookUps {
 		r.watcher.serveMany()
 	}
@@ -121,6 +136,7 @@ func (r *Runner) Run(ctx context.Context, tables []*Table) {
 		})
 	}
 	running.Wait()
+	return tables, nil
 }
 
 func (r *Runner) run(ctx context.Context, t *Table) {

@@ -45,7 +45,7 @@ func (r *Runner) Tables(ctx context.Context, entries []string) (tables []*Table,
 		if len(names) == 0 {
 			return nil, fmt.Errorf("there is %w but for those that are excluded", ErrNoMatch)
 		} else if len(names) == before {
-			r.Reporter.Warn(nil,
+			r.Reporter.Warning(nil,
 				fmt.Sprintf("excluding %q leaves no table out. A table is usually written as schema.table", entry))
 		}
 	}
@@ -143,7 +143,7 @@ func (r *Runner) CheckSource(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case err != nil:
-		r.Reporter.Warn(nil, "the source's name is not checked: "+err.Error())
+		r.Reporter.Warning(nil, "the source's name is not checked: "+err.Error())
 	case profile.DatabaseName != "" && profile.DatabaseName != r.Source.Name():
 		return compare.Errorf(events.ComparisonSourceMismatch, mismatch,
 			fmt.Sprintf("the database %q", profile.DatabaseName), r.Source, "another")

@@ -16,7 +16,7 @@ import (
 
 // watcher asks after the stream for all the tables, so that 900 of them cost about as many calls as a few.
 type watcher struct {
-	Config
+	*Config
 	// lists is true if the tables' jobs are read all at once.
 	lists bool
 
@@ -25,7 +25,7 @@ type watcher struct {
 	metrics     shared[datastream.Metrics]
 }
 
-func newWatcher(c Config) *watcher {
+func newWatcher(c *Config) *watcher {
 	return &watcher{
 		Config:      c,
 		description: newShared[datastream.Description](c.Now),
