@@ -25,7 +25,7 @@ const (
 )
 
 // push is a push subscription's body, and also the data of Eventarc's event. Pub/Sub writes two
-// of the fields in both spellings.
+// of the fields in both forms.
 type push struct {
 	Message *struct {
 		ID         string            `json:"messageId"`

@@ -19,6 +19,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/audit/policy"
+	"github.com/backfiller/backfiller/internal/compare/runner"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/ledger"
 	"github.com/backfiller/backfiller/internal/store/status"
@@ -51,6 +52,8 @@ const (
 	linger = 30 * time.Second
 	// refreshEvery is how long a task goes by the ledger that it has read, before it looks at the others' work again.
 	refreshEvery = time.Minute
+	// pausesMaxAge is how soon a pause is noticed.
+	pausesMaxAge = 5 * time.Second
 	// cleanUpTime is what is allowed for saving and leaving once a run has been ended. Cloud Run allows 10 seconds.
 	cleanUpTime = 8 * time.Second
 )
@@ -68,8 +71,7 @@ type task struct {
 	// reading is the source that the task holds readers of, if any.
 	reading *reading
 
-	pauses     []events.Pause
-	pausesRead time.Time
+	pauses *runner.Pauses
 	// errs are the errors that did not stop the run, and still make it a failure.
 	errs []error
 }
@@ -90,7 +92,7 @@ type stream struct {
 func Run(ctx context.Context, c Config) ([]events.TableStanding, error) {
 	t := &task{
 		Config: c, ledger: &ledger.Ledger{Store: c.Store.Store}, saver: ledger.Saver{Store: c.Store.Store},
-		streams: map[string]*stream{},
+		streams: map[string]*stream{}, pauses: runner.NewPauses(&c.Store, pausesMaxAge),
 	}
 	t.id = t.newID()
 	hasSurveyed := false

@@ -7,7 +7,6 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/audit/policy"
-	"github.com/backfiller/backfiller/internal/backfill"
 	"github.com/backfiller/backfiller/internal/datastream"
 	"github.com/backfiller/backfiller/internal/store/ledger"
 	"github.com/backfiller/backfiller/internal/times"
@@ -160,14 +159,7 @@ func (t *task) whyHeld(ctx context.Context, j job) string {
 	return ""
 }
 
-// isPaused goes by the pauses as they last were while the store is down.
 func (t *task) isPaused(ctx context.Context, target datastream.Target) bool {
-	const readEvery = 5 * time.Second
-	if t.now().Sub(t.pausesRead) >= readEvery {
-		t.pausesRead = t.now()
-		if all, err := t.Store.Pauses(ctx); err == nil {
-			t.pauses = all.Pauses
-		}
-	}
-	return slices.ContainsFunc(t.pauses, func(p events.Pause) bool { return backfill.Scope(p.Scope).Holds(target) })
+	_, held := t.pauses.Holding(ctx, target)
+	return held
 }

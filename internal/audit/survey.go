@@ -28,11 +28,10 @@ type finding struct {
 
 // survey brings the ledger up to date with the policy, the streams and their signals.
 func (t *task) survey(ctx context.Context) error {
-	pauses, err := t.Store.Pauses(ctx)
+	_, err := t.pauses.Read(ctx) // No table may be read before they are known.
 	if err := cmp.Or(err, t.ledger.Refresh(ctx)); err != nil {
 		return err
 	}
-	t.pauses, t.pausesRead = pauses.Pauses, t.now()
 	found := map[ledger.Name]finding{}
 	states := map[string]*ledger.Stream{}
 	for _, s := range t.Policy.Streams {

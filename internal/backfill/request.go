@@ -59,9 +59,9 @@ type Request struct {
 	Message string `json:"message,omitzero"`
 	// Token tells this use of the ID from one that retention has forgotten.
 	Token string `json:"token,omitzero"`
-	// Digest and Spelling tell a duplicate of the message from a conflict. See [filter.Plan].
+	// Digest and Literals tell a duplicate of the message from a conflict. See [filter.Plan].
 	Digest   string            `json:"digest,omitzero"`
-	Spelling string            `json:"spelling,omitzero"`
+	Literals string            `json:"spelling,omitzero"`
 	Batch    string            `json:"batch,omitzero"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Force    bool              `json:"force,omitzero"`
@@ -125,7 +125,7 @@ type Request struct {
 	Verify     bool       `json:"verify,omitzero"`
 	VerifyRows *Selection `json:"verifyRows,omitzero"`
 	FirstJobAt time.Time  `json:"firstJobAt,omitzero"`
-	Looks      *Looks     `json:"looks,omitzero"`
+	Checks     *Checks    `json:"looks,omitzero"`
 	// verification is for the final event, which is where it is stored.
 	verification *events.Verification
 
@@ -222,7 +222,7 @@ func (r *Request) QueueKey() string {
 // QueuePlace returns what orders the request in that queue.
 func (r *Request) QueuePlace() (Priority, time.Time) {
 	if r.Phase == Verifying {
-		return Normal, r.Looks.Next
+		return Normal, r.Checks.Next
 	}
 	return r.QueuePriority(), r.Since
 }
@@ -285,4 +285,14 @@ func (d *decision) fail(r *Request, reason events.Reason, errors []datastream.Er
 func (d *decision) reject(r *Request, refusal *Refusal) {
 	r.Rejected, r.Work.Progress = lastOf(append(r.Rejected, r.Message), maxRejected), Progress{}
 	d.end(r, events.StateRejected, refusal.Reason, refusal.Message)
+}
+
+// jobsEnded reports whether the request needs no further job, and outcome how its jobs ended.
+func (r *Request) jobsEnded() bool { return r.Phase == Ended || r.Phase == Verifying }
+
+func (r *Request) outcome() events.State {
+	if r.Phase == Verifying {
+		return events.StateCompleted
+	}
+	return r.State()
 }

@@ -58,9 +58,9 @@ func (c Caps) Of(source string) int {
 	return limit
 }
 
-// AllowedSpellings returns the names under which BACKFILLER_STREAMS would allow a stream: its
+// AllowedNames returns the names under which BACKFILLER_STREAMS would allow a stream: its
 // own, or else those with a pattern's project put in, which only Datastream can tell to be the same.
-func (s Settings) AllowedSpellings(stream string) []string {
+func (s Settings) AllowedNames(stream string) []string {
 	if len(s.Streams) == 0 {
 		return []string{stream}
 	}

@@ -11,13 +11,13 @@ import (
 const (
 	// slotCheckAfter is how old a slot must be, and how seldom it is checked, for a table that has lost it.
 	slotCheckAfter = 10 * time.Minute
-	// maxSourceNames bounds the projects, and the spellings of one, that are remembered for a source.
+	// maxSourceNames bounds the projects, and the names of one, that are remembered for a source.
 	maxSourceNames = 8
 )
 
 // Source is the record of a connection profile: its slots, and what is known of its streams.
 //
-// A project can be spelt as its ID or its number, so the key leaves the project out. Profiles of
+// A project can be written as its ID or its number, so the key leaves the project out. Profiles of
 // different projects then share a record, but not a cap.
 type Source struct {
 	// Names holds the profile's full names, to tell a misspelt one in a pause.

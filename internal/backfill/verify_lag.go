@@ -8,13 +8,13 @@ import (
 	"github.com/backfiller/backfiller/internal/times"
 )
 
-// A last look that finds old rows says partial. So before it is made, the stream's metrics are asked
+// A last check that finds old rows says partial. So before it is made, the stream's metrics are asked
 // whether the job's rows can have arrived, and it is put off while they cannot.
 
 // maxStreamLag bounds how long after its job's end a request waits for a stream that is behind.
 const maxStreamLag = 3 * time.Hour
 
-// LagFinding is what the metrics said before a request's last look. Its values are stored.
+// LagFinding is what the metrics said before a request's last check. Its values are stored.
 type LagFinding string
 
 // The findings.
@@ -32,15 +32,15 @@ type StreamLag struct {
 	Extra   Extra               `json:",embed"`
 }
 
-// mayEndShort reports whether a request's next look is its last, and the one before did not find every row new.
+// mayEndShort reports whether a request's next check is its last, and the one before did not find every row new.
 func (x Rules) mayEndShort(r *Request) bool {
-	l := r.Looks
-	return !allNew(l.Seen) && (l.Made+1 >= maxLooks || !l.Next.Before(l.Last) || x.reached(l.Last))
+	l := r.Checks
+	return !allNew(l.Seen) && (l.Made+1 >= maxChecks || !l.Next.Before(l.Last) || x.reached(l.Last))
 }
 
-// awaitStream puts off a last look until the copy has caught up with the job's end. It reports whether it did.
+// awaitStream puts off a last check until the copy has caught up with the job's end. It reports whether it did.
 func (d *decision) awaitStream(r *Request, v *Verifier) bool {
-	l := r.Looks
+	l := r.Checks
 	l.Lag = LagUnknown
 	if !d.mayEndShort(r) || v.Lag == nil || v.Lag.Metrics == nil {
 		return false
@@ -60,13 +60,13 @@ func (d *decision) awaitStream(r *Request, v *Verifier) bool {
 		return false
 	}
 	l.Last = visibleAt
-	d.lookAt(r, visibleAt)
+	d.checkAt(r, visibleAt)
 	return true
 }
 
-// endShort completes a request whose last look did not find every row new.
+// endShort completes a request whose last check did not find every row new.
 func (d *decision) endShort(r *Request, result events.VerificationResult, message string) {
-	switch l := r.Looks; {
+	switch l := r.Checks; {
 	case l.Lag == LagBehind:
 		d.verified(r, events.VerificationUnchecked, events.ReasonCopyBehind,
 			"The copy is hours behind, so the job's rows may only be late. "+

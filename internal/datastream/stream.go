@@ -18,8 +18,8 @@ type Ref struct {
 
 // Stream is what seldom changes about a stream.
 type Stream struct {
-	// Name is the full name with the project spelt as in Source. Datastream stores that
-	// spelling, so Name is the same whether a message used the project's ID or its number.
+	// Name is the full name with the project written as in Source. Datastream stores that
+	// form, so Name is the same whether a message used the project's ID or its number.
 	Name string `json:"name"`
 	// Source is the full name of the source's connection profile.
 	Source string `json:"source"`

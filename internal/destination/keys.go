@@ -36,7 +36,7 @@ func (t translator) keys(columns []filter.TypedColumn, keys [][]events.Value) (*
 	return key.isAmong(values), nil
 }
 
-// keyOperand returns one operand for all of a key's columns, and the function that spells a key for it.
+// keyOperand returns one operand for all of a key's columns, and the function that writes a key for it.
 func keyOperand(columns []operand, keys [][]events.Value) (operand, func([]events.Value) (string, *Unverifiable)) {
 	if len(columns) > 1 ||
 		slices.ContainsFunc(keys, func(key []events.Value) bool { return key[0].Kind() == events.KindNull }) {
@@ -62,7 +62,7 @@ func (t Table) hasKeyAmong(columns []filter.TypedColumn) bool {
 	return len(t.PrimaryKey) > 0 && len(rest) == 0
 }
 
-// keyValue spells a key of one column.
+// keyValue writes a key of one column.
 func (o operand) keyValue(key []events.Value) (string, *Unverifiable) {
 	text, cause := o.convert(key[0], filter.Equal)
 	if cause != "" {
@@ -72,7 +72,7 @@ func (o operand) keyValue(key []events.Value) (string, *Unverifiable) {
 }
 
 // asLine reads a key of several columns, or one that may be NULL, as a line of CSV. It returns that
-// operand, and the function that spells a named key in the same way.
+// operand, and the function that writes a named key in the same way.
 //
 // An array of structs would serve for few keys only: 100,000 of them are too large for a request,
 // NULL equals nothing, and COUNT(DISTINCT) takes no struct.
@@ -104,7 +104,7 @@ func asLine(columns []operand) (operand, func([]events.Value) (string, *Unverifi
 	}
 }
 
-// fieldSQL and field must spell a value alike.
+// fieldSQL and field must write a value alike.
 func (o operand) fieldSQL() string {
 	switch o.typ {
 	case String:

@@ -15,7 +15,7 @@ type operand struct {
 	// sql is the expression for its value, which is of type typ.
 	sql string
 	typ Type
-	// convert spells a value for a parameter of that type.
+	// convert writes a value for a parameter of that type.
 	convert converter
 	// ordered is true if both databases put its values in one order.
 	ordered bool

@@ -24,7 +24,7 @@ const (
 	// SameValue is that of the column's own type.
 	SameValue
 	// SamePadded, SameUUID, SameNumber and SameHex are for a STRING. They overlook spaces at its end,
-	// its letter case, the spelling of its number, and the case and prefix of its hexadecimal digits.
+	// its letter case, the form of its number, and the case and prefix of its hexadecimal digits.
 	SamePadded
 	SameUUID
 	SameNumber
@@ -178,7 +178,8 @@ func textOf(normal func(string) string) converter {
 }
 
 func bareHex(text string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(text), `\x`), "0x")
+	digits, _ := schema.HexDigits(text) // Any other text is looked for as it is.
+	return digits
 }
 
 // instant reads a value without an offset as UTC, as Datastream writes it.

@@ -73,16 +73,17 @@ func NoSuchTable(candidates []TableID) *Unverifiable {
 	}
 	return unverifiable(events.ReasonDestinationNotFound,
 		"BigQuery has no table %s that Datastream writes. A table that was always empty has none. %s",
-		listOf(candidates, " or "), advice)
+		Join(candidates, " or "), advice)
 }
 
 // Ambiguous is for finding several of the candidates.
 func Ambiguous(found []TableID) *Unverifiable {
 	return unverifiable(events.ReasonDestinationAmbiguous,
-		"BigQuery has both %s. Name the one that this stream writes in BACKFILLER_VERIFY_TABLES.", listOf(found, " and "))
+		"BigQuery has both %s. Name the one that this stream writes in BACKFILLER_VERIFY_TABLES.", Join(found, " and "))
 }
 
-func listOf(ids []TableID, separator string) string {
+// Join names some tables in a message.
+func Join(ids []TableID, separator string) string {
 	names := make([]string, len(ids))
 	for i, id := range ids {
 		names[i] = fmt.Sprintf("%q", id)

@@ -2,7 +2,6 @@ package destination
 
 import (
 	"math"
-	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,30 +20,33 @@ var decimalForm = regexp.MustCompile(`^[+-]?\d+(?:\.\d*)?(?:[eE][+-]?\d{1,3})?$`
 // decimalDigits holds the digits that a type surely has, before and after the point.
 var decimalDigits = map[Type]struct{ whole, fraction int }{Numeric: {29, 9}, BigNumeric: {38, 38}}
 
-// Holds reports whether a type of exact numbers has all the digits of a plain decimal.
-func (t Type) Holds(decimal string) bool {
-	if t == Int64 {
-		_, err := strconv.ParseInt(decimal, 10, 64)
-		return err == nil
+// Exact writes a number as a cast to STRING does, unless the type would round it or cannot hold it.
+func (t Type) Exact(number string) (text string, ok bool) {
+	if !decimalForm.MatchString(number) {
+		return "", false
 	}
-	whole, fraction, _ := strings.Cut(strings.TrimPrefix(decimal, "-"), ".")
-	return len(whole) <= decimalDigits[t].whole && len(fraction) <= decimalDigits[t].fraction
+	plain, _ := schema.Decimal.Append(nil, []byte(number))
+	text = string(plain)
+	if t == Int64 {
+		_, err := strconv.ParseInt(text, 10, 64)
+		return text, err == nil
+	}
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	// An exponent is left only in a number of hundreds of digits.
+	return text, len(whole) <= decimalDigits[t].whole && len(fraction) <= decimalDigits[t].fraction &&
+		!strings.Contains(text, "e")
 }
 
-// exactNumber spells numbers as a cast to STRING does.
 func exactNumber(typ Type) converter {
 	return func(v events.Value, _ filter.Operator) (text, cause string) {
 		if v.Kind() == events.KindBool { // As MySQL reads it
 			return digitOf(v.String() == "true"), ""
 		}
-		text = strings.TrimSpace(v.String())
-		if !decimalForm.MatchString(text) {
+		text, ok := typ.Exact(strings.TrimSpace(v.String()))
+		switch {
+		case text == "":
 			return "", "a value is not a finite number"
-		}
-		number, _ := new(big.Rat).SetString(text)
-		fraction, _ := number.FloatPrec()
-		text = number.FloatString(fraction)
-		if !typ.Holds(text) {
+		case !ok:
 			return "", "a value has more digits than " + string(typ) + " holds"
 		}
 		return text, ""
@@ -96,16 +98,16 @@ type textColumn struct {
 	source  filter.TypedColumn
 	// trims is true if the source ignores the spaces that end a value.
 	trims bool
-	// unique is true if each value helps to name one row. A row that is spelt in another way then
+	// unique is true if each value helps to name one row. A row that is written in another way then
 	// makes its key missing, and so cannot be overlooked.
 	unique bool
 }
 
 var (
-	// manySpellings matches what may be a number, an address, an interval or a UUID without its
-	// dashes. The source would compare such values by their meaning, and BigQuery by their spelling.
-	manySpellings = regexp.MustCompile(`^\s*(?:[\d+.:{@-]|P\d|[[:xdigit:]]{32}$|[[:xdigit:]]+:)`)
-	dashedUUID    = regexp.MustCompile(`^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+	// manyForms matches what may be a number, an address, an interval or a UUID without its
+	// dashes. The source would compare such values by their meaning, and BigQuery by their form.
+	manyForms  = regexp.MustCompile(`^\s*(?:[\d+.:{@-]|P\d|[[:xdigit:]]{32}$|[[:xdigit:]]+:)`)
+	dashedUUID = regexp.MustCompile(`^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 )
 
 func (c textColumn) convert(v events.Value, _ filter.Operator) (text, cause string) {
@@ -114,7 +116,7 @@ func (c textColumn) convert(v events.Value, _ filter.Operator) (text, cause stri
 	coerces := c.dialect == schema.MySQL || c.dialect == schema.SQLServer
 	switch unknown := !c.source.Type.Kind.IsTyped(); {
 	case v.Kind() == events.KindBool, v.Kind() == events.KindNumber && (coerces || !c.unique),
-		unknown && !c.unique && manySpellings.MatchString(text) && !dashedUUID.MatchString(text):
+		unknown && !c.unique && manyForms.MatchString(text) && !dashedUUID.MatchString(text):
 		return "", needsColumns
 	case c.dialect == schema.Oracle && text == "":
 		return "", "Oracle takes an empty string for NULL"

@@ -29,7 +29,7 @@ func negation(n *node) *node {
 	return unmeasured(not, n)
 }
 
-// canonical returns the one form that a tree shares with its respellings. It has no NOT,
+// canonical returns the one form that a tree shares with its equivalents. It has no NOT,
 // and no constant unless it is one. It takes the given tree apart as it goes, so that memory never
 // holds both.
 func canonical(n *node, negated bool) *node {

@@ -17,7 +17,7 @@ type table schema.Table
 
 // tableColumn is the column that a name in a request stands for.
 type tableColumn struct {
-	// name is the catalogue's spelling, and sql the form that is sent.
+	// name is the catalogue's, and sql the form that is sent.
 	name, sql string
 	columnType
 }

@@ -64,9 +64,9 @@ func (p *Plan) compile(spec Spec) *Error {
 			return err
 		}
 	}
-	p.Spelling = p.Digest
+	p.Literals = p.Digest
 	if numbers.nonStandard || rows.span != nil {
-		p.Spelling = combine(and, rows.where, rows.keys, rows.span.asWritten()).digest()
+		p.Literals = combine(and, rows.where, rows.keys, rows.span.asWritten()).digest()
 	}
 	if spec.Table == nil {
 		return nil

@@ -141,10 +141,10 @@ func TestSpellingsAreEqualUnlessAColumnCouldTellThemApart(t *testing.T) {
 		for i, same := range groups {
 			for _, data := range same {
 				plan := compile(t, message(t, data))
-				if other, taken := owner[plan.Spelling]; plan.Digest != digest || taken && other != i {
+				if other, taken := owner[plan.Literals]; plan.Digest != digest || taken && other != i {
 					t.Errorf("%s has another digest, or the spelling of another group", data)
 				}
-				owner[plan.Spelling] = i
+				owner[plan.Literals] = i
 			}
 		}
 		if len(owner) != len(groups) {

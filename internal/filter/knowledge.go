@@ -121,7 +121,7 @@ func (s *search) undo(mark int) {
 	s.trail = s.trail[:mark]
 }
 
-// identity is equal for spellings of one column: id, ID and "id", but not "ID".
+// identity is equal for the names of one column: id, ID and "id", but not "ID".
 func identity(column string) string {
 	if strings.Contains(column, `"`) {
 		return strings.ReplaceAll(column, `"`, "")

@@ -65,7 +65,7 @@ func checkText(s string) (at int, err *Error) {
 	return 0, nil
 }
 
-// numberLiteral respells a number in the documented form. It keeps every digit, and also the
+// numberLiteral writes a number in the documented form. It keeps every digit, and also the
 // point and the exponent, which decide the number's type.
 func numberLiteral(s string) (literal, *Error) {
 	sign, rest := cutSign(s)
@@ -104,7 +104,7 @@ func numberLiteral(s string) (literal, *Error) {
 // Digests go by the first. A text column needs the second, since there 007 is not 7.
 type numberReader struct {
 	asWritten bool
-	// respelt is set once the two forms of a number have differed.
+	// nonStandard is set once the two forms of a number have differed.
 	nonStandard bool
 }
 

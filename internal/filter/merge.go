@@ -102,7 +102,7 @@ func divideAnd(n *node, at int) (left, right *node) {
 	return with(left), with(right)
 }
 
-// Fingerprint identifies a filter however Datastream respells it when it echoes it.
+// Fingerprint identifies a filter however Datastream reformats it when it echoes it.
 // It is empty for a blank filter, which is a full backfill. It is stored, so it must not change.
 func Fingerprint(filter string) string {
 	if strings.TrimSpace(filter) == "" {

@@ -15,15 +15,15 @@ type Plan struct {
 	// is the same with any Table or none, unless that chooses among RangeColumns. It is stored, so it
 	// must not change.
 	Digest string
-	// Spelling is a hash of what Digest ignores but a column's type may respect: how numbers are
+	// Literals is a hash of what Digest ignores but a column's type may respect: how numbers are
 	// written, and which instants a range means. It does not depend on the Table. Specs with equal
-	// Digest and equal Spelling have equal Rows on every table.
-	Spelling string
+	// Digest and equal Literals have equal Rows on every table.
+	Literals string
 	// Rows is the digest of the filter as written for the Table, so it stands for the rows that are
 	// selected. It equals Digest if the Table changed nothing, or if there is none.
 	Rows string
 	// NeedsColumns is true if the spec has no Table, and can be put into Datastream's grammar only
-	// once its columns' types are known. Only Digest and Spelling are set then.
+	// once its columns' types are known. Only Digest and Literals are set then.
 	NeedsColumns bool
 	// Warnings are what the columns' types give cause for.
 	Warnings []events.Warning

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-var spellings = [...]string{
+var operatorTexts = [...]string{
 	greater: " > ", atLeast: " >= ", equal: " = ", unequal: " != ", atMost: " <= ", less: " < ",
 	isNull: " IS NULL", isNotNull: " IS NOT NULL", and: " AND ", or: " OR ",
 }
@@ -19,7 +19,7 @@ const (
 	parens = len("()")
 )
 
-func (o op) separator() string { return spellings[o] }
+func (o op) separator() string { return operatorTexts[o] }
 
 // listOpening returns what stands between the column and its several values.
 func (o op) listOpening() string {
@@ -112,7 +112,7 @@ func (n *node) writeTest(out printer, values []literal) {
 		out.print(n.op.listOpening())
 		defer out.print(")")
 	} else {
-		out.print(spellings[n.op])
+		out.print(operatorTexts[n.op])
 	}
 	for i, value := range values {
 		if i > 0 {
@@ -159,7 +159,7 @@ func (n *node) measureLeaf() {
 func (n *node) overhead(values int) int {
 	switch {
 	case values <= 1:
-		return len(n.column) + len(spellings[n.op])
+		return len(n.column) + len(operatorTexts[n.op])
 	case values <= maxListItems:
 		return len(n.column) + len(n.op.listOpening()) + (values-1)*len(comma) + len(")")
 	}

@@ -59,7 +59,7 @@ var operators = map[op]Operator{
 
 // TypedColumn is a column of the source.
 type TypedColumn struct {
-	// Name is the catalogue's spelling or, if the columns are unknown, the request's.
+	// Name is the catalogue's or, if the columns are unknown, the request's.
 	Name string
 	// Type has no name if the columns are unknown.
 	Type schema.Type

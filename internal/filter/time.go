@@ -56,7 +56,7 @@ func checkYears(times ...time.Time) *Error {
 
 func instantLiteral(instant time.Time) literal { return clockLiteral(instant.UTC()) }
 
-// clockLiteral spells the offset in digits, because MySQL does not read Z.
+// clockLiteral writes the offset in digits, because MySQL does not read Z.
 func clockLiteral(instant time.Time) literal {
 	return textLiteral(instant.Format("2006-01-02T15:04:05.999999999-07:00"))
 }

@@ -350,7 +350,7 @@ func TestATableChangesNeitherDigestNorSpelling(t *testing.T) {
 				continue
 			}
 			if untyped := compile(t, request(t, nil, input)); untyped.Digest != typed.Digest ||
-				untyped.Spelling != typed.Spelling || typed.NeedsColumns {
+				untyped.Literals != typed.Literals || typed.NeedsColumns {
 				t.Errorf("%s on %s: got %+v and %+v", input, spelt, untyped, typed)
 			}
 		}
@@ -362,7 +362,7 @@ func TestSQLThatNeedsATypeWaitsForIt(t *testing.T) {
 	for _, input := range []string{"a = 1 + 1", "a LIKE '2026-03-01'", "DATE(a) = '2026-03-01'",
 		"a = '2026-03-01 00:00Z'::timestamptz", "a LIKE 'x' AND a = 'x'"} {
 		plan := compile(t, where(input))
-		if !plan.NeedsColumns || plan.Terms != nil || plan.Spelling == "" || digests[plan.Digest] {
+		if !plan.NeedsColumns || plan.Terms != nil || plan.Literals == "" || digests[plan.Digest] {
 			t.Errorf("%s: got %+v", input, plan)
 		}
 		digests[plan.Digest] = true

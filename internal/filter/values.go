@@ -82,7 +82,7 @@ var (
 	postgreSQLTruthWords = map[string]bool{"yes": true, "y": true, "on": true, "no": false, "n": false, "off": false}
 )
 
-// truth reads a boolean in any of its spellings, quoted or not.
+// truth reads a boolean in any of its forms, quoted or not.
 func (c *tableColumn) truth(v literal) (truth, ok bool) {
 	word := v.standard().sql
 	if v.kind == kindText {

@@ -13,7 +13,7 @@ const (
 	monthName = `(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d`
 )
 
-// otherTimeForms are the spellings beside ISO 8601's that each source is left to read for itself.
+// otherTimeForms are the forms beside ISO 8601's that each source is left to read for itself.
 // A date such as 03/04/2026 is not among them, since a session's setting decides what it means.
 // Oracle reads every date by such a setting, so there the request has to know the format.
 var otherTimeForms = map[schema.Dialect]*regexp.Regexp{

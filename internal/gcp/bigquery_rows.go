@@ -84,7 +84,7 @@ type Page struct {
 	Next string
 }
 
-// Cell is a value as the API spells it: bytes in base64, a timestamp in microseconds since 1970, and
+// Cell is a value as the API writes it: bytes in base64, a timestamp in microseconds since 1970, and
 // an array or a record in the API's own JSON.
 type Cell struct {
 	Text string

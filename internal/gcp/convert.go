@@ -69,7 +69,7 @@ func describeDestination(stream string, c *pb.BigQueryDestinationConfig) destina
 	}
 }
 
-// withProjectOf returns name with its project spelt as in model, if both are full names.
+// withProjectOf returns name with its project written as in model, if both are full names.
 func withProjectOf(model, name string) string {
 	project, _, modelOK := strings.Cut(model, "/locations/")
 	_, rest, nameOK := strings.Cut(name, "/locations/")

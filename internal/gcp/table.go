@@ -45,7 +45,7 @@ func (d *Datastream) Table(
 }
 
 func target(stream datastream.Stream, o *pb.StreamObject) datastream.Target {
-	// The returned name may spell the project either way.
+	// The returned name may write the project either way.
 	t := datastream.Target{
 		Stream: stream, Object: stream.Name + "/objects/" + path.Base(o.GetName()), Table: o.GetDisplayName(),
 	}

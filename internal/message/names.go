@@ -47,7 +47,7 @@ func newForm(field, pattern, description string) nameForm {
 // names is the parts of the resource names that a message gives, from whichever field.
 type names struct{ project, location, stream, object, source string }
 
-// readNames takes the fullest names first, so that their spelling of the project is kept.
+// readNames takes the fullest names first, so that the project keeps its name from them.
 func readNames(m events.Message) (names, *refusal) {
 	var n names
 	r := cmp.Or(

@@ -87,14 +87,14 @@ func readObject(path string, v value, fields []field) (present []string, first *
 
 func lookUp(fields []field, name string) (field, bool) {
 	for _, f := range fields {
-		if slices.Contains(f.spellings(), name) {
+		if slices.Contains(f.names(), name) {
 			return f, true
 		}
 	}
 	return field{}, false
 }
 
-func (f field) spellings() []string {
+func (f field) names() []string {
 	if f.synonym == "" {
 		return []string{f.name, snakeCase(f.name)}
 	}
@@ -116,9 +116,9 @@ func nearest(fields []field, name string) string {
 	name = strings.ToLower(name[:min(len(name), maxNameBytes)])
 	best, least := "", maxNameBytes+1
 	for _, f := range fields {
-		for _, spelling := range f.spellings() {
-			if d := levenshtein.ComputeDistance(name, strings.ToLower(spelling)); d < least {
-				best, least = spelling, d
+		for _, known := range f.names() {
+			if d := levenshtein.ComputeDistance(name, strings.ToLower(known)); d < least {
+				best, least = known, d
 			}
 		}
 	}

@@ -32,7 +32,7 @@ func formats() template.FuncMap {
 	}
 }
 
-// run is a stretch of a user's text. If Escaped, it spells out a character that a browser would hide or obey.
+// run is a stretch of a user's text. If Escaped, it writes out a character that a browser would hide or obey.
 type run struct {
 	Text    string
 	Escaped bool

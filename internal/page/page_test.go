@@ -73,7 +73,7 @@ func TestWhatIsNotVerifiedYetOrCouldNotBeShowsNoCounts(t *testing.T) {
 		r := b.request(target("shop", "b"), time.Minute, events.Request{
 			ID: "looking", State: events.StateActive, Reason: events.ReasonVerifying,
 		})
-		r.Phase, r.Looks = backfill.Verifying, &backfill.Looks{Next: now, Last: now}
+		r.Phase, r.Checks = backfill.Verifying, &backfill.Checks{Next: now, Last: now}
 		b.request(target("shop", "c"), time.Minute,
 			events.Request{ID: "dear", State: events.StateCompleted, Verification: &events.Verification{
 				Result: events.VerificationUnchecked, Reason: events.ReasonOverMaxBytes, Message: "Raise the cap.",

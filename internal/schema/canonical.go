@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"net/netip"
 	"strconv"
+	"strings"
 )
 
 // Append appends the canonical text of a value: the one that all equal values of its kind have. It
@@ -63,6 +64,13 @@ func appendLower(dst, text []byte) []byte {
 		dst = append(dst, c)
 	}
 	return dst
+}
+
+// HexDigits returns the digits of a value of the kind Binary, in lower case, and reports whether they are whole bytes.
+func HexDigits(text string) (string, bool) {
+	digits := string(bareHex([]byte(strings.ToLower(text))))
+	_, err := hex.DecodeString(digits)
+	return digits, err == nil
 }
 
 func bareHex(text []byte) []byte {

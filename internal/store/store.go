@@ -91,7 +91,7 @@ type Index struct {
 	ByUrgency string
 }
 
-// Field names a member of Index, as the database spells it.
+// Field names a member of Index, as the database writes it.
 type Field string
 
 // The indexed fields.

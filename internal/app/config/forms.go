@@ -62,7 +62,7 @@ func numberForm(least, most int) form[int] {
 	}}
 }
 
-// durationForm takes its bounds as text, so that the description spells them as a person would.
+// durationForm takes its bounds as text, so that the description writes them as a person would.
 func durationForm(least, most string) form[time.Duration] {
 	shortest, _ := ParseDuration(least)
 	longest, _ := ParseDuration(most)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/destination"
+	"github.com/backfiller/backfiller/internal/filter"
 )
 
 // Table holds the keys of the rows to delete from one table.
@@ -23,7 +24,7 @@ type Table struct {
 	Name    string
 	Columns []string
 	// Types are those of the copy's key columns, as far as they are known. A value of a known type
-	// is text, in any spelling that package compare allows for the type.
+	// is text, in any form that package compare allows for the type.
 	Types []destination.Type
 	// Count is the number of Keys, which are ranged over once, and not at all if it is 0.
 	Count int64
@@ -205,12 +206,7 @@ func (t Table) match(key []events.Value) (test, item string, err error) {
 	}
 	var tests, names, literals []string
 	for i, v := range key {
-		// A name may come in the double quotes of the source's SQL.
-		name := t.Columns[i]
-		if len(name) > 2 && name[0] == '"' && name[len(name)-1] == '"' {
-			name = strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
-		}
-		name = "t." + destination.QuoteName(destination.ColumnName(name))
+		name := "t." + destination.QuoteName(destination.ColumnName(filter.ReadName(t.Columns[i])))
 		if v.Kind() == events.KindNull {
 			tests = append(tests, name+" IS NULL")
 			continue

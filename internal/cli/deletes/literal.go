@@ -1,12 +1,12 @@
 package deletes
 
 import (
-	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,12 +39,12 @@ func literal(v events.Value, typ destination.Type) (string, error) {
 		sql, ok = moment(text, "DATETIME '2006-01-02 15:04:05.999999'", time.Microsecond)
 	case destination.Timestamp:
 		sql, ok = moment(text, "TIMESTAMP '2006-01-02 15:04:05.999999-07:00'", time.Microsecond)
-	case "TIME":
+	case destination.Time:
 		t, err := time.Parse(time.TimeOnly, text)
 		sql, ok = t.Format("TIME '15:04:05.999999'"), err == nil && t.Equal(t.Truncate(time.Microsecond))
-	case "INTERVAL":
+	case destination.Interval:
 		sql, ok = interval(text)
-	case "BYTES":
+	case destination.Bytes:
 		sql, ok = bytesOf(text)
 	default:
 		return untyped(v)
@@ -62,7 +62,7 @@ func untyped(v events.Value) (string, error) {
 		return strings.ToUpper(text), nil
 	case v.Kind() == events.KindText && utf8.ValidString(text):
 		return destination.QuoteText(text), nil
-	case v.Kind() == events.KindText || !numberForm.MatchString(text):
+	case v.Kind() == events.KindText || !json.Valid([]byte(text)):
 		return "", errors.New("a value is neither valid text nor a number")
 	}
 	for _, typ := range []destination.Type{destination.Int64, destination.Numeric, destination.BigNumeric} {
@@ -73,19 +73,12 @@ func untyped(v events.Value) (string, error) {
 	return "", errors.New("a number has more digits than BigQuery holds: read its column as text, with --key-type")
 }
 
-var numberForm = regexp.MustCompile(`^-?\d{1,100}(?:\.\d{1,100})?(?:[eE][+-]?\d{1,3})?$`)
-
 func exactNumber(text string, typ destination.Type) (sql string, ok bool) {
-	if !numberForm.MatchString(text) {
-		return "", false
-	}
-	number, _ := new(big.Rat).SetString(text)
-	digits, _ := number.FloatPrec()
-	text = number.FloatString(digits)
+	text, ok = typ.Exact(text)
 	if typ == destination.Int64 {
-		return text, typ.Holds(text)
+		return text, ok
 	}
-	return fmt.Sprintf("%s '%s'", typ, text), typ.Holds(text)
+	return fmt.Sprintf("%s '%s'", typ, text), ok
 }
 
 // moment takes a timestamp without an offset to be in UTC.
@@ -110,10 +103,10 @@ func interval(text string) (sql string, ok bool) {
 }
 
 func bytesOf(text string) (sql string, ok bool) {
-	data, err := hex.DecodeString(strings.TrimPrefix(strings.TrimPrefix(text, `\x`), "0x"))
+	digits, ok := schema.HexDigits(text)
 	escaped := []byte("b'")
-	for _, b := range data {
-		escaped = fmt.Appendf(escaped, `\x%02x`, b)
+	for pair := range slices.Chunk([]byte(digits), 2) {
+		escaped = fmt.Appendf(escaped, `\x%s`, pair)
 	}
-	return string(escaped) + "'", err == nil
+	return string(escaped) + "'", ok
 }

@@ -16,9 +16,9 @@ type collector struct {
 	byName map[string]*keySet
 	// failedKeys and passedKeys are bounded apart, so that rows which passed never crowd out the others.
 	failedKeys, passedKeys usage
-	// respelling matches an integer that whatever wrote the file may have damaged.
-	respelling *regexp.Regexp
-	// exact is set if the file gives each key its type and its very spelling.
+	// reformatted matches an integer that whatever wrote the file may have damaged.
+	reformatted *regexp.Regexp
+	// exact is set if the file gives each key its type and its exact text.
 	exact bool
 	// failedTables also has those that Table left out.
 	failedTables someNames
@@ -43,7 +43,7 @@ func collect(r io.Reader, options Options, ifEmpty error, read func(*collector, 
 	if in.isEmpty() {
 		return Report{}, ifEmpty
 	}
-	c := &collector{Options: options, byName: map[string]*keySet{}, respelling: longFloat}
+	c := &collector{Options: options, byName: map[string]*keySet{}, reformatted: longFloat}
 	if err := read(c, in); err != nil {
 		return Report{}, err
 	}
@@ -82,7 +82,7 @@ func (c *collector) addTable(name string, columns []string) (*keySet, error) {
 	for _, name := range columns {
 		keyType := c.KeyTypes.of(name)
 		set.columns = append(set.columns, column{
-			name: name, keyType: keyType, exact: c.exact && keyType == Auto, respelling: c.respelling,
+			name: name, keyType: keyType, exact: c.exact && keyType == Auto, reformatted: c.reformatted,
 		})
 	}
 	return set, nil

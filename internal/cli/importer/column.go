@@ -18,9 +18,9 @@ var (
 	exponent = regexp.MustCompile(`^-?\d(?:[.,]\d+[eE][-+]?|[eE][-+])\d{1,3}$`)
 	// longFloat is an integer that a validator held as a float, which may have changed its last digit.
 	longFloat = regexp.MustCompile(`^-?\d{16}\.0$`)
-	// respeltInteger is what a spreadsheet or a person makes of one: 12.0, 1,234, 1.234, 1 234,
+	// reformattedInteger is what a spreadsheet or a person makes of one: 12.0, 1,234, 1.234, 1 234,
 	// 1,23,456, '12, or 12 in other digits.
-	respeltInteger = regexp.MustCompile(
+	reformattedInteger = regexp.MustCompile(
 		`^-?(\d+[.,]0+|\d{1,3}(,\d\d)*([.,'’ \x{a0}\x{202f}]\d{3})+([.,]0+)?|'\d+'?|[０-９]+)$`)
 )
 
@@ -41,13 +41,13 @@ func (s *observation) see(line int, text string) {
 // The worker writes each value for the column's real type, if it can learn that. The choice here
 // matters where it cannot. It is also part of a request's digest, so it must not change.
 type column struct {
-	name       string
-	keyType    KeyType
-	exact      bool // values keep the types that they come with
-	respelling *regexp.Regexp
+	name        string
+	keyType     KeyType
+	exact       bool // values keep the types that they come with
+	reformatted *regexp.Regexp
 
 	hasText     bool        // some value is no plain integer
-	hasWord     bool        // some value is no integer in any spelling
+	hasWord     bool        // some value is no integer in any form
 	nonStandard observation // 12.0
 	exponent    observation // in a column that was declared as text
 	unusual     observation // text that may not be what it looks like
@@ -98,7 +98,7 @@ func (c *column) admitText(line int, text string, hasFailed bool) error {
 		}
 		c.exponent.see(line, text)
 	case c.hasWord:
-	case !mayBeNumber || !c.respelling.MatchString(text):
+	case !mayBeNumber || !c.reformatted.MatchString(text):
 		c.hasWord = true
 	case hasFailed:
 		c.nonStandard.see(line, text)
@@ -114,14 +114,14 @@ func (c *column) refuse(text, why string) error {
 }
 
 func (c *column) unlessText() string {
-	return "if the key is really spelt so, give --key-type " + quote(unquoteName(c.name)+"="+string(Text))
+	return "if the key is really written so, give --key-type " + quote(unquoteName(c.name)+"="+string(Text))
 }
 
 // conclude judges the column, once every value is in.
 func (c *column) conclude(warn func(line int, text string)) error {
 	if c.keyType == Auto && c.nonStandard.line > 0 && !c.hasWord {
 		return atLine(c.nonStandard.line, c.refuse(c.nonStandard.text, fmt.Sprintf(
-			"may be an integer that was respelt: write it in plain digits, "+
+			"may be an integer that was reformatted: write it in plain digits, "+
 				"or give --key-type %s if its point is a decimal point; %s",
 			quote(unquoteName(c.name)+"="+string(Number)), c.unlessText())))
 	}

@@ -76,7 +76,7 @@ func TestDiffIsReadAsItIsSaved(t *testing.T) {
 			file: "{\n \"key\": {\n  \"id\": 7\n },\n \"kind\": \"changed\",\n \"table\": \"s.a\"\n}\n" + summaryOfA,
 		},
 		{
-			name: "respelt", file: strings.NewReplacer("changed", "CHANGED", "T10", " 12", "123Z",
+			name: "reformatted", file: strings.NewReplacer("changed", "CHANGED", "T10", " 12", "123Z",
 				`123+0200","changed":1.0,"extra":"0`).Replace(rowOfA + summaryOfA),
 		},
 		{name: "array", file: "[" + rowOfA + "," + summaryOfA + "]"},

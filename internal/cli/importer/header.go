@@ -12,7 +12,7 @@ var (
 	identifier = regexp.MustCompile(`^[\pL_][\pL\pM\pN_$#]*$`)
 	// words could be a column's name, though perhaps as a person would write it.
 	words = regexp.MustCompile(`^[\pL_][\pL\pM\pN_$# -]*$`)
-	// keyName is a name that hardly any key is spelt like.
+	// keyName is a name that hardly any key resembles.
 	keyName = regexp.MustCompile(`(^|[_ ])(?i:id|key|pk|uuid|guid|code|sku|name|email|no|number)s?$|\p{Ll}(Id|ID|Key)$`)
 	hexKey  = regexp.MustCompile(`^[[:xdigit:]-]{16,}$`)
 	letters = regexp.MustCompile(`\pL+`)

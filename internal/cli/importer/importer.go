@@ -31,7 +31,7 @@ const (
 // Options are the command line's flags that say how to read a file.
 type Options struct {
 	// KeyColumns picks columns of the file, or names those of a file without a header.
-	// The result has this order and spelling, double quotes included.
+	// The result has this order and these names, double quotes included.
 	KeyColumns []string
 	KeyTypes   KeyTypes
 	// KeepSpaces makes the spaces around an unquoted cell of a key file part of the key.

@@ -24,7 +24,7 @@ var (
 // The report has one table, which has no name and at least one key.
 func Keys(r io.Reader, options Options) (Report, error) {
 	return collect(r, options, errEmpty, func(c *collector, in input) error {
-		c.respelling = respeltInteger
+		c.reformatted = reformattedInteger
 		if err := in.checkFormat(nil); err != nil {
 			return err
 		}

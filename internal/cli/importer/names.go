@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/backfiller/backfiller/internal/filter"
 )
 
 // trim drops the spaces around a cell, non-breaking and zero-width ones included.
@@ -46,7 +48,7 @@ func ParseKeyColumns(flags ...string) (names []string, err error) {
 		}
 		for _, c := range cells {
 			// """orderId""" is CSV's way to write a name with its quotes, and means the same.
-			if c.quoted && !hasQuotes(c.text) {
+			if c.quoted && filter.ReadName(c.text) == c.text {
 				c.text = `"` + strings.ReplaceAll(c.text, `"`, `""`) + `"`
 			}
 			names = append(names, c.text)
@@ -55,18 +57,10 @@ func ParseKeyColumns(flags ...string) (names []string, err error) {
 	return names, nil
 }
 
-func hasQuotes(name string) bool { return len(name) >= 2 && name[0] == '"' && name[len(name)-1] == '"' }
-
 // unquoteName returns a name as a file's header has it.
-func unquoteName(name string) string {
-	name = trim(name)
-	if hasQuotes(name) {
-		return strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
-	}
-	return name
-}
+func unquoteName(name string) string { return filter.ReadName(trim(name)) }
 
-// findName returns the position of the name that is spelt as wanted, or else of the one that folds to it.
+// findName returns the position of the name that is written as wanted, or else of the one that folds to it.
 func findName(names []string, wanted string) (int, error) {
 	for _, encode := range []func(string) string{unquoteName, fold} {
 		same := func(name string) bool { return name != "" && encode(name) == encode(wanted) }

@@ -81,7 +81,7 @@ func TestDVTRefusesWhatNamesNoRows(t *testing.T) {
 		},
 		{
 			name: "long float", file: dvtObject("a", "fail", "9007199254740992.0"),
-			refusal: "may be an integer that was respelt",
+			refusal: "may be an integer that was reformatted",
 		},
 		{name: "status", file: dvtHeader + dvtLine("a", "h", "error", "{}"), refusal: "not success or fail"},
 		{name: "key", file: dvtHeader + dvtLine("a", "h", "fail", `{"id": "1"} 2`), refusal: "not a JSON object"},

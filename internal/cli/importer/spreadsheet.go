@@ -15,7 +15,7 @@ const (
 )
 
 var (
-	respeltDate = regexp.MustCompile(`^(\d\d?/\d\d?/\d\d(\d\d)?|\d\d?[.-]\d\d?[.-]\d{4}|\d{4}[/.]\d\d?[/.]\d\d?|` +
+	reformattedDate = regexp.MustCompile(`^(\d\d?/\d\d?/\d\d(\d\d)?|\d\d?[.-]\d\d?[.-]\d{4}|\d{4}[/.]\d\d?[/.]\d\d?|` +
 		`\d\d?[ -]` + month + `([ -]\d\d(\d\d)?)?|` + month + `( \d\d?,? \d{4}|-\d\d))(,? \d\d?:\d\d.*)?$`)
 	placeholder = regexp.MustCompile(
 		`^(None|NaN|nan|NaT|<NA>|[Nn]/[Aa]|[(<\[](?i:null)[)>\]]|#N/A|#NAME\?|#[A-Z/0]+!|##+)$`)
@@ -48,9 +48,9 @@ func (c *cellCheck) value(line int, from cell) (events.Value, error) {
 	case c.keyType != Auto:
 	case placeholder.MatchString(text):
 		return events.Value{}, c.refuse(text, "stands for a missing value: write the key, or NULL; "+c.unlessText())
-	case respeltDate.MatchString(text):
+	case reformattedDate.MatchString(text):
 		return events.Value{},
-			c.refuse(text, "looks like a date that a spreadsheet respelt: write dates as 2026-12-24; "+c.unlessText())
+			c.refuse(text, "looks like a date that a spreadsheet reformatted: write dates as 2026-12-24; "+c.unlessText())
 	}
 	return events.Text(from.text), nil
 }

@@ -33,14 +33,14 @@ func (p *Probe) types(ctx context.Context) error {
 }
 
 func typesFinding(table schema.Table) Finding {
-	f := Finding{Question: Types, Answer: AllRecognised, Detail: "Discovery spells the types as follows."}
+	f := Finding{Question: Types, Answer: AllRecognised, Detail: "Discovery names the types as follows."}
 	for _, c := range table.Columns {
-		// One spelling can be of two kinds: Oracle's NUMBER depends on its precision and scale.
-		spelling := TypeSpelling{Type: c.Type, RecognisedAs: filter.KindOf(table.Dialect, c).FilterName()}
-		if !slices.Contains(f.Types, spelling) {
-			f.Types = append(f.Types, spelling)
+		// One name can be of two kinds: Oracle's NUMBER depends on its precision and scale.
+		typ := TypeName{Type: c.Type, RecognisedAs: filter.KindOf(table.Dialect, c).FilterName()}
+		if !slices.Contains(f.Types, typ) {
+			f.Types = append(f.Types, typ)
 		}
-		if spelling.RecognisedAs == "" {
+		if typ.RecognisedAs == "" {
 			f.Answer = SomeUnrecognised
 			f.Advice = "The worker does not check or convert values for a type that it does not recognise. " +
 				"To select rows by such a column, write each value exactly as the source takes it."

@@ -79,7 +79,7 @@ func echo(trials []*trial) Finding {
 	findings := []Finding{
 		{Question: Echo, Answer: NotSeen, Detail: "No job showed its filter when it was read."},
 		{Question: Echo, Answer: Verbatim, Detail: "Jobs show their filter byte for byte."},
-		{Question: Echo, Answer: Reformatted, Detail: "Jobs show their filter respelt, and the worker recognises it."},
+		{Question: Echo, Answer: Reformatted, Detail: "Jobs show their filter reformatted, and the worker recognises it."},
 		{Question: Echo, Answer: Unrecognisable,
 			Detail: "A job showed its filter in a form that the worker does not recognise.",
 			Advice: "The worker can then know its job only from the start call's answer. " +

@@ -131,31 +131,31 @@ func sizeFinding(worked int, tooLong *trial) Finding {
 	return f
 }
 
-type spelling struct {
+type form struct {
 	question Question
 	what     string
 	tail     tail
 }
 
-// spellings tries forms that the worker never sends, but that a person with gcloud might.
-func (p *Probe) spellings(ctx context.Context) error {
+// otherForms tries those that the worker never sends, but that a person with gcloud might.
+func (p *Probe) otherForms(ctx context.Context) error {
 	return p.tryEach(ctx,
-		spelling{Alias, "t. before the column", unusual("AND t.# IS NULL")},
-		spelling{AngleBrackets, "<>", unusual("AND # <> '1'")},
-		spelling{PrefixNot, "NOT before a condition", unusual("AND NOT (# IS NULL)")},
-		spelling{LowerCase, "keywords in lower case", unusual("and # is null")},
+		form{Alias, "t. before the column", unusual("AND t.# IS NULL")},
+		form{AngleBrackets, "<>", unusual("AND # <> '1'")},
+		form{PrefixNot, "NOT before a condition", unusual("AND NOT (# IS NULL)")},
+		form{LowerCase, "keywords in lower case", unusual("and # is null")},
 	)
 }
 
 // mistakes tries what Datastream should refuse. Both are valid SQL, in case it passes them on to the source.
 func (p *Probe) mistakes(ctx context.Context) error {
 	return p.tryEach(ctx,
-		spelling{UnknownColumn, "a column that does not exist", isNull(noSuchColumn, false)},
-		spelling{BadFilter, "LIKE, which is documented as unsupported", unusual("AND # LIKE '1'")},
+		form{UnknownColumn, "a column that does not exist", isNull(noSuchColumn, false)},
+		form{BadFilter, "LIKE, which is documented as unsupported", unusual("AND # LIKE '1'")},
 	)
 }
 
-func (p *Probe) tryEach(ctx context.Context, all ...spelling) error {
+func (p *Probe) tryEach(ctx context.Context, all ...form) error {
 	for _, s := range all {
 		t, err := p.try(ctx, s.tail)
 		if err != nil {

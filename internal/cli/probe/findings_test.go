@@ -19,7 +19,7 @@ type answers map[probe.Question]string
 func wantAnswers(t *testing.T, r probe.Report, differing answers) {
 	t.Helper()
 	defaults := answers{
-		probe.ProjectSpelling: "ID", probe.LookUpCase: "heeded", probe.PartialBackfill: "accepted",
+		probe.ProjectForm: "ID", probe.LookUpCase: "heeded", probe.PartialBackfill: "accepted",
 		probe.DoubledQuote: "accepted", probe.Backslash: "text", probe.FilterSize: "at least 131072 bytes",
 		probe.Alias: "accepted", probe.AngleBrackets: "refused INVALID_ARGUMENT", probe.PrefixNot: "refused INVALID_ARGUMENT",
 		probe.LowerCase: "refused INVALID_ARGUMENT", probe.UnknownColumn: "refused INVALID_ARGUMENT",
@@ -62,7 +62,7 @@ func TestEachUnknownIsReportedOnEitherSide(t *testing.T) {
 			answers{probe.StartTime: "after PENDING"}},
 		"stale reads":         {emulator.Unknowns{StaleReads: 2}, answers{probe.StaleReads: "seen"}},
 		"look-up in any case": {emulator.Unknowns{LookupIgnoresCase: true}, answers{probe.LookUpCase: "ignored"}},
-		"names by number":     {emulator.Unknowns{Names: emulator.NamesByNumber}, answers{probe.ProjectSpelling: "number"}},
+		"names by number":     {emulator.Unknowns{Names: emulator.NamesByNumber}, answers{probe.ProjectForm: "number"}},
 		"bad filter code": {emulator.Unknowns{BadFilterCode: codes.OutOfRange}, answers{
 			probe.BadFilter: outOfRange, probe.UnknownColumn: outOfRange, probe.AngleBrackets: outOfRange,
 			probe.PrefixNot: outOfRange, probe.LowerCase: outOfRange, probe.FilterSize: "at least 1024 bytes OUT_OF_RANGE",

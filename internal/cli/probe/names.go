@@ -23,15 +23,15 @@ func (p *Probe) names(ctx context.Context) error {
 		return fmt.Errorf("reading the table: %w", err)
 	}
 	p.add(Finding{
-		Question: ProjectSpelling, Answer: projectSpelling(object.GetName()),
-		Detail: fmt.Sprintf("Asked with the project's %s, Datastream answered with its %s.", projectSpelling(asked),
-			projectSpelling(object.GetName())),
+		Question: ProjectForm, Answer: projectForm(object.GetName()),
+		Detail: fmt.Sprintf("Asked with the project's %s, Datastream answered with its %s.", projectForm(asked),
+			projectForm(object.GetName())),
 	})
 	p.add(p.lookUpCase(ctx, object))
 	return nil
 }
 
-func projectSpelling(name string) Answer {
+func projectForm(name string) Answer {
 	project, _, _ := strings.Cut(strings.TrimPrefix(name, "projects/"), "/")
 	if strings.Trim(project, "0123456789") == "" {
 		return ByNumber

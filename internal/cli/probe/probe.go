@@ -55,7 +55,7 @@ func (c Config) Check() error {
 type Probe struct {
 	config     Config
 	datastream *gcp.Datastream
-	// raw shows the two things that the adapter exists to hide: look-up's case and the project's spelling.
+	// raw shows the two things that the adapter exists to hide: look-up's case and how the project is named.
 	raw    *api.Client
 	target datastream.Target
 	// table gains its columns if discovery gives them.
@@ -146,7 +146,7 @@ func (p *Probe) experiment(ctx context.Context) error {
 		return p.sourceTimestamp(ctx)
 	}
 	for _, run := range []func(context.Context) error{
-		p.names, p.types, p.partialBackfill, p.quotes, p.backslash, p.size, p.spellings, p.mistakes,
+		p.names, p.types, p.partialBackfill, p.quotes, p.backslash, p.size, p.otherForms, p.mistakes,
 		p.tableColumn, p.doubleQuotes, p.withOffset, p.withoutOffset, p.busy,
 	} {
 		if err := run(ctx); err != nil && !errors.Is(err, errNoRoom) {

@@ -26,8 +26,8 @@ func (p *Probe) tableColumn(ctx context.Context) error {
 	if !p.workerQuotes() {
 		name, what = table+"."+column, " (no column with a reserved name was found)"
 		for _, c := range p.table.Columns {
-			if spelt := p.workerName(c.Name); spelt == table+"."+c.Name {
-				name, what = spelt, " (a reserved name)"
+			if sent := p.workerName(c.Name); sent == table+"."+c.Name {
+				name, what = sent, " (a reserved name)"
 			}
 		}
 	}

@@ -10,7 +10,7 @@ type Question string
 
 // The questions.
 const (
-	ProjectSpelling Question = "project-spelling"
+	ProjectForm     Question = "project-spelling"
 	LookUpCase      Question = "look-up-case"
 	Types           Question = "types"
 	PartialBackfill Question = "partial-backfill"
@@ -47,7 +47,7 @@ const (
 // Questions lists the questions about a column, in the order in which they are settled.
 func Questions() []Question {
 	return []Question{
-		ProjectSpelling, LookUpCase, Types, PartialBackfill, DoubledQuote, Backslash, FilterSize, Alias, AngleBrackets,
+		ProjectForm, LookUpCase, Types, PartialBackfill, DoubledQuote, Backslash, FilterSize, Alias, AngleBrackets,
 		PrefixNot, LowerCase, UnknownColumn, BadFilter, TableColumn, DoubleQuotes, WithOffset, WithoutOffset,
 		BusyTable, ReadEcho, Echo, StartTime, StaleReads,
 	}
@@ -119,11 +119,11 @@ type Finding struct {
 	// Advice is set if the answer calls for action.
 	Advice string `json:"advice,omitempty"`
 	// Types is set only for the question Types.
-	Types []TypeSpelling `json:"types,omitempty"`
+	Types []TypeName `json:"types,omitempty"`
 }
 
-// TypeSpelling is a column's type as discovery spells it, which is not safe to print unquoted.
-type TypeSpelling struct {
+// TypeName is a column's type as discovery writes it, which is not safe to print unquoted.
+type TypeName struct {
 	Type string `json:"type"`
 	// RecognisedAs is empty if the worker does not recognise the type.
 	RecognisedAs string `json:"recognisedAs,omitempty"`

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/compare"
@@ -35,22 +34,14 @@ func (r *Reader) overMaxBytes(needed int64) error {
 func notFound(blocked *destination.Unverifiable, candidates []destination.TableID) error {
 	switch {
 	case blocked.Reason == events.ReasonDestinationAmbiguous:
-		return compare.Errorf(events.ComparisonNoCopy, "BigQuery has more than one of %s", listOf(candidates, " and "))
+		return compare.Errorf(events.ComparisonNoCopy, "BigQuery has more than one of %s", destination.Join(candidates, " and "))
 	case len(candidates) == 0:
 		return compare.Errorf(events.ComparisonNoCopy,
 			"%w: its name in BigQuery cannot be derived from the stream", compare.ErrNoTable)
 	}
 	return compare.Errorf(events.ComparisonNoCopy,
 		"%w: BigQuery has no table %s that Datastream writes. A table that was always empty has none",
-		compare.ErrNoTable, listOf(candidates, " or "))
-}
-
-func listOf(ids []destination.TableID, separator string) string {
-	names := make([]string, len(ids))
-	for i, id := range ids {
-		names[i] = strconv.Quote(id.String())
-	}
-	return strings.Join(names, separator)
+		compare.ErrNoTable, destination.Join(candidates, " or "))
 }
 
 // explain adds advice to the error of a call.

@@ -86,7 +86,7 @@ func (r *Reader) find(ctx context.Context, candidates []destination.TableID) err
 	})
 	switch {
 	case err != nil:
-		return fmt.Errorf("looking for %s in BigQuery: %w", listOf(candidates, " or "), r.explain(err))
+		return fmt.Errorf("looking for %s in BigQuery: %w", destination.Join(candidates, " or "), r.explain(err))
 	case blocked != nil:
 		return notFound(blocked, candidates)
 	}

@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"encoding/hex"
 	"regexp"
 	"slices"
 	"strings"
@@ -166,15 +165,8 @@ var number = regexp.MustCompile(`^-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$`)
 // NumberLiteral is the [Literal] of a number.
 func NumberLiteral(text string) (string, bool) { return text, number.MatchString(text) }
 
-// HexDigits returns the digits of a value of the kind Binary.
-func HexDigits(text string) (string, bool) {
-	digits := strings.TrimPrefix(strings.TrimPrefix(text, `\x`), "0x")
-	_, err := hex.DecodeString(digits)
-	return digits, err == nil
-}
-
 // BlobLiteral is the [Literal] of bytes in standard SQL.
 func BlobLiteral(text string) (string, bool) {
-	digits, ok := HexDigits(text)
+	digits, ok := schema.HexDigits(text)
 	return "X'" + digits + "'", ok
 }

@@ -87,7 +87,7 @@ func (f fixture) query(t *testing.T) compare.Query {
 	return q
 }
 
-// canonical returns a row as a line that is the same for every spelling of its values.
+// canonical returns a row as a line that is the same for every form of its values.
 func (f fixture) canonical(values [][]byte) string {
 	var line []byte
 	for i, value := range values {

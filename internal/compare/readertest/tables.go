@@ -12,7 +12,7 @@ type Table struct {
 	Columns []Column
 	// Key is how many of the first columns are the primary key.
 	Key int
-	// Rows are spelt as [compare.Keys] are for a PostgreSQL source. The zero value is NULL.
+	// Rows are written as [compare.Keys] are for a PostgreSQL source. The zero value is NULL.
 	Rows [][]events.Value
 }
 

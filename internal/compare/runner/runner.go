@@ -86,7 +86,7 @@ type Runner struct {
 	Config
 	large, small slots
 	watcher      *watcher
-	pauses       shared[[]events.Pause]
+	pauses       *Pauses
 	// polls bounds the reads of the store for repairs.
 	polls slots
 }
@@ -98,7 +98,7 @@ func New(c Config) *Runner {
 		polls: make(slots, smallSlots),
 	}
 	r.watcher = newWatcher(&r.Config)
-	r.pauses = newShared[[]events.Pause](c.Now)
+	r.pauses = NewPauses(c.Store, pauseCheckInterval)
 	return r
 }
 

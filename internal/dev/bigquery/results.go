@@ -91,7 +91,7 @@ func (s *Server) getQueryResults(r *http.Request) (*api.GetQueryResultsResponse,
 	return page, nil
 }
 
-// onWire spells a value as the API does.
+// onWire writes a value as the API does.
 func onWire(typ string, value any, inMicroseconds bool) string {
 	number, _ := value.(int64)
 	if f, ok := value.(float64); ok {

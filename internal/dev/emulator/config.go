@@ -116,7 +116,7 @@ type Table struct {
 
 // Column describes a column.
 type Column struct {
-	// Type is spelt as discovery spells it, such as "VARCHAR" or "TIMESTAMP WITH TIME ZONE".
+	// Type is as discovery gives it, such as "VARCHAR" or "TIMESTAMP WITH TIME ZONE".
 	Name, Type               string
 	Length, Precision, Scale int32
 	// Key marks a column of the primary key.
@@ -219,10 +219,10 @@ const (
 	StartTimeAtActiveCleared
 )
 
-// Names is how the name of a returned resource spells the project.
+// Names is how the name of a returned resource writes the project.
 type Names int
 
-// The spellings of the project.
+// The ways to name the project.
 const (
 	NamesAsAsked Names = iota
 	NamesByID

@@ -37,7 +37,7 @@
 //   - A reserved word needs no quotes after a dot.
 //   - A filter that fits the grammar reaches a server as it stands, in a session with the server's
 //     own modes and time zone. If the server refuses it, the job fails.
-//   - Discovery spells a type as the source's information_schema does, in upper case and without
+//   - Discovery writes a type as the source's information_schema does, in upper case and without
 //     sizes. A PostgreSQL enum is ENUM, and an unsigned MySQL type ends in UNSIGNED.
 //   - Discovery respects the case of names, and leaves a table that does not exist out of its answer.
 //     It is UNAVAILABLE while the source cannot be read.

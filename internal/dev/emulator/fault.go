@@ -100,7 +100,7 @@ func call[T any](e *Emulator, m Method, resource string, work func(view) (*T, er
 	}
 	answer, err := func() (*T, error) {
 		defer e.lock()()
-		answer, err := work(view{e: e, project: e.spelling(resource), stale: fault.Stale})
+		answer, err := work(view{e: e, project: e.projectIn(resource), stale: fault.Stale})
 		if unsaved := e.save(); unsaved != nil {
 			return nil, status.Error(codes.Internal, unsaved.Error())
 		}

@@ -33,7 +33,7 @@ const (
 // Call is an API call, logged as it arrives and whatever its outcome.
 type Call struct {
 	Method Method
-	// Resource is the name or parent, as the caller spelt it.
+	// Resource is the name or parent, as the caller wrote it.
 	Resource string
 	At       time.Time
 }

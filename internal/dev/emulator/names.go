@@ -19,7 +19,7 @@ func (e *Emulator) name(project string, path ...string) string {
 	return "projects/" + project + "/locations/" + e.config.Location + "/" + strings.Join(path, "/")
 }
 
-// byID respells a name that has the project's number.
+// byID reformats a name that has the project's number.
 func (e *Emulator) byID(name string) string {
 	if rest, ok := strings.CutPrefix(name, "projects/"+e.config.ProjectNumber+"/"); ok {
 		return "projects/" + e.config.Project + "/" + rest
@@ -27,8 +27,8 @@ func (e *Emulator) byID(name string) string {
 	return name
 }
 
-// spelling is how the answer to a call about this name spells the project.
-func (e *Emulator) spelling(asked string) string {
+// projectIn is how the answer to a call about this name writes the project.
+func (e *Emulator) projectIn(asked string) string {
 	names := e.config.Unknowns.Names
 	if names == NamesByNumber || names == NamesAsAsked && e.byID(asked) != asked {
 		return e.config.ProjectNumber

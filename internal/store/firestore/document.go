@@ -31,7 +31,7 @@ func (s *Store) distinctNames(keys []store.Key) []string {
 	return slices.Compact(names)
 }
 
-// keyOf ignores the start of the name, which may spell the project differently than we do.
+// keyOf ignores the start of the name, which may write the project differently than we do.
 func keyOf(doc *pb.Document) store.Key {
 	collection, id := path.Split(doc.GetName())
 	return store.Key{Kind: store.Kind(path.Base(collection)), ID: id}

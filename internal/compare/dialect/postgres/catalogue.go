@@ -130,7 +130,7 @@ func column(row []string) dialect.Column {
 		}
 	case c.Type.Kind == schema.Binary:
 		c.Literal = func(text string) (string, bool) {
-			digits, ok := dialect.HexDigits(text)
+			digits, ok := schema.HexDigits(text)
 			return quoteText(`\x` + digits), ok
 		}
 	}

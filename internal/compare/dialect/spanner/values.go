@@ -86,7 +86,7 @@ func timestampLiteral(text string) (string, bool) {
 }
 
 func bytesLiteral(text string) (string, bool) {
-	digits, ok := dialect.HexDigits(text)
+	digits, ok := schema.HexDigits(text)
 	var escaped strings.Builder
 	for i := 0; ok && i < len(digits); i += 2 {
 		escaped.WriteString(`\x` + digits[i:i+2])

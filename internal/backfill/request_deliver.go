@@ -111,7 +111,7 @@ func (s Settings) Refusal(c Command) *Refusal {
 func (x Rules) newRequest(c Command) Request {
 	r := Request{
 		ID: c.ID, Message: c.MessageID, Token: Hash(c.ID, c.MessageID, x.Now.Format(time.RFC3339Nano)),
-		Digest: c.Digest(), Spelling: c.Plan.Spelling, Batch: c.Batch, Labels: c.Labels, Force: c.Force, Ref: c.Ref,
+		Digest: c.Digest(), Literals: c.Plan.Literals, Batch: c.Batch, Labels: c.Labels, Force: c.Force, Ref: c.Ref,
 		PublishedAt: c.PublishedAt, AcceptedAt: x.Now, ObservedAt: x.observedAt(c), ExpiresAt: x.Now.Add(x.MaxWait),
 		Priority: priorityOf(c.Priority, Normal), Asker: c.Asker, RetryOf: c.RetryOf, InBatch: Membership{Size: c.BatchSize},
 		LookingUp: LookingUp{FailuresAfter: x.Now},

@@ -113,3 +113,12 @@ func (d *decision) retry(r *Request, at time.Time, errors []datastream.ErrorDeta
 	d.emitQueued(r, events.ReasonRetrying)
 	d.delay(r, at, events.ReasonRetrying)
 }
+
+// complete acts on a request whose rows have all been read.
+func (d *decision) complete(r *Request) {
+	if r.Verify {
+		d.verify(r)
+	} else {
+		d.finish(r, events.StateCompleted)
+	}
+}

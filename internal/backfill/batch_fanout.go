@@ -207,7 +207,7 @@ func (d *decision) admitTable(parent *Request, b *Batch, table string) {
 	id, ref, f := TableRequestID(parent.ID, table), datastream.Ref{Stream: parent.Ref.Stream, Table: table}, parent.Fanout
 	made := Request{
 		ID: id, Message: parent.Message, Token: Hash(id, parent.Token), Digest: digest(ref, f.RowsDigest),
-		Spelling: parent.Spelling,
+		Literals: parent.Literals,
 		Batch:    parent.ID, InBatch: Membership{Round: b.Round.Number, Parent: parent.Token, Count: ToCount},
 		Labels: parent.Labels, Force: parent.Force, Verify: parent.Verify, Ref: ref,
 		Priority: parent.Priority, Asker: parent.Asker,

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A request that is waiting for a later look joins a query if that look is within this share of
+	// A request that is waiting for a later check joins a query if that check is within this share of
 	// the whole wait. So requests whose jobs ended at about the same time go on sharing their queries.
 	earlyShareOfWait = 16
 	// maxAhead is how far a source's clock is believed to run ahead of ours.
@@ -22,7 +22,7 @@ const (
 )
 
 // Verifier is the record of the queries on one table's destination. It runs one at a time, for all
-// the requests whose looks are due. As with a table, its queue is the requests that are indexed under its key.
+// the requests whose checks are due. As with a table, its queue is the requests that are indexed under its key.
 type Verifier struct {
 	// Due is when a tick must reconcile it, and is zero while no request waits.
 	Due time.Time `json:"due,omitzero"`
@@ -82,7 +82,7 @@ func (t ReconcileVerifier) decide(d *decision) {
 	}
 }
 
-// wakeVerifier makes a verifier due for the first look in its queue. It makes no call, so that a delivery
+// wakeVerifier makes a verifier due for the first check in its queue. It makes no call, so that a delivery
 // never waits for BigQuery.
 type wakeVerifier struct{ key string }
 
@@ -91,7 +91,7 @@ func (t wakeVerifier) Subject() string { return t.key }
 func (t wakeVerifier) decide(d *decision) {
 	if v := d.Verifier(t.key); v != nil && v.Query == nil {
 		for _, first := range d.Queue(t.key, 1) {
-			v.Due = times.Later(first.Looks.Next, v.NotBefore)
+			v.Due = times.Later(first.Checks.Next, v.NotBefore)
 			v.KeepUntil = v.Due.Add(d.Retention)
 		}
 	}
@@ -139,12 +139,12 @@ func (d *decision) dueForLook(key string) (due []*Request, next time.Time) {
 	if len(queue) == 0 {
 		return nil, time.Time{}
 	}
-	next = queue[0].Looks.Next
+	next = queue[0].Checks.Next
 	if !d.reached(next) {
 		return nil, next
 	}
 	return slices.DeleteFunc(queue, func(r *Request) bool {
-		l := r.Looks
+		l := r.Checks
 		early := l.Made > 0 && d.reached(l.SeenAt.Add(d.lag())) && d.reached(l.Next.Add(-d.VerifyWait/earlyShareOfWait))
 		return !early && !d.reached(l.Next)
 	}), d.Now
@@ -291,7 +291,7 @@ func (t queryWasAnswered) decide(d *decision) {
 		result.Unverifiable = destination.Denied(t.callErr.Message)
 	case t.starting && t.callErr.HasKind(datastream.Invalid):
 		result.Unverifiable = destination.QueryRefused(q.Job)
-		// A failed query may be billed, so it counts as a look.
+		// A failed query may be billed, so it counts as a check.
 	case result.Done && result.Unverifiable == nil && len(result.Counts) != len(q.Members):
 		result.Unverifiable = destination.Unavailable()
 	}
@@ -322,7 +322,7 @@ func (d *decision) queryEnded(v *Verifier, result destination.Result) {
 	if v.Width >= destination.MaxChecks || !q.More {
 		v.Width = 0
 	}
-	if !q.More { // The looks that fall due meanwhile can then share the next query.
+	if !q.More { // The checks that fall due meanwhile can then share the next query.
 		d.rest(v, times.Later(d.Now, q.AskedAt.Add(d.lag())))
 	}
 	keys := make([]string, len(q.Members))
@@ -334,7 +334,7 @@ func (d *decision) queryEnded(v *Verifier, result destination.Result) {
 		if r.Phase != Verifying || r.Token != q.Members[i].Token {
 			continue
 		}
-		r.Looks.BytesBilled += result.BytesBilled
+		r.Checks.BytesBilled += result.BytesBilled
 		if result.Unverifiable != nil {
 			d.obstructed(r, result.Unverifiable)
 		} else {

@@ -155,7 +155,7 @@ func (d *decision) emit(r *Request, state events.State, reason events.Reason, me
 	}
 }
 
-// describe returns the data of an event. The stream is spelt as the message spelt it.
+// describe returns the data of an event. The stream is named as in the message.
 func (r *Request) describe(state events.State) events.Request {
 	data := events.Request{
 		ID: r.ID, State: state, Final: state.Final(), Digest: r.Digest,

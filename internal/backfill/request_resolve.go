@@ -39,7 +39,7 @@ func (d *decision) allowStream(r *Request, task ReconcileRequests) bool {
 	if r.Resolved() {
 		return true
 	}
-	for _, name := range d.AllowedSpellings(r.Ref.Stream) {
+	for _, name := range d.AllowedNames(r.Ref.Stream) {
 		if name == r.Ref.Stream {
 			return true
 		}
@@ -245,7 +245,7 @@ func (d *decision) sameRows(r *Request, c Command) bool {
 	switch {
 	case r.Digest != c.Digest():
 		return false
-	case r.Spelling == "" || r.Spelling == c.Plan.Spelling: // Format 1 has no spelling.
+	case r.Literals == "" || r.Literals == c.Plan.Literals: // Format 1 has no hash of them.
 		return true
 	case r.Fanout != nil: // Each of its tables has types of its own.
 		return false

@@ -49,7 +49,7 @@ func (d *decision) planJob(t *Table, read tableWasRead) {
 	if read.streamRead && !d.streamAllowsStart(t, read.Observation) || !d.canStart(t, read.Observation) {
 		return
 	}
-	// runs says who last read each request's rows. See sharing.go, and priority.go for the turns.
+	// runs says who last read each request's rows. See request_sharing.go, and request_priority.go for the turns.
 	var members []*Request
 	ready, runs, overtaking := d.nextRequests(t)
 	if len(ready) > 0 {

@@ -13,7 +13,7 @@ func (c Command) scope() Scope {
 	return Scope{Source: c.Source, Stream: c.Ref.Stream, Table: c.Ref.Table, Object: c.Ref.Object}
 }
 
-// pauseID returns the ID that a message gave, or else one that spells out the scope.
+// pauseID returns the ID that a message gave, or else one that writes out the scope.
 func pauseID(id string, s Scope) string {
 	switch {
 	case id != "":
