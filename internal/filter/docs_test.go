@@ -60,15 +60,3 @@ func TestTheDocsShowRealOutput(t *testing.T) {
 func dialectOf(source string) schema.Dialect {
 	return schema.Dialect(strings.ToLower(strings.ReplaceAll(source, " ", "")))
 }
-
-func TestTheDocsShowRealRefusals(t *testing.T) {
-	check := func(table *schema.Table, input, want string) {
-		if err := refusal(t, request(t, table, input)); !strings.Contains(err.Message, want) {
-			t.Errorf("%s: got %q, want %q", input, err, want)
-		}
-	}
-	eachRow(t, "| You write | The message says |", func(cells []string) { check(nil, cells[0], cells[1]) })
-	eachRow(t, "| Source | Type of `c` | You write | The message says |", func(cells []string) {
-		check(tableOf(dialectOf(cells[0]), "c", cells[1]), cells[2], cells[3])
-	})
-}

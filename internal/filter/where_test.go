@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/backfiller/backfiller/events"
+	"github.com/backfiller/backfiller/internal/schema"
 )
 
 // More cases stand in docs/filters.md, which docs_test.go checks.
@@ -14,6 +15,7 @@ var lowered = map[string]string{
 	"any = 1 AND 2 = all AND array = 3":                           "all = 2 AND any = 1 AND array = 3",
 	"a = CAST('2026-03-01 10:00' AS timestamp without time zone)": "a = '2026-03-01T10:00:00'",
 	"a IN (DATE('2026-03-01'), '1.5'::numeric, '007'::int8)":      "a IN (1.5, 7) OR a = '2026-03-01'",
+	"due = DATE '2026-12-24'":                                     "due = '2026-12-24'",
 	"1 + 1 = 2 AND a = 1":                                         "a = 1",
 	"[]]a] = 1":                                                   `"]a" = 1`,
 	"\ufeffwHeRe\r\n a=1 -- note\r\n;":                            "a = 1",
@@ -209,6 +211,33 @@ func TestARefusalGivesAWayForward(t *testing.T) {
 	} {
 		if err := refusal(t, where(input)); !strings.Contains(err.Message, want) {
 			t.Errorf("%s: got %q, want %q", input, err, want)
+		}
+	}
+}
+
+func TestARefusalSaysWhatToDo(t *testing.T) {
+	column := func(d schema.Dialect, typ string) *schema.Table { return tableOf(d, "c", typ) }
+	for _, c := range []struct {
+		table       *schema.Table
+		input, want string
+	}{
+		{nil, "name LIKE 'A%'", "list the values with IN or keys, or bound a prefix with >= and <"},
+		{nil, "seen > NOW()", "send its result as a literal, or use range.last for a time relative to now"},
+		{nil, "id IN (SELECT id FROM broken)", "run the query and send its result as keys"},
+		{nil, `status = "paid"`, `"paid" is an identifier, 'paid' is text`},
+		{nil, "id = 1 OR 1=1", "the filter is always true"},
+		{nil, "status <> 'paid' OR status <> 'void'", "the filter is always true"},
+		{nil, "a <> 1 OR a <> 2", "the filter is always true"},
+		{column(schema.MySQL, "varchar(10)"), "c > 5", "text is not ordered as numbers are"},
+		{
+			column(schema.PostgreSQL, "smallint"), "c = 40000",
+			`the column "c" is of type SMALLINT, and a value is out of its range`,
+		},
+		{column(schema.PostgreSQL, "date"), "c < '2026-12-24 08:30'", "give a date alone, or use range"},
+		{column(schema.Spanner, "STRING(MAX)"), "c = '''a'''", "Spanner would read as the start of a triple-quoted string"},
+	} {
+		if err := refusal(t, request(t, c.table, c.input)); !strings.Contains(err.Message, c.want) {
+			t.Errorf("%s: got %q, want %q", c.input, err, c.want)
 		}
 	}
 }

@@ -34,7 +34,8 @@ func (r *Reader) overMaxBytes(needed int64) error {
 func notFound(blocked *destination.Unverifiable, candidates []destination.TableID) error {
 	switch {
 	case blocked.Reason == events.ReasonDestinationAmbiguous:
-		return compare.Errorf(events.ComparisonNoCopy, "BigQuery has more than one of %s", destination.Join(candidates, " and "))
+		return compare.Errorf(events.ComparisonNoCopy, "BigQuery has more than one of %s",
+			destination.Join(candidates, " and "))
 	case len(candidates) == 0:
 		return compare.Errorf(events.ComparisonNoCopy,
 			"%w: its name in BigQuery cannot be derived from the stream", compare.ErrNoTable)
