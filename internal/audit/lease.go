@@ -22,7 +22,7 @@ var (
 func (t *task) withLease(ctx context.Context, work func(context.Context) error) error {
 	renewed := t.now()
 	if err := t.ledger.Change(ctx, ledger.NoShard, t.join); err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	leased, cancel := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup

@@ -13,7 +13,7 @@ import (
 // verify_table.go has the table's side, which makes the queries.
 
 const (
-	// maxChecks bounds the looks for one request. One more follows if the last is the first to find every row new.
+	// maxChecks bounds those of one request. One more follows if the last is the first to find every row new.
 	maxChecks = 4
 	// maxLag is how long after a job's end its rows are first looked for, and the least time between two checks.
 	maxLag = time.Minute

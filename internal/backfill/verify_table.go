@@ -132,9 +132,9 @@ func (d *decision) backOffQueries(v *Verifier) {
 	d.rest(v, times.Earlier(d.backoff(d.Poll, v.Failures), d.Now.Add(max(d.Poll, d.lag()))))
 }
 
-// dueForLook returns the requests that a query made now would answer. If there are none, it also
+// dueForCheck returns the requests that a query made now would answer. If there are none, it also
 // says when there will be.
-func (d *decision) dueForLook(key string) (due []*Request, next time.Time) {
+func (d *decision) dueForCheck(key string) (due []*Request, next time.Time) {
 	queue := d.Queue(key, destination.MaxChecks)
 	if len(queue) == 0 {
 		return nil, time.Time{}
@@ -152,7 +152,7 @@ func (d *decision) dueForLook(key string) (due []*Request, next time.Time) {
 
 // planQuery stores a query for the requests that are due, once their table has been found.
 func (d *decision) planQuery(task ReconcileVerifier, v *Verifier) {
-	due, next := d.dueForLook(task.Key)
+	due, next := d.dueForCheck(task.Key)
 	if len(due) == 0 {
 		if !next.IsZero() {
 			v.KeepUntil = next.Add(d.Retention)
@@ -260,7 +260,7 @@ func (t destinationWasSought) decide(d *decision) {
 	switch {
 	case v == nil:
 	case t.unverifiable != nil:
-		due, _ := d.dueForLook(t.key)
+		due, _ := d.dueForCheck(t.key)
 		for _, r := range due {
 			d.obstructed(r, t.unverifiable)
 		}

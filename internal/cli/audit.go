@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -178,7 +179,10 @@ func (p *program) auditRun(ctx context.Context, f auditRunFlags) error {
 			}
 		},
 	})
-	if ctx.Err() == nil && limited.Err() != nil {
+	switch {
+	case err != nil && !errors.Is(err, context.Cause(limited)):
+		err = exitError{exitServiceError, err} // Even if a stream is misnamed, the others' repairs may have been sent.
+	case err == nil && ctx.Err() == nil && limited.Err() != nil:
 		p.Note("The time is up. The next run goes on from here.")
 	}
 	return cmp.Or(err, ctx.Err(), f.checkTables(standings), p.reportRun(run, standings))

@@ -65,7 +65,7 @@ func (p *program) cancelBatch(ctx context.Context, c *client.Client, id string, 
 	m := p.Meter()
 	batch, retries, err := c.CancelBatch(ctx, from, id, func(b events.Batch) { m.Show(batchProgress(b, 0, "")) })
 	m.Clear()
-	if batch.ID == "" {
+	if batch.ID == "" { // The worker was not seen to take the cancel, so there is nothing to show.
 		return err
 	}
 	result := struct {

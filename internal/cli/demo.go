@@ -32,6 +32,9 @@ func (p *program) demo(ctx context.Context) error {
 	ctx, cancel := waiting{timeout: time.Minute}.limit(ctx)
 	defer cancel()
 	result, err := demo.Run(ctx, &story)
+	if result == nil {
+		return err
+	}
 	if errors.Is(err, demo.ErrNotHealed) {
 		err = exitError{exitNotDone, err}
 	}

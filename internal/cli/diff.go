@@ -43,6 +43,7 @@ type diffFlags struct {
 func newDiffFlags() *diffFlags {
 	d := &diffFlags{statementTimeout: 30 * time.Second}
 	d.run.Readers, d.run.Options.MaxLag = 1, compare.DefaultMaxLag
+	d.MaxRepairPercent = defaultMaxRepairPercent
 	d.run.BigQueryOptions.MaxBytes = 100 * humanize.GiByte
 	return d
 }
@@ -127,7 +128,11 @@ func (p *program) configure(d *diffFlags) error {
 	var badKey, badSkip error
 	o.Key, badKey = columnNames(d.KeyColumns)
 	o.Skip, badSkip = columnNames(d.skipColumns)
-	settings, badSettings := workerSettings(environ(verifyTablesVariable, maxFilterBytesVariable)...)
+	used := environ(verifyTablesVariable)
+	if o.Repair {
+		used = append(used, environ(maxFilterBytesVariable)...)
+	}
+	settings, badSettings := workerSettings(used...)
 	if err := errors.Join(d.check(), d.Tidy(), badKey, badSkip, badSettings); err != nil {
 		return err
 	}
@@ -149,9 +154,11 @@ func (p *program) configure(d *diffFlags) error {
 	if o.Repair {
 		example := d.run.Repairs.Message
 		example.Stream, example.Table, example.Where = "projects/p/locations/l/streams/s", selection.Unnamed, "id = 1"
-		_, err = client.Read(example, p.Now(), settings.MaxFilterBytes)
+		if _, err := client.Read(example, p.Now(), settings.MaxFilterBytes); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(err, d.emptyDeletes())
+	return d.emptyDeletes()
 }
 
 func (d *diffFlags) check() error {

@@ -31,7 +31,7 @@ func (p *program) diff(ctx context.Context, d *diffFlags) error {
 	if err := p.configure(d); err != nil {
 		return asMisuse(err)
 	}
-	report := diffreport.New(p.Console, &d.run, d.Deletes)
+	report := diffreport.Attach(p.Console, &d.run, d.Deletes)
 	defer report.Close()
 	if err := p.connectDiff(ctx, d); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -81,15 +81,18 @@ func (p *program) connectGoogle(ctx context.Context, d *diffFlags) (err error) {
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	host, err := emulatorHost(bigQueryEmulatorVariable, "BigQuery")
-	d.run.BigQuery = gcp.NewBigQuery(ctx, host)
+	bigQuery, err := emulatorHost(bigQueryEmulatorVariable, "BigQuery")
+	if err != nil {
+		return err
+	}
+	d.run.BigQuery = gcp.NewBigQuery(ctx, bigQuery)
 	// Many runs need no metrics, so those fail only when they are asked for.
-	host, halfLocal := emulatorHost(monitoringEmulatorVariable, "Cloud Monitoring")
+	monitoring, halfLocal := emulatorHost(monitoringEmulatorVariable, "Cloud Monitoring")
 	d.run.Metrics = func(context.Context, string) (datastream.Metrics, error) { return datastream.Metrics{}, halfLocal }
 	if halfLocal == nil {
-		d.run.Metrics = gcp.NewMonitoring(ctx, p.Now, host).Metrics
+		d.run.Metrics = gcp.NewMonitoring(ctx, p.Now, monitoring).Metrics
 	}
-	return err
+	return nil
 }
 
 // connectStore goes on without a store, since a stream can be compared where Backfiller is not deployed.
@@ -162,8 +165,12 @@ func dryRunExit(tables []*runner.Table) error {
 	return nil
 }
 
-// diffExit returns the error that gives the exit code. A wrong row outranks a table without a verdict,
-// but 4 promises that all else is well.
+// diffExit returns the error that gives the exit code. The first of these that holds decides:
+//
+//   - 5: a repair could not be sent
+//   - 1: changed or missing rows are left or, without --repair, extra ones
+//   - 7: a table may have more wrong rows than were found
+//   - 4: only extra rows are left, which no backfill can remove
 func diffExit(d *diffFlags, all diffreport.Summary) error {
 	var incomplete []events.Comparison
 	var unconfirmed int64

@@ -77,6 +77,9 @@ func (p *program) nameDeployment(d *doctor.Deployment) (err error) {
 	if len(d.StreamProjects) == 0 {
 		d.StreamProjects = []string{cmp.Or(p.project, d.Project)}
 	}
+	if len(d.VerifyStreams) == 0 {
+		return nil
+	}
 	settings, err := workerSettings(environ(verifyTablesVariable)...)
 	d.VerifyTables = settings.VerifyTables
 	return err

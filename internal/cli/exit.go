@@ -59,12 +59,11 @@ func exitCodeOf(err error) (code exitCode, known bool) {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.code, true
 	}
-	_, notDone := errors.AsType[client.NotDoneError](err)
 	_, refused := errors.AsType[*backfill.Refusal](err)
 	switch {
 	case err == nil:
 		return exitDone, true
-	case notDone:
+	case client.IsNotDone(err):
 		return exitNotDone, true
 	default:
 		return exitMisuse, refused || errors.Is(err, runner.ErrNoMatch) || errors.Is(err, sqlreader.ErrURL)

@@ -59,6 +59,7 @@ func TestBadValuesAreRefusedInPlainWords(t *testing.T) {
 		"plan --column a,,b --last 1h":            "rangeColumns is empty",
 		"plan --where a=1 --priority urgent":      "priority must be",
 		"retry a --priority urgent":               "priority must be",
+		"retry a --id unnamed":                    "names no store",
 		"retry":                                   "say what to retry",
 		"retry --table a":                         "say what to retry",
 		"retry a --since 1h":                      "but not both",

@@ -29,8 +29,10 @@ func addPriorityFlag(c *cobra.Command, m *events.Message, byDefault string) {
 	complete(c, "priority", string(events.PriorityHigh), string(events.PriorityNormal), string(events.PriorityLow))
 }
 
+const defaultMaxRepairPercent = 10
+
 func addLimitFlag(c *cobra.Command, s *selection.Flags) {
-	c.Flags().Float64Var(&s.MaxRepairPercent, "max-repair-percent", 10,
+	c.Flags().Float64Var(&s.MaxRepairPercent, "max-repair-percent", defaultMaxRepairPercent,
 		"the largest share of a table, in `percent`, that what diff finds may repair or delete")
 }
 

@@ -91,7 +91,11 @@ func (p *program) plan(ctx context.Context, s *selection.Submission, check bool)
 
 func (p *program) check(ctx context.Context, s *selection.Submission) (c *client.Checker, err error) {
 	c = new(client.Checker)
-	c.Settings, err = workerSettings(environ(discoverVariable, verifyTablesVariable)...)
+	used := environ(discoverVariable)
+	if s.Flags.Deletes != "" {
+		used = append(used, environ(verifyTablesVariable)...)
+	}
+	c.Settings, err = workerSettings(used...)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,8 @@ func (p *program) probeComparison(ctx context.Context, o probeOptions) error {
 	if err := p.configure(d); err != nil {
 		return asMisuse(err)
 	}
-	defer diffreport.New(p.Console, &d.run, "").Close()
+	warnings := diffreport.Attach(p.Console, &d.run, "")
+	defer warnings.Close()
 	if err := p.connectGoogle(ctx, d); err != nil {
 		return err
 	}

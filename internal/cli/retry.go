@@ -10,7 +10,6 @@ import (
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/cli/describe"
-	"github.com/backfiller/backfiller/internal/cli/selection"
 	"github.com/backfiller/backfiller/internal/client"
 	"github.com/backfiller/backfiller/internal/prose"
 )
@@ -40,7 +39,7 @@ whose retry is running or has completed. So it is safe to run again.`,
 			r := client.Retry{Named: ids, Query: q, Message: p.retryMessage(m)}
 			r.Message.ID = m.ID
 			example := r.Message
-			example.RetryOf = selection.Unnamed
+			example.RetryOf = client.NewID(p.Now())
 			if err := client.Check(example); err != nil {
 				return err
 			}
@@ -112,7 +111,7 @@ func (p *program) noteRetries(r client.Retry, done client.Retries, err error) er
 	case errors.Is(err, client.ErrTooMany):
 		return misuse("%w. Narrow it with --since, --table or --batch", err)
 	case err == nil && len(done.Sent.Requests) > 0:
-		p.noteSent(&done.Sent, r.Message)
+		p.noteSent(&done.Sent)
 	}
 	return withAdvice(err, "It is safe to run this again")
 }

@@ -64,21 +64,24 @@ func sizeOf(requests []client.Request) string {
 	return size
 }
 
-// noteSent says what was sent, and what of it an earlier run had stored. given has the flags.
-func (p *program) noteSent(s *client.Submission, given events.Message) {
+// noteSent says what was sent, and what of it an earlier run had stored. It does not warn of the
+// flags in except.
+func (p *program) noteSent(s *client.Submission, except ...string) {
 	p.Note("Sent %s.", sizeOf(s.Requests))
 	attached := 0
 	unused := inVain{}
 	for _, r := range s.Requests {
 		if d, held := s.Stored(r.Message.ID); held {
 			attached++
-			r.Message.ObservedAt = given.ObservedAt // A report's own time is no flag.
 			unused.count(r.Message, d)
 		}
 	}
 	if attached > 0 {
 		p.Note("Attached to %s stored by an earlier run. To read the rows again, use a new ID.",
 			prose.Count(attached, "request"))
+	}
+	for _, flag := range except {
+		delete(unused, flag)
 	}
 	p.warnOf(unused)
 }

@@ -76,17 +76,21 @@ func (p *program) submit(ctx context.Context, s *selection.Submission, f submitF
 	if err != nil {
 		return withAdvice(err, "It is safe to run this again with --id "+status.ShellQuote(s.ID))
 	}
-	p.noteSent(&s.Submission, f.Message)
+	if f.Format == selection.Diff && f.ObservedAt.IsZero() { // Then it came from the file.
+		p.noteSent(&s.Submission, "observed-at")
+	} else {
+		p.noteSent(&s.Submission)
+	}
 	following := waitArguments(&s.Submission)
 	if f.retry {
-		var outcome *client.Outcome
-		if f.wait {
-			outcome = &result.Outcome
-		}
 		retry := client.Retry{Message: p.retryMessage(f.Message)}
 		var done client.Retries
-		sent, done, err = c.RetryAttached(ctx, retry, &s.Submission, sent, outcome)
-		if err := p.noteRetries(retry, done, err); err != nil {
+		sent, done, err = c.RetryAttached(ctx, retry, &s.Submission, sent)
+		err = p.noteRetries(retry, done, err)
+		if err == nil && f.wait {
+			err = c.AddCompleted(ctx, &result.Outcome, done.Replaced)
+		}
+		if err != nil {
 			return err
 		}
 		following = status.IDArguments(client.IDs(sent.Requests())...)

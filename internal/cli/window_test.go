@@ -50,3 +50,11 @@ func TestARerunKeepsItsWindowOnlyWhileTheTwoOverlap(t *testing.T) {
 		}
 	}
 }
+
+func TestARerunSaysThatAMessagesOwnTimeHasNoEffect(t *testing.T) {
+	startCheckedStack(t)
+	const message = `{"id": "m", "table": "public.orders", "where": "id = 1", "observedAt": "2026-01-01T00:00:00Z"}`
+	runCheck(t, exitDone, message, "submit", "--messages=-", "--wait")
+	_, errs := runCheck(t, exitDone, message, "submit", "--messages=-")
+	wantPrinted(t, errs, "observed-at has no effect on 1 request")
+}

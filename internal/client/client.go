@@ -34,7 +34,8 @@ type NotDoneError struct{ error }
 
 func notDone(format string, args ...any) error { return NotDoneError{fmt.Errorf(format, args...)} }
 
-func isNotDone(err error) bool {
+// IsNotDone reports whether an error wraps a [NotDoneError].
+func IsNotDone(err error) bool {
 	_, is := errors.AsType[NotDoneError](err)
 	return is
 }

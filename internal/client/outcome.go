@@ -57,6 +57,20 @@ func (c *Client) AddBatch(ctx context.Context, o *Outcome, batch *events.Batch) 
 	return failed, cmp.Or(err, c.addFailures(ctx, o, failed), c.addCompleted(ctx, o, batch))
 }
 
+// AddCompleted adds only the completed requests of some batches, whose others are followed in another way.
+func (c *Client) AddCompleted(ctx context.Context, o *Outcome, batches []string) error {
+	for _, id := range batches {
+		batch, _, err := c.Store.Batch(ctx, id)
+		if err == nil {
+			err = c.addCompleted(ctx, o, &batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *Client) addFailures(ctx context.Context, o *Outcome, failed []events.Request) error {
 	o.Failed = append(o.Failed, failed...)
 	if ctx.Err() != nil {
@@ -101,7 +115,7 @@ func (o *Outcome) addVerification(r events.Request) {
 	}
 }
 
-// Having returns the unconfirmed requests with a result or, for the empty one, without any.
+// Having returns the unconfirmed requests with a result. Given "", it returns those that have none.
 func (o *Outcome) Having(result events.VerificationResult) []events.Request {
 	return slices.DeleteFunc(slices.Clone(o.Unconfirmed), func(r events.Request) bool {
 		return cmp.Or(r.Verification, new(events.Verification)).Result != result

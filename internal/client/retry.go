@@ -28,6 +28,8 @@ type Retries struct {
 	Sent    Submission
 	Tracked Tracked
 	Refused []NotRetried
+	// Replaced has the IDs of the messages with tables that [Client.RetryAttached] has put retries in the place of.
+	Replaced []string
 }
 
 // NotRetried is a request that cannot be retried. It has no state if its ID is unknown.
@@ -46,10 +48,9 @@ func (c *Client) Retry(ctx context.Context, r Retry) (Retries, error) {
 }
 
 // RetryAttached puts retries in the place of those of a submission's requests that had ended badly before it was sent.
-// One that cannot be retried stays, so that the outcome is still no success. A message with tables that gives way
-// leaves its completed tables in o, unless that is nil.
+// One that cannot be retried stays, so that the outcome is still no success.
 func (c *Client) RetryAttached(
-	ctx context.Context, r Retry, s *Submission, sent Tracked, o *Outcome,
+	ctx context.Context, r Retry, s *Submission, sent Tracked,
 ) (kept Tracked, done Retries, err error) {
 	for _, t := range sent {
 		if d, _ := s.Stored(t.ID); d.Request.Retryable() || d.HasTables() && d.EndedBadly() {
@@ -70,10 +71,8 @@ func (c *Client) RetryAttached(
 		kept = append(kept, &Tracker{Request: refused.Request})
 	}
 	for _, id := range r.Named {
-		if d, _ := s.Stored(id); err == nil && o != nil && d.HasTables() {
-			var batch events.Batch
-			batch, _, err = c.Store.Batch(ctx, id)
-			err = cmp.Or(err, c.addCompleted(ctx, o, &batch))
+		if d, _ := s.Stored(id); d.HasTables() {
+			done.Replaced = append(done.Replaced, id)
 		}
 	}
 	return append(kept, done.Tracked...), done, err

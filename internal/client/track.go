@@ -73,7 +73,7 @@ func (c *Client) Await(ctx context.Context, all Tracked, progress func()) error 
 		if !ended && err == nil {
 			progress()
 		}
-		return ended || isNotDone(err), err
+		return ended || IsNotDone(err), err
 	})
 }
 

@@ -93,7 +93,8 @@ func (s State) whyNotRepair() (causes []events.Cause) {
 	return append(causes, OverLimit(rows, s.tableRows(), s.Rules.MaxPercent, ToRepair)...)
 }
 
-// plan says what a repair is to read.
+// plan says what a repair is to read. Beside the wrong rows, that may be a proof for deleting the extra ones: a
+// backfill of their keys, the probes, must bring none back, and must bring back a right row, the control.
 type plan struct {
 	wrongRows bool
 	// probes is how many extra rows to ask for. The stream's source must not have them.

@@ -2,6 +2,10 @@ package compare
 
 import "bytes"
 
+// This file judges one row, by its record. That has the source's row from before the wait in source, and the copy's
+// from after it in copied. moved has the columns that changed at the source meanwhile, and the flags say which side
+// has been seen to change.
+
 // mark notes how the source has a row before its first wait. One that the copy had just so needs no wait: the scan
 // had only read the source before a change, and the copy after it.
 func (r *record) mark(source snapshot) {
@@ -49,15 +53,15 @@ func (r *record) judge(source snapshot, values int, isLast bool) {
 	case !r.has(sourceMoved) && copyRests:
 		r.status, wrongIn = wrong, stale
 	// A busy row's column can change and change back unseen, so it must be stale twice.
-	case r.has(sourceMoved) && stale.and(r.stale) != nil:
-		r.status, wrongIn = wrong, stale.and(r.stale)
+	case r.has(sourceMoved) && stale.and(r.staleBefore) != nil:
+		r.status, wrongIn = wrong, stale.and(r.staleBefore)
 	case r.has(sourceMoved) && r.has(copyMoved) && stale == nil:
 		r.status = orElse(isLast, changing)
 	default: // A copy that moves is being caught up, however late.
 		r.status = orElse(isLast, undecided)
 	}
 	r.conclude(source, wrongIn)
-	r.stale = stale
+	r.staleBefore = stale
 }
 
 // orElse leaves a row for another round, if there is one.
@@ -144,7 +148,7 @@ func (t *Tally) add(r *record) {
 	}
 	count(&t.Suspects, r.status == suspect)
 	count(&t.Unconfirmed, r.status == suspect && r.finding != nil)
-	count(&t.Stale, r.status == suspect && r.stale.without(r.moved) != nil)
+	count(&t.Stale, r.status == suspect && r.staleBefore.without(r.moved) != nil)
 	count(&t.Repaired, r.status == repaired)
 	count(&t.Changing, r.status == changing)
 	count(&t.Undecided, r.status == undecided)

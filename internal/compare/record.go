@@ -14,9 +14,9 @@ type record struct {
 	// copyDigest and stamp are from the read of the copy before that. The digest is nil if it had no such row.
 	copyDigest []byte
 	stamp      int64
-	// moved has the fields that have changed at the source during this wait. stale has those that
+	// moved has the fields that have changed at the source during this wait. staleBefore has those that
 	// rested during the wait before, and were different in the copy after it.
-	moved, stale fieldSet
+	moved, staleBefore fieldSet
 	// finding says how the row is wrong, or was before its repair.
 	finding finding
 	// address is a column's place in [Table.Indexed] and its value, if a repair cannot name the row by its key.
@@ -83,7 +83,8 @@ func (r *record) append(dst []byte) []byte {
 	dst = append(dst, byte(r.status))
 	dst = binary.LittleEndian.AppendUint16(dst, uint16(r.flags))
 	dst = binary.LittleEndian.AppendUint64(dst, uint64(r.stamp))
-	return cells(dst).add(r.source).add(r.copied).add(r.copyDigest).add(r.moved).add(r.stale).add(r.finding).add(r.address)
+	return cells(dst).add(r.source).add(r.copied).add(r.copyDigest).
+		add(r.moved).add(r.staleBefore).add(r.finding).add(r.address)
 }
 
 // decodeRecord returns a record that shares the data's bytes.
@@ -94,7 +95,7 @@ func decodeRecord(data []byte) record {
 		flags:  flags(binary.LittleEndian.Uint16(data[1:])),
 		stamp:  int64(binary.LittleEndian.Uint64(data[3:])),
 		source: rest.next(), copied: rest.next(), copyDigest: rest.next(),
-		moved: rest.next(), stale: rest.next(), finding: rest.next(), address: rest.next(),
+		moved: rest.next(), staleBefore: rest.next(), finding: rest.next(), address: rest.next(),
 	}
 }
 

@@ -196,7 +196,7 @@ func (c *Comparison) send(ctx context.Context, o *Observation) (err error) {
 		r.set(sent, r.has(chosen))
 		if r.has(chosen) && !isProbe(r) {
 			r.status = suspect
-			r.stale = nil
+			r.staleBefore = nil
 		}
 		return nil
 	})

@@ -53,22 +53,23 @@ type demo struct {
 	heard chan events.Event
 }
 
-// Run tells the story on a console's standard output, whatever the environment says.
-func Run(ctx context.Context, out *console.Console) (Result, error) {
+// Run tells the story on a console's standard output, whatever the environment says. There is no result if it
+// could not begin.
+func Run(ctx context.Context, out *console.Console) (*Result, error) {
 	d := &demo{Console: out, found: Result{Emulated: true}, heard: make(chan events.Event, maxEvents)}
 	dir, err := os.MkdirTemp("", "backfiller-demo-")
 	if err != nil {
-		return d.found, err
+		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	d.stack, err = local.Start(ctx, local.Options{
 		Dir: dir, JobTime: jobTime, Log: out.Log(), OnEvent: func(e events.Event) { d.heard <- e },
 	})
 	if err != nil {
-		return d.found, err
+		return nil, err
 	}
 	err = d.run(ctx)
-	return d.found, errors.Join(err, d.stack.Close())
+	return &d.found, errors.Join(err, d.stack.Close())
 }
 
 func (d *demo) run(ctx context.Context) error {
@@ -119,7 +120,7 @@ func (d *demo) compare(ctx context.Context, title string) (wrong events.Keys, ob
 	defer run.Source.Close()
 	indented := *d.Console
 	indented.Err, indented.ErrIsScreen, indented.Indent = d.Out, false, "   " // Its notes are part of the story.
-	report := diffreport.New(&indented, &run, "")
+	report := diffreport.Attach(&indented, &run, "")
 	defer report.Close()
 	report.KeepsRows = true
 	tables, err := runner.New(run).Run(ctx, []string{local.SampleTable})

@@ -6,45 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/backfiller/backfiller/events"
 	"github.com/backfiller/backfiller/internal/cli/console"
-	"github.com/backfiller/backfiller/internal/cli/describe"
 	"github.com/backfiller/backfiller/internal/compare"
 	"github.com/backfiller/backfiller/internal/compare/runner"
-	"github.com/backfiller/backfiller/internal/prose"
 )
-
-// Summary is the last line of diff --json.
-type Summary struct {
-	Result     events.Verdict `json:"result"`
-	ObservedAt time.Time      `json:"observedAt,omitzero"`
-	events.RowCounts
-	// Batch has the requests of --repair.
-	Batch  string              `json:"batch,omitzero"`
-	Tables []events.Comparison `json:"tables"`
-}
-
-func (r *Report) summary(tables []*runner.Table) Summary {
-	all := Summary{Result: events.VerdictMatch}
-	if r.anySent {
-		all.Batch = r.run.Repairs.Message.Batch
-	}
-	for _, t := range tables {
-		result := describe.Advised(t.Result())
-		result.Message = prose.Join(". ", result.Message, describe.NotRepaired(result))
-		all.Tables = append(all.Tables, result)
-		all.RowCounts = all.Plus(result.RowCounts)
-		if result.ObservedAt.After(all.ObservedAt) {
-			all.ObservedAt = result.ObservedAt
-		}
-		if result.Result != events.VerdictMatch && all.Result != events.VerdictDiffer {
-			all.Result = result.Result
-		}
-	}
-	return all
-}
 
 // line is what diff --json prints of one row.
 type line struct {

@@ -44,8 +44,8 @@ type Report struct {
 	err       error
 }
 
-// New makes a report the reporter of a run. It must be closed.
-func New(out *console.Console, run *runner.Config, deletes string) *Report {
+// Attach makes a new report the reporter of a run, and begins to show its progress. It must be closed.
+func Attach(out *console.Console, run *runner.Config, deletes string) *Report {
 	r := &Report{
 		Console: out, run: run, deletes: deletes, stop: make(chan struct{}), progress: progress{meter: out.Meter()},
 		shown: map[*runner.Table]events.RowCounts{}, toldAt: map[*runner.Table]time.Time{}, skipsUsed: map[string]bool{},
@@ -197,4 +197,34 @@ func (r *Report) Finish(tables []*runner.Table) (Summary, error) {
 	scriptErr := r.writeDeletes(tables)
 	summary := r.summary(tables)
 	return summary, cmp.Or(scriptErr, r.err, r.Result(summary, func() { r.sayTotals(summary) }))
+}
+
+// Summary is all the tables' results. It is the last line of diff --json.
+type Summary struct {
+	Result     events.Verdict `json:"result"`
+	ObservedAt time.Time      `json:"observedAt,omitzero"`
+	events.RowCounts
+	// Batch has the requests of --repair.
+	Batch  string              `json:"batch,omitzero"`
+	Tables []events.Comparison `json:"tables"`
+}
+
+func (r *Report) summary(tables []*runner.Table) Summary {
+	all := Summary{Result: events.VerdictMatch}
+	if r.anySent {
+		all.Batch = r.run.Repairs.Message.Batch
+	}
+	for _, t := range tables {
+		result := describe.Advised(t.Result())
+		result.Message = prose.Join(". ", result.Message, describe.NotRepaired(result))
+		all.Tables = append(all.Tables, result)
+		all.RowCounts = all.Plus(result.RowCounts)
+		if result.ObservedAt.After(all.ObservedAt) {
+			all.ObservedAt = result.ObservedAt
+		}
+		if result.Result != events.VerdictMatch && all.Result != events.VerdictDiffer {
+			all.Result = result.Result
+		}
+	}
+	return all
 }

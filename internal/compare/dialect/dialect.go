@@ -33,6 +33,8 @@ type Conn interface {
 	// Beyond compares some columns, taken together, with literals, in a way that can use their index.
 	// The operator is < or >, and final is the same or allows equality too.
 	Beyond(order []Column, literals []string, operator, final string) string
+	// Limit has a SELECT give no more than so many rows, after those that it skips.
+	Limit(statement string, rows, skipped int) string
 }
 
 // SilenceMargin is how long after its own timeout a server that says nothing is taken for gone.
@@ -86,6 +88,17 @@ func (ask Catalogue) Relations(ctx context.Context, query, where string) (tables
 func NamedLike(t compare.Table, quoteText func(string) string) string {
 	const condition = "lower(table_schema) = lower(%s) AND lower(table_name) = lower(%s)"
 	return fmt.Sprintf(condition, quoteText(t.Schema), quoteText(t.Name))
+}
+
+// LimitClause gives a [Conn] the Limit of a database that has that clause.
+type LimitClause struct{}
+
+// Limit implements [Conn].
+func (LimitClause) Limit(statement string, rows, skipped int) string {
+	if skipped == 0 {
+		return fmt.Sprintf("%s LIMIT %d", statement, rows)
+	}
+	return fmt.Sprintf("%s LIMIT %d OFFSET %d", statement, rows, skipped)
 }
 
 // RowComparison is [Conn.Beyond] for a database that can seek to a row of values.

@@ -62,8 +62,8 @@ func (r *reader) Count(ctx context.Context, column string, value events.Value, l
 	if !ok {
 		return limit, nil
 	}
-	rows, err := r.db.catalogue(ctx,
-		fmt.Sprintf("SELECT 1 FROM %s WHERE %s = %s LIMIT %d", r.table.From, c.Operand, literal, limit))
+	statement := selection([]string{"1"}, r.table.From, c.Operand+" = "+literal)
+	rows, err := r.db.catalogue(ctx, r.db.conn.Limit(statement, limit, 0))
 	return len(rows), err
 }
 
@@ -128,7 +128,7 @@ func (r *reader) read(ctx context.Context, q compare.Query, emit func(compare.Ro
 // readAtOnce is for rows that have no place to go on from. So it tries again only until it has given one.
 func (p *pass) readAtOnce(ctx context.Context, q compare.Query) error {
 	where, err := p.condition(q.Where, q.Source)
-	statement := fmt.Sprintf("%s LIMIT %d", selection(p.selected, p.table.From, where), compare.MaxKeylessRows+1)
+	statement := p.db.conn.Limit(selection(p.selected, p.table.From, where), compare.MaxKeylessRows+1, 0)
 	for err == nil {
 		_, err = p.run(ctx, chunk{statement: statement, rows: int(p.table.Rows), each: p.give})
 		if err == nil || p.emitted > 0 {

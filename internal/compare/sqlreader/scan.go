@@ -186,7 +186,7 @@ func (s *scanner) resize(took time.Duration) {
 func (s *scanner) readNull(ctx context.Context) (last bool, err error) {
 	var rows [][][]byte
 	statement := selection(s.selected, s.table.From, "NOT ("+s.notNull+")", s.where)
-	statement += fmt.Sprintf(" LIMIT %d", compare.MaxNullKeys+1)
+	statement = s.db.conn.Limit(statement, compare.MaxNullKeys+1, 0)
 	_, err = s.run(ctx, chunk{statement: statement, each: func(row [][]byte) error {
 		rows = append(rows, cloneRow(row))
 		return nil
@@ -211,7 +211,7 @@ func (s *scanner) readPage(ctx context.Context) (last bool, err error) {
 	}
 	from := place(s.cursor)
 	page := chunk{statement: selection(s.selected, s.table.From, after, s.inRange, s.notNull, s.where), rows: s.size}
-	page.statement += s.orderBy(s.size)
+	page.statement = s.inOrder(page.statement, s.size, 0)
 	page.each = func(row [][]byte) error {
 		s.cursor = s.copyCursor(s.cursor, row)
 		return s.give(row)
@@ -284,8 +284,7 @@ func (s *scanner) readWindow(ctx context.Context) (last bool, err error) {
 // windowEnd returns the place of the next window's last row, or nil if the table ends before it.
 func (s *scanner) windowEnd(ctx context.Context, after string) (end [][]byte, took time.Duration, err error) {
 	cursors := each(s.order, func(c dialect.Column) string { return c.Cursor })
-	statement := fmt.Sprintf("%s%s OFFSET %d", selection(cursors, s.table.From, after, s.inRange, s.notNull),
-		s.orderBy(1), s.size-1)
+	statement := s.inOrder(selection(cursors, s.table.From, after, s.inRange, s.notNull), 1, s.size-1)
 	took, err = s.run(ctx, chunk{statement: statement, each: func(row [][]byte) error {
 		end = cloneRow(row)
 		return nil
@@ -310,8 +309,8 @@ func (s *scanner) copyCursor(cursor, row [][]byte) [][]byte {
 // place returns a cursor as a string that no other cursor has.
 func place(cursor [][]byte) string { return fmt.Sprintf("%q", cursor) }
 
-func (s *scanner) orderBy(limit int) string {
-	return fmt.Sprintf(" ORDER BY %s LIMIT %d", dialect.Operands(s.order), limit)
+func (s *scanner) inOrder(statement string, rows, skipped int) string {
+	return s.db.conn.Limit(statement+" ORDER BY "+dialect.Operands(s.order), rows, skipped)
 }
 
 // beyond compares the order's columns with a cursor, if there is one. The operator is < or >, and

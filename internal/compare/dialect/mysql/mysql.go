@@ -19,7 +19,10 @@ import (
 )
 
 // Conn is a connection to MySQL 5.7 or later, or to a server that speaks as it does.
-type Conn struct{ dialect.Pool }
+type Conn struct {
+	dialect.Pool
+	dialect.LimitClause
+}
 
 // New connects at its first statement.
 func New(config *driver.Config, timeout time.Duration) (Conn, error) {
@@ -68,7 +71,7 @@ func NewWith(config *driver.Config, timeout time.Duration, variables map[string]
 	if err != nil {
 		return Conn{}, err
 	}
-	return Conn{dialect.Pool{DB: sql.OpenDB(connector)}}, nil
+	return Conn{Pool: dialect.Pool{DB: sql.OpenDB(connector)}}, nil
 }
 
 // Dialect implements [dialect.Conn].

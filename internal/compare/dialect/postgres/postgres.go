@@ -34,6 +34,7 @@ const settingsSQL = `SELECT
 		(SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'citext')), true)`
 
 type conn struct {
+	dialect.LimitClause
 	config *pgconn.Config
 	server *pgconn.PgConn
 }

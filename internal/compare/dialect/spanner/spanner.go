@@ -19,6 +19,7 @@ import (
 )
 
 type conn struct {
+	dialect.LimitClause
 	database string
 	client   *client.Client
 }

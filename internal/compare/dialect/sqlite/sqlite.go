@@ -21,6 +21,7 @@ import (
 
 type conn struct {
 	dialect.Pool
+	dialect.LimitClause
 	// path is absolute, and has no symbolic links.
 	path string
 }
@@ -44,7 +45,7 @@ func New(path string) (dialect.Conn, error) {
 		RawQuery: "mode=ro&_pragma=busy_timeout(3000)",
 	}
 	db, err := sql.Open("sqlite", uri.String())
-	return conn{dialect.Pool{DB: db}, path}, err
+	return conn{Pool: dialect.Pool{DB: db}, path: path}, err
 }
 
 func (conn) Dialect() schema.Dialect { return schema.SQLite }
