@@ -262,9 +262,9 @@ func TestDiffsCallsCountAgainstTheDeploymentsQuota(t *testing.T) {
 	s := startDiffStack(t, local.Options{})
 	t.Setenv("BACKFILLER_API_BUDGET", "10")
 	t.Setenv("BACKFILLER_API_QUOTA", "30") // Comparisons get half of what is left.
-	const flags = "--table public.orders --where id<10 --timeout 3s"
+	const flags = "--table public.orders --where id<10"
 	s.diff(t.Context(), &listener{}, flags, exitDone)
-	s.diff(t.Context(), &listener{}, flags, exitTimedOut)
+	s.diff(t.Context(), &listener{}, flags+" --timeout 3s", exitTimedOut)
 	if calls := len(s.Datastream.Calls()); calls != 10 {
 		t.Errorf("the two runs made %d calls", calls)
 	}
