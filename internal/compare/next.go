@@ -147,7 +147,7 @@ func (s State) afterScan(o Observation) State {
 
 func (s State) afterMarking(o Observation) State {
 	switch {
-	case s.Tally.Suspects > 0 || !s.Wait.Since.IsZero():
+	case s.Tally.Suspects > 0 || s.hasWaited():
 		s.Wait = s.newWait(o)
 		return s.enter(Waiting)
 	case s.Sums.Sampled:
@@ -157,7 +157,7 @@ func (s State) afterMarking(o Observation) State {
 }
 
 func (s State) afterConfirming(o Observation) State {
-	if s.Wait.Since.IsZero() { // The scan found no suspect.
+	if !s.hasWaited() {
 		s.ObservedAt = s.CopyReadAt
 		return s.enter(Done)
 	}

@@ -33,7 +33,8 @@ type addresser struct {
 
 const maxCounted = 10_000
 
-func (c *Comparison) address(ctx context.Context) (*Tally, error) {
+// planRepair marks the records of the rows to send.
+func (c *Comparison) planRepair(ctx context.Context) (*Tally, error) {
 	a := &addresser{
 		Comparison: c, plan: c.state.plan(), counted: map[string]int{}, isUnhealed: map[string]bool{},
 		canNameKey: c.writable(c.source.fields[:c.state.Subject.Key]...),

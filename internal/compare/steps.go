@@ -60,7 +60,7 @@ func (c *Comparison) step(ctx context.Context, o *Observation) (err error) {
 			r.judge(row, c.values(), isLast)
 		})
 	case Planning:
-		o.Tally, err = c.address(ctx)
+		o.Tally, err = c.planRepair(ctx)
 	case Sending:
 		return c.send(ctx, o)
 	case Repairing:
@@ -140,7 +140,7 @@ func (c *Comparison) reread(ctx context.Context, o *Observation) (err error) {
 }
 
 func (c *Comparison) confirm(ctx context.Context, o *Observation) error {
-	if err := c.checkStream(ctx, o, c.state.CopyReadAt); err != nil || c.state.Wait.Since.IsZero() {
+	if err := c.checkStream(ctx, o, c.state.CopyReadAt); err != nil || !c.state.hasWaited() {
 		return err
 	}
 	o.Began = c.ports.Now() // A replica's lag is reckoned from here.

@@ -44,10 +44,13 @@ const (
 	usualWriteTime = 30 * time.Second
 )
 
+// hasWaited is false until the scan has left a suspect to wait for.
+func (s State) hasWaited() bool { return !s.Wait.Since.IsZero() }
+
 func (s State) newWait(o Observation) Wait {
 	w := Wait{Since: o.At, Evidence: events.EvidenceMetrics}
 	expected := s.Subject.Staleness + usualWriteTime
-	if !s.Wait.Since.IsZero() {
+	if s.hasWaited() {
 		expected = s.Wait.VisibleAt.Sub(s.Wait.Since)
 	}
 	switch {
