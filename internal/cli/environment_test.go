@@ -4,10 +4,16 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/backfiller/backfiller/internal/dev/local"
 )
 
 func TestABadSettingFailsOnlyTheCommandsThatUseIt(t *testing.T) {
 	stack := startCheckedStack(t)
+	// Without a tick, doctor finds a problem.
+	if _, err := stack.Publish(t.Context(), local.ControlTopic, []byte(`{"action": "tick"}`)); err != nil {
+		t.Fatal(err)
+	}
 	diff := "diff --table public.orders --dry-run --source " + stack.Source
 	for _, c := range []struct {
 		variable, line string
