@@ -27,8 +27,9 @@ import (
 
 // diffFlags holds the flags of diff.
 type diffFlags struct {
-	// Flags has those that submit has too, and run those that go to the runner as they are.
+	// Flags has those that diff shares with submit.
 	selection.Flags
+	// run is set by some flags directly, and completed by configure and connectDiff.
 	run runner.Config
 
 	source, destination string
@@ -146,19 +147,24 @@ func (p *program) configure(d *diffFlags) error {
 		o.Settle = &d.settle
 	}
 	d.run.Now, d.run.Seed, d.run.Overrides = p.Now, rand.Uint64, settings.VerifyTables
-	d.run.Repairs.MaxFilterBytes = settings.MaxFilterBytes
-	d.run.Repairs.Message = p.defaults().Complete(events.Message{
-		Batch: "diff-" + client.NewID(p.Now()), Priority: d.Priority, Labels: d.Labels, Force: d.Force,
-		Note: d.Note, RequestedBy: d.RequestedBy,
-	})
 	if o.Repair {
-		example := d.run.Repairs.Message
-		example.Stream, example.Table, example.Where = "projects/p/locations/l/streams/s", selection.Unnamed, "id = 1"
-		if _, err := client.Read(example, p.Now(), settings.MaxFilterBytes); err != nil {
+		if err := p.configureRepairs(d, settings.MaxFilterBytes); err != nil {
 			return err
 		}
 	}
 	return d.emptyDeletes()
+}
+
+// configureRepairs has the worker's reader check the flags, in an example of the messages that they will go into.
+func (p *program) configureRepairs(d *diffFlags, maxFilterBytes int) error {
+	m := p.defaults().Complete(events.Message{
+		Batch: "diff-" + client.NewID(p.Now()), Priority: d.Priority, Labels: d.Labels, Force: d.Force,
+		Note: d.Note, RequestedBy: d.RequestedBy,
+	})
+	d.run.Repairs = runner.Repairs{Message: m, MaxFilterBytes: maxFilterBytes}
+	m.Stream, m.Table, m.Where = "projects/p/locations/l/streams/s", selection.Unnamed, "id = 1"
+	_, err := client.Read(m, p.Now(), maxFilterBytes)
+	return err
 }
 
 func (d *diffFlags) check() error {

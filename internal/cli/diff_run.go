@@ -52,14 +52,14 @@ func (p *program) diff(ctx context.Context, d *diffFlags) error {
 
 // connectDiff looks for no credentials if the copy is in a database, unless something names a deployment.
 func (p *program) connectDiff(ctx context.Context, d *diffFlags) error {
-	name, unnamed := p.streamName(d.Message)
+	name, nameErr := p.streamName(d.Message)
 	repairs := d.run.Options.Repair
 	needsStream := d.destination == "" || d.Stream != "" || repairs
 	switch {
-	case needsStream && errors.Is(unnamed, errNoStream) && !repairs:
+	case needsStream && errors.Is(nameErr, errNoStream) && !repairs:
 		return misuse("where is the copy? Give --stream for its table in BigQuery, or --destination for another database")
-	case needsStream && unnamed != nil:
-		return unnamed
+	case needsStream && nameErr != nil:
+		return nameErr
 	}
 	d.run.Stream.Name = name
 	if needsStream {
@@ -67,7 +67,7 @@ func (p *program) connectDiff(ctx context.Context, d *diffFlags) error {
 			return err
 		}
 	}
-	if unnamed == nil || p.deploymentProject != "" || p.flags.Changed("project") || emulatedStore() {
+	if nameErr == nil || p.deploymentProject != "" || p.flags.Changed("project") || emulatedStore() {
 		if err := p.connectStore(ctx, d); err != nil {
 			return err
 		}
@@ -168,7 +168,7 @@ func dryRunExit(tables []*runner.Table) error {
 // diffExit returns the error that gives the exit code. The first of these that holds decides:
 //
 //   - 5: a repair could not be sent
-//   - 1: changed or missing rows are left or, without --repair, extra ones
+//   - 1: too many rows are wrong to list, or changed or missing ones are left, or extra ones without --repair
 //   - 7: a table may have more wrong rows than were found
 //   - 4: only extra rows are left, which no backfill can remove
 func diffExit(d *diffFlags, all diffreport.Summary) error {

@@ -85,7 +85,7 @@ func emulatedStore() bool {
 	return os.Getenv(localStoreVariable)+os.Getenv(firestoreEmulatorVariable) != ""
 }
 
-// emulatorHost returns a variable that names an emulator. It refuses to go without one while other
+// emulatorHost returns the host in an emulator's variable. It refuses an empty one while other
 // services are local, since a rehearsal would then reach production.
 func emulatorHost(variable, service string) (string, error) {
 	host := os.Getenv(variable)
@@ -96,8 +96,8 @@ func emulatorHost(variable, service string) (string, error) {
 	return host, nil
 }
 
-// pubSubHost is like emulatorHost. With only one of Pub/Sub and the store local, a rehearsal would reach production, or
-// its answer be sought there.
+// pubSubHost refuses an environment in which only one of Pub/Sub and the store is local. A rehearsal would then send
+// to production, or wait there for its answer.
 func pubSubHost() (string, error) {
 	host := os.Getenv(pubSubEmulatorVariable)
 	if emulatedStore() != (host != "") {

@@ -57,7 +57,7 @@ whose retry is running or has completed. So it is safe to run again.`,
 	return c
 }
 
-// retryMessage keeps those of some flags that apply to a retry.
+// retryMessage has what the flags say that applies to a retry.
 func (p *program) retryMessage(flags events.Message) events.Message {
 	return p.defaults().Complete(events.Message{
 		Priority: flags.Priority, Note: flags.Note, RequestedBy: flags.RequestedBy, Verify: p.verify.value,
@@ -116,8 +116,8 @@ func (p *program) noteRetries(r client.Retry, done client.Retries, err error) er
 	return withAdvice(err, "It is safe to run this again")
 }
 
-// noteNotRetried returns an error if any of the requests was part of what was asked for. A search by time finds other
-// people's rejections too.
+// noteNotRetried lists the requests that cannot be retried. That is an error only if the user named them, or waits for
+// their batch: a search by time finds other people's rejections too.
 func (p *program) noteNotRetried(r client.Retry, refused []client.NotRetried, waits bool) (missed error) {
 	for i, request := range refused {
 		if slices.Contains(r.Named, request.ID) || waits && (len(r.Named) > 0 || r.Query.Batch != "") {

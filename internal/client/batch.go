@@ -30,10 +30,11 @@ func (c *Client) awaitBatch(
 			return false, err
 		}
 		batch = now
-		if !over(batch) {
-			progress(batch)
+		if over(batch) {
+			return true, nil
 		}
-		return over(batch), nil
+		progress(batch)
+		return false, nil
 	})
 	return batch, err
 }
@@ -48,8 +49,8 @@ func Ended(states map[events.State]int) (n int) {
 	return n
 }
 
-// IsVerifying reports whether one of a batch's first requests is seen to wait for its verification. A batch's counts
-// have no reasons, so this costs a page of reads.
+// IsVerifying reports whether one of a batch's first requests waits for its verification. It is false if the store
+// cannot be read. A batch's counts have no reasons, so this costs a page of reads.
 func (c *Client) IsVerifying(ctx context.Context, batch events.Batch) bool {
 	if batch.States[events.StateActive] == 0 {
 		return false
@@ -58,7 +59,7 @@ func (c *Client) IsVerifying(ctx context.Context, batch events.Batch) bool {
 	return slices.ContainsFunc(active, func(r events.Request) bool { return r.Reason == events.ReasonVerifying })
 }
 
-// NamesOnlyABatch reports whether an ID is seen to be a batch's, and no request's.
+// NamesOnlyABatch reports whether an ID is a batch's, and no request's. It is false if the store cannot be read.
 func (c *Client) NamesOnlyABatch(ctx context.Context, id string) bool {
 	if _, found, err := c.Store.Request(ctx, id); found || err != nil {
 		return false

@@ -8,8 +8,10 @@ import (
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
-// Cancel ends requests and their retries, and returns them, the retries last, once all have ended. A request has no
-// state if its ID is unknown. missed counts those of which nothing was left to cancel. from says who asks, and why.
+// Cancel ends some requests and their retries, and waits for that. from says who asks, and why.
+//
+// It returns the requests, and then the retries. A request has no state if its ID is unknown. missed counts the IDs
+// for which neither the request nor any retry ended as cancelled.
 func (c *Client) Cancel(ctx context.Context, from events.Message, ids []string) (all Tracked, missed int, err error) {
 	named, err := c.cancelEach(ctx, from, ids)
 	if err != nil {
@@ -29,15 +31,17 @@ func (c *Client) Cancel(ctx context.Context, from events.Message, ids []string) 
 			return nil, 0, err
 		}
 		all = append(all, retries...)
-		if !slices.ContainsFunc(append(retries, t), func(t *Tracker) bool { return t.State == events.StateCancelled }) {
+		if !t.isCancelled() && !slices.ContainsFunc(retries, (*Tracker).isCancelled) {
 			missed++
 		}
 	}
 	return all, missed, nil
 }
 
-// CancelBatch ends a batch's requests and their retries, and waits for that. Beside an error it returns how the batch
-// stood, if the worker had taken the cancel by then, and otherwise a batch without an ID.
+func (t *Tracker) isCancelled() bool { return t.State == events.StateCancelled }
+
+// CancelBatch ends a batch's requests and their retries, and waits for that. After an error it still returns the
+// batch as it last read it. That has no ID if the error came before the first read.
 func (c *Client) CancelBatch(
 	ctx context.Context, from events.Message, id string, progress func(events.Batch),
 ) (batch events.Batch, retries Tracked, err error) {

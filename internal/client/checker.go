@@ -16,9 +16,8 @@ import (
 type Checker struct {
 	Catalog  *Catalog
 	Settings backfill.Settings
-	// Undiscovered is the first discovery that failed. None is tried after it, since the source may be in trouble, and
-	// the plans are then those of a worker without columns. But the worker has another account and more patience, so
-	// it may plan otherwise.
+	// Undiscovered is the error of the first discovery that failed. No other is tried, since the source may be down.
+	// The later plans then lack their columns, and may differ from the worker's, which has another account.
 	Undiscovered error
 
 	streams answers[string, datastream.Stream]

@@ -28,8 +28,8 @@ type Sender interface {
 	Send(ctx context.Context, topic string, messages ...[]byte) ([]string, error)
 }
 
-// NotDoneError says that the deployment answered, but that what it holds rules out what was asked for. To ask again
-// changes nothing.
+// NotDoneError is the deployment's answer that something cannot be done, as when an ID is taken. It is no failed call,
+// so to try again changes nothing.
 type NotDoneError struct{ error }
 
 func notDone(format string, args ...any) error { return NotDoneError{fmt.Errorf(format, args...)} }

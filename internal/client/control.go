@@ -19,16 +19,18 @@ func (c *Client) Control(ctx context.Context, m events.Message) (events.Control,
 		answer, stored, err = c.Store.Receipt(ctx, ids[0])
 		return stored, err
 	})
-	switch {
-	case err != nil:
-	case len(answer) == 0:
-		err = notDone("a later pause or resume overtook this %s, so it changed nothing. See backfiller status", m.Action)
-	case answer[0].Type == events.TypeControlRejected:
-		err = notDone("the %s was rejected: %s: %s", m.Action, answer[0].Control.Reason, answer[0].Control.Message)
-	default:
-		return *answer[0].Control, nil
+	if err != nil {
+		return events.Control{}, err
 	}
-	return events.Control{}, err
+	if len(answer) == 0 {
+		return events.Control{},
+			notDone("a later pause or resume overtook this %s, so it changed nothing. See backfiller status", m.Action)
+	}
+	control := *answer[0].Control
+	if answer[0].Type == events.TypeControlRejected {
+		return events.Control{}, notDone("the %s was rejected: %s: %s", m.Action, control.Reason, control.Message)
+	}
+	return control, nil
 }
 
 // AwaitPause reads a pause that is in force until done is true of it.

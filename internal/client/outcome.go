@@ -29,7 +29,7 @@ func IsConfirmed(r events.Request) bool {
 	return r.Verification != nil && r.Verification.Result == events.VerificationConfirmed
 }
 
-// AddRequest adds to an outcome a request or, if it has tables, its batch. It returns those that it added to Failed.
+// AddRequest adds a request to an outcome or, if it has tables, its batch. It returns those that it added to Failed.
 // Once the context has ended it reads nothing, and adds only what is known.
 func (c *Client) AddRequest(ctx context.Context, o *Outcome, t *Tracker) (failed []events.Request, err error) {
 	if t.Members.ID != "" {
@@ -57,7 +57,7 @@ func (c *Client) AddBatch(ctx context.Context, o *Outcome, batch *events.Batch) 
 	return failed, cmp.Or(err, c.addFailures(ctx, o, failed), c.addCompleted(ctx, o, batch))
 }
 
-// AddCompleted adds only the completed requests of some batches, whose others are followed in another way.
+// AddCompleted adds only the completed requests of some batches. It is for batches whose failures have been retried.
 func (c *Client) AddCompleted(ctx context.Context, o *Outcome, batches []string) error {
 	for _, id := range batches {
 		batch, _, err := c.Store.Batch(ctx, id)

@@ -11,8 +11,8 @@ import (
 	"github.com/backfiller/backfiller/internal/store/status"
 )
 
-// Retry asks for what some requests left undone. The IDs of its messages follow from what is stored, so two at once
-// send duplicates, and start nothing twice.
+// Retry asks for what some requests left undone. The IDs of its messages follow from what is stored. So if two
+// people retry at once, the worker sees duplicates.
 type Retry struct {
 	// Named has IDs of requests or batches. Without any, Query finds the requests.
 	Named []string
@@ -28,7 +28,7 @@ type Retries struct {
 	Sent    Submission
 	Tracked Tracked
 	Refused []NotRetried
-	// Replaced has the IDs of the messages with tables that [Client.RetryAttached] has put retries in the place of.
+	// Replaced has the messages with tables whose failed tables [Client.RetryAttached] has retried, by their IDs.
 	Replaced []string
 }
 

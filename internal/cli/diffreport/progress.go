@@ -72,7 +72,8 @@ func (r *Report) showProgress() {
 	if r.ErrIsScreen {
 		interval = screenInterval
 	}
-	for ticks := time.Tick(interval); ; {
+	ticks := time.Tick(interval)
+	for {
 		select {
 		case <-r.stop:
 			return

@@ -25,7 +25,7 @@ type Report struct {
 	run *runner.Config
 	// deletes is the script to write, if any.
 	deletes string
-	// stop ends the showing of progress, and showing waits for that.
+	// showing is the goroutine that shows progress, which ends when stop is closed.
 	stop    chan struct{}
 	showing sync.WaitGroup
 
@@ -62,7 +62,7 @@ func (r *Report) lock() (unlock func()) {
 	return r.mu.Unlock
 }
 
-// Close closes the tables that were kept.
+// Close stops showing progress, and closes the tables that were kept.
 func (r *Report) Close() {
 	close(r.stop)
 	r.showing.Wait()
